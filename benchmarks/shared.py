@@ -1,0 +1,32 @@
+"""What all benchmarks need: the data, a place for caches, and tables as the docs show them."""
+
+import functools
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import platformdirs
+
+from cryloop.intake import Source
+from cryloop.studies.study import Study, load_study
+from cryloop_platform.settings import Settings
+
+CACHE = platformdirs.user_cache_path("cryloop") / "benchmarks"
+
+
+def data() -> Path:
+    if "CRYLOOP_DATA" not in os.environ:
+        sys.exit("Set CRYLOOP_DATA to the folder with cries, sounds and digits; docs/development.md describes it.")
+    return Path(os.environ["CRYLOOP_DATA"]).absolute()
+
+
+@functools.cache
+def study(name: str) -> Study:
+    return load_study(Source(data() / name / "manifest.csv"), Settings(), CACHE)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")
+    print(flush=True)

@@ -1,0 +1,2 @@
+# The default head on cached Whisper embeddings.
+model: {kind: head}

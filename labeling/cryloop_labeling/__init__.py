@@ -1,0 +1,1 @@
+"""People: Label Studio, the simulated annotator, and how answers become labels."""

@@ -1,0 +1,1 @@
+"""Label Studio Community: its server, its labelling page, and the queue kept in it."""

@@ -1,0 +1,1 @@
+"""Runs in Label Studio's own environment, where cryloop cannot be imported."""

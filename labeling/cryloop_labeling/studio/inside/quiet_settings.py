@@ -1,0 +1,22 @@
+"""Label Studio's settings, less the two calls that no switch turns off."""
+
+# ruff: noqa: F403, F405, I001
+from typing import Any
+
+from core.settings.base import *
+from label_studio.core.settings.label_studio import *
+
+
+def refuse_tips(respond: Any) -> Any:
+    """This route makes the server fetch a file from GitHub."""
+    from django.http import HttpResponseNotFound
+
+    return lambda request: HttpResponseNotFound() if request.path.startswith("/heidi-tips") else respond(request)
+
+
+MIDDLEWARE.insert(0, f"{__name__}.refuse_tips")  # type: ignore[name-defined]
+
+# Start-up would try whatever Redis listens on this machine, and hand it jobs that no worker runs.
+RQ_QUEUES = {
+    name: {"UNIX_SOCKET_PATH": f"{BASE_DATA_DIR}/no-redis", "DB": 0} for name in ("critical", "high", "default", "low")
+}  # type: ignore[name-defined]

@@ -1,0 +1,181 @@
+"""Label Studio as an annotator. The store is the truth: whatever is missing there is made again."""
+
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from cryloop_labeling.studio import page
+from cryloop_labeling.studio.client import MODEL_VERSION, Client
+from cryloop_platform import audio
+from cryloop_platform.corpus import stored_recording
+from cryloop_platform.settings import Settings
+from cryloop_platform.store import Store
+from cryloop_platform.store.records import Answer, Task
+
+_QUEUES = {"main": "", "adjudication": " (adjudication)"}
+_IMPORT_AT_ONCE = 25
+_LAST = 10**6  # tasks are served lowest score first
+
+
+class Studio:
+    def __init__(self, client: Client, store: Store, settings: Settings, title: str) -> None:
+        self.client, self.store, self.settings, self.title = client, store, settings, title
+        self._configs: dict[int, str] = {}
+
+    def _marker(self, queue: str) -> str:
+        """Projects are found by this, since ids are reused and a reply with a new id may be lost."""
+        return f"Kept by cryloop; leave this line as it is. [{self.store.fact('id')} {queue}]"
+
+    def projects(self) -> dict[str, dict[str, Any]]:
+        """Those that exist, by queue, with their counts of tasks and answers."""
+        with self.client.explained():
+            found = self.client.projects()
+        return {
+            queue: project
+            for project in found
+            for queue in _QUEUES
+            if self._marker(queue) in (project["description"] or "")
+        }
+
+    def pull(self) -> list[Answer]:
+        tasks, class_ids = {task.key: task for task in self.store.tasks()}, self.store.class_ids()
+        with self.client.explained():
+            remote = [task for project in self.projects().values() for task in self.client.tasks(project["id"])]
+            emails = self._emails()
+        answers = []
+        for found in remote:
+            if task := tasks.get(found["data"].get("task")):
+                answers += [self._answer(task, annotation, emails, class_ids) for annotation in found["annotations"]]
+        return answers
+
+    def _emails(self) -> dict[str, str]:
+        """Remembered, because Label Studio no longer lists someone who was removed."""
+        name = f"emails at {self.settings.studio.url or 'home'}"
+        known = self.store.fact(name, {})
+        if (emails := known | {str(user): email for user, email in self.client.emails().items()}) != known:
+            self.store.set_fact(name, emails)
+        return emails
+
+    def _answer(
+        self, task: Task, annotation: Mapping[str, Any], emails: Mapping[str, str], class_ids: Mapping[str, int]
+    ) -> Answer:
+        author = annotation["completed_by"]
+        author = author["id"] if isinstance(author, dict) else author
+        annotator, editor = (
+            emails.get(str(user), f"user {user}") for user in (author, annotation.get("updated_by") or author)
+        )
+        verdict, class_id, regions = page.read_result(annotation["result"] or [], task, self.settings.level, class_ids)
+        if annotation["was_cancelled"]:
+            verdict, class_id, regions = "skip", None, None
+        elif annotation.get("parent_prediction") and annotation["lead_time"] is None:
+            verdict, class_id, regions = "invalid", None, None  # a proposal copied in bulk, which nobody heard
+        origin = f"{annotation['id']} {annotation['created_at']}"
+        was_proposed = bool(task.proposal)
+        return Answer(
+            task.key,
+            origin,
+            annotator,
+            verdict,
+            class_id,
+            regions,
+            was_proposed,
+            editor,
+            annotation["lead_time"],
+            annotation["updated_at"],
+        )
+
+    def push(self, lacking: Mapping[Task, int]) -> None:
+        with self.client.explained():
+            projects, unwanted = self.projects(), self.store.fact("tasks_to_delete", [])
+            for queue in _QUEUES:
+                wanted = {
+                    task: n
+                    for task, n in lacking.items()
+                    if (task.purpose == "adjudication") == (queue == "adjudication")
+                }
+                if wanted or queue in projects or queue == "main":
+                    self._reconcile(self._project(queue, projects), wanted, unwanted)
+            if unwanted:
+                self.store.set_fact(
+                    "tasks_to_delete", [key for key in self.store.fact("tasks_to_delete") if key not in unwanted]
+                )
+
+    def _project(self, queue: str, projects: Mapping[str, Mapping[str, Any]]) -> int:
+        config = page.labelling_config(self.settings, self.store.classes(), self._has_short_clips())
+        if queue not in projects:
+            project = self.client.create_project(
+                f"{self.title[:30]}{_QUEUES[queue]}".ljust(3, "_"),
+                self._marker(queue),
+                config,
+                self.settings.level == "region",
+            )
+        elif self._configs.get(project := projects[queue]["id"]) != config:
+            self.client.update_config(project, config)
+        self._configs[project] = config
+        return project
+
+    def _has_short_clips(self) -> bool:
+        query = "SELECT 1 FROM clips JOIN recordings r ON r.id = recording WHERE stop - start < min(?, samples) LIMIT 1"
+        return self.settings.level == "clip" and bool(
+            self.store.value(query, self.settings.studio.context_s * audio.RATE)
+        )
+
+    def _reconcile(self, project: int, lacking: Mapping[Task, int], unwanted: Sequence[str]) -> None:
+        remote = {task["data"].get("task"): task for task in self.client.tasks(project)}
+        if unwanted:
+            for key in remote.keys() & set(unwanted):
+                self.client.delete_task(remote[key]["id"])
+            self.client.delete_uploads(project, unwanted)
+        pulled = {(answer.task, answer.origin) for answer in self.store.answers()}
+        for task, count in lacking.items():
+            if found := remote.get(task.key):
+                # An answer that came in since the last pull is one of those lacking.
+                seen = sum(
+                    not a["was_cancelled"] and (task.key, f"{a['id']} {a['created_at']}") in pulled
+                    for a in found["annotations"]
+                )
+                if found["overlap"] < seen + count:
+                    self.client.reopen(found["id"], seen + count)
+        missing = [task for task in lacking if task.key not in remote]
+        for first in range(0, len(missing), _IMPORT_AT_ONCE):
+            tasks = missing[first : first + _IMPORT_AT_ONCE]
+            for task, task_id in zip(
+                tasks, self.client.import_tasks(project, self._payloads(project, tasks, first)), strict=True
+            ):
+                if lacking[task] > 1:
+                    self.client.reopen(task_id, lacking[task])  # an import ignores the overlap that it is given
+
+    def _payloads(self, project: int, tasks: Sequence[Task], first: int) -> list[dict[str, Any]]:
+        """A task shows its sound under an opaque name, or a study id. Its score is only its place in the queue."""
+        files = {name: sound for task in tasks for name, sound in self._excerpts(task).items()}
+        addresses = self.client.upload(project, files) if files else {}
+        payloads = []
+        for place, task in enumerate(tasks, first):
+            data = {"task": task.key}
+            if task.subject.recording:
+                data["audio"] = addresses[f"{task.key}.wav"]
+                data["context"] = addresses.get(f"{task.key}-context.wav", data["audio"])
+            else:
+                data["study_id"] = self.store.value("SELECT name FROM infants WHERE id = ?", task.subject.infant)
+            score = task.round + place / 10**5 + _LAST * (task.purpose == "reserve")
+            order = {
+                "model_version": MODEL_VERSION,
+                "score": score,
+                "result": page.proposed_result(task, self.store.classes()),
+            }
+            payloads.append({"data": data, "predictions": [order]})
+        return payloads
+
+    def _excerpts(self, task: Task) -> dict[str, bytes]:
+        _, content, start, stop = task.subject
+        if content is None or start is None or stop is None:
+            return {}
+        recording, around = stored_recording(self.store, content), round(self.settings.studio.context_s * audio.RATE)
+        spans = {f"{task.key}.wav": (start, stop)}
+        if stop - start < min(around, recording.samples):
+            spans = {f"{task.key}-context.wav": (max(start - around, 0), stop + around), **spans}
+        excerpts = {}
+        for name, wave in zip(spans, audio.read_spans(recording.checked_path(), list(spans.values())), strict=True):
+            audio.write_wav(file := io.BytesIO(), wave)
+            excerpts[name] = file.getvalue()
+        return excerpts

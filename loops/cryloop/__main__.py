@@ -1,0 +1,3 @@
+from cryloop.cli import main
+
+main()

@@ -1,0 +1,59 @@
+"""Backups: a zip of what cannot be rebuilt, which is the settings and the store."""
+
+import sqlite3
+import tempfile
+import zipfile
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+from cryloop.forgetting import FORGOTTEN, erase_listed
+from cryloop.workspace import CONFIG, STORE, Workspace
+from cryloop_platform.errors import UserError
+from cryloop_platform.files import private_folder, replacing
+from cryloop_platform.store import Store
+
+_DAILY_KEPT = 30
+
+
+def backup(workspace: Workspace, out: Path | None = None) -> Path:
+    """Safe while the loop runs."""
+    name = f"cryloop-{datetime.now(UTC):%Y%m%d-%H%M%S}.zip"
+    path = (out / name if out.is_dir() else out) if out else private_folder(workspace.folder / "backups") / name
+    workspace.note_export(path)
+    with tempfile.TemporaryDirectory(dir=workspace.folder) as scratch, replacing(path) as partial:
+        with closing(sqlite3.connect(Path(scratch, STORE))) as copy:
+            workspace.store.db.backup(copy)
+        partial.touch(0o600)
+        with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.write(Path(scratch, STORE), STORE)
+            archive.write(workspace.folder / CONFIG, CONFIG)
+    return path
+
+
+def daily(workspace: Workspace) -> None:
+    folder = private_folder(workspace.folder / "backups")
+    if not (today := folder / f"daily-{datetime.now(UTC):%Y%m%d}.zip").exists():
+        backup(workspace, today)
+        for old in sorted(folder.glob("daily-*.zip"))[:-_DAILY_KEPT]:
+            old.unlink()
+
+
+def restore(source: Path, folder: Path) -> None:
+    """A store that is already there is set aside, not overwritten. Infants whom the folder has forgotten stay so."""
+    private_folder(folder).chmod(0o700)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        try:
+            with zipfile.ZipFile(source) as archive:
+                archive.extractall(scratch, [STORE, CONFIG])
+        except (OSError, KeyError, zipfile.BadZipFile) as error:
+            raise UserError(f"{source} is no whole cryloop backup: {error}.") from error
+        with closing((store := Store(Path(scratch, STORE))).db):
+            if (folder / FORGOTTEN).exists():
+                erase_listed(store, folder)
+        aside = folder / "backups" / f"replaced-{datetime.now(UTC):%Y%m%d-%H%M%S}"
+        for name in (STORE, f"{STORE}-wal", f"{STORE}-shm", CONFIG):
+            if (folder / name).exists():
+                (folder / name).replace(private_folder(aside) / name)
+        for name in (STORE, CONFIG):
+            Path(scratch, name).replace(folder / name)

@@ -1,0 +1,28 @@
+"""The command line. Commands are plain functions that import what they need when they run."""
+
+import signal
+import sqlite3
+import sys
+
+from cryloop.cli import loop, people, results, studies
+from cryloop.cli.shared import group
+from cryloop_platform.errors import UserError
+
+app = group("The best infant-cry classifier from the fewest expert answers. Try `cryloop demo`, then `cryloop run`.")
+for commands in (loop, studies, results):
+    app.add_typer(commands.app)
+app.add_typer(results.export, name="export")
+app.add_typer(people.team, name="team")
+app.add_typer(people.classes, name="classes")
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a service manager's stop is a Ctrl-C
+    try:
+        app(prog_name="cryloop")
+    except UserError as error:
+        sys.exit(str(error))
+    except OSError as error:
+        sys.exit(f"{error.filename or 'cryloop'}: {error.strerror or error}. Mend that and run the same command again.")
+    except sqlite3.DatabaseError as error:
+        sys.exit(f"The project's store failed: {error}. If the disk is full, make room and run the same command again.")

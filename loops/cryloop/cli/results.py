@@ -1,0 +1,102 @@
+"""Commands that read a project, keep it safe, or take its results elsewhere."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cryloop.cli.shared import HERE, AsJson, Folder, Only, Overrides, Preset, group, listed, opened, show, table
+
+app = group("")
+export = group("Take the labels or the model elsewhere.")
+Out = Annotated[Path, typer.Option(metavar="PATH")]
+
+
+@app.command()
+def report(
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: report.html in the project.")] = None,
+    simulation: Annotated[Path | None, typer.Option(metavar="DIR", help="Add the curves of this simulation.")] = None,
+    folder: Folder = HERE,
+    preset: Preset = None,
+    overrides: Overrides = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write one HTML file that shows what the labels bought."""
+    result = opened(folder, preset, overrides).report(out, simulation)
+    show(result, as_json, f"Wrote {result['report']}. {result['advice']['text']}")
+
+
+@app.command()
+def similar(
+    file: Annotated[Path, typer.Argument(help="The example: any audio file.")],
+    n: Annotated[int, typer.Option("--count", "-n", min=1)] = 10,
+    queue: Annotated[bool, typer.Option("--queue", help="Put the unlabelled ones at the head of the queue.")] = False,
+    folder: Folder = HERE,
+    preset: Preset = None,
+    overrides: Overrides = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the clips that sound most like an example."""
+    result = opened(folder, preset, overrides).similar(file, n, queue)
+    columns = ("similarity", "label", "start", "end", "path")
+    queued = f"\nQueued {result['queued']} tasks; `cryloop run` serves them first." * queue
+    show(result, as_json, table(columns, ([clip[name] for name in columns] for clip in result["clips"])) + queued)
+
+
+@export.command()
+def labels(
+    out: Out,
+    format: Annotated[
+        str, typer.Option(metavar="csv|wavesurfer|audacity|praat|elan", help="All but csv write a folder.")
+    ] = "csv",
+    only: Only = None,
+    folder: Folder = HERE,
+    preset: Preset = None,
+    overrides: Overrides = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the labels, with each infant and its split."""
+    result = opened(folder, preset, overrides).export_labels(out, format, listed(only))
+    show(result, as_json, f"Wrote {result['labels']:,} labels to {out}.")
+
+
+@app.command()
+def backup(
+    out: Annotated[Path | None, typer.Option(metavar="PATH", help="Default: the project's folder backups.")] = None,
+    folder: Folder = HERE,
+    as_json: AsJson = False,
+) -> None:
+    """Copy what cannot be rebuilt: settings, splits, answers, tasks and rounds."""
+    result = opened(folder).backup(out)
+    show(result, as_json, f"Wrote {result['backup']}. `cryloop restore` brings it back.")
+
+
+@app.command()
+def restore(backup: Path, folder: Folder = HERE, as_json: AsJson = False) -> None:
+    """Bring back a backup. A store that is already there is set aside."""
+    from cryloop import wording
+    from cryloop.project import Project
+
+    show(Project.restore(backup, folder).status(), as_json, wording.status)
+
+
+@app.command()
+def forget(infant: str, folder: Folder = HERE, overrides: Overrides = None, as_json: AsJson = False) -> None:
+    """Erase an infant for good, when consent is withdrawn."""
+    show(opened(folder, None, overrides).forget(infant), as_json, _forgotten)
+
+
+def _forgotten(result: dict[str, Any]) -> str:
+    lines = [f"Erased {result['clips']} clips with their vectors, and {result['tasks']} tasks with their answers."]
+    if result["tasks_left_in_label_studio"]:
+        lines.append("Label Studio could not be reached; the next `cryloop run` deletes those tasks there.")
+    if result["models_marked"]:
+        lines.append(
+            f"The models of rounds {', '.join(map(str, result['models_marked']))} heard this infant, and cannot be exported. Train again."
+        )
+    lines += [
+        "cryloop did not touch these, which may still hold the infant:",
+        *result["source_files"],
+        *result["backups_and_exports"],
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,104 @@
+"""`export labels`: a manifest that `ingest` reads back, or one annotation file a recording."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cryloop.workspace import Workspace
+from cryloop_platform import annotations
+from cryloop_platform.annotations.marks import Mark
+from cryloop_platform.audio import RATE
+from cryloop_platform.corpus import Recording
+from cryloop_platform.errors import unknown
+from cryloop_platform.intake.vocabulary import spelling
+from cryloop_platform.store.records import Label
+from cryloop_platform.tables import write_table
+
+
+def export_labels(workspace: Workspace, out: Path, format: str, only: Sequence[str]) -> dict[str, Any]:
+    """Labels only: a pseudo-label is never exported."""
+    if format != "csv" and format not in annotations.FORMATS:
+        raise unknown("format", format, ["csv", *annotations.FORMATS])
+    classes = workspace.classes
+    if strange := [name for name in only if spelling(name) not in map(spelling, classes)]:
+        raise unknown("class", strange[0], classes)
+    marks: dict[Recording, list[Mark]] = defaultdict(list)
+    for recording, start, stop, class_id in _labelled_spans(workspace):
+        if not only or spelling(classes[class_id]) in map(spelling, only):
+            marks[recording].append(Mark(start / RATE, stop / RATE, classes[class_id]))
+    if format == "csv":
+        write_spans(workspace, out, marks)
+    else:
+        write_annotations(
+            out, format, [(recording.path, recording.samples / RATE, own) for recording, own in marks.items()]
+        )
+    workspace.note_export(out)
+    return {"out": str(out), "labels": sum(map(len, marks.values()))}
+
+
+def write_spans(workspace: Workspace, out: Path, marks: Mapping[Recording, list[Mark]]) -> None:
+    """With each infant and its split, so that a test infant stays one in the next project."""
+    owners = {
+        row[0]: row[1:]
+        for row in workspace.store.rows("SELECT hash, name, split FROM recordings JOIN infants i ON i.id = infant")
+    }
+    rows = sorted(
+        (str(recording.path), *mark, *owners[recording.hash]) for recording, own in marks.items() for mark in own
+    )
+    write_table(out, ("path", "start", "end", "label", "infant", "split"), rows)
+
+
+def write_annotations(out: Path, format: str, files: Sequence[tuple[Path, float, list[Mark]]]) -> None:
+    """Named as the audio is. Recordings of the same name go into folders named as theirs are."""
+    stems = Counter(path.stem.casefold() for path, *_ in files)
+    for path, duration_s, marks in files:
+        same = (
+            [other.parts for other, *_ in files if other.stem.casefold() == path.stem.casefold()]
+            if stems[path.stem.casefold()] > 1
+            else []
+        )
+        depth = next(
+            n
+            for n in range(len(path.parts))
+            if len({parts[-1 - n : -1] for parts in same}) == len(same) or n == len(path.parts) - 1
+        )
+        folders = [part for part in path.parts[-1 - depth : -1] if part != path.anchor]
+        name = path.name if sum(parts[:-1] == path.parts[:-1] for parts in same) > 1 else path.stem
+        annotations.write(out.joinpath(*folders, name + annotations.FORMATS[format]), marks, duration_s)
+
+
+def _labelled_spans(workspace: Workspace) -> Iterator[tuple[Recording, int, int, int]]:
+    labelled = workspace.labelled()
+    corpus = labelled.corpus
+    by_hash = {recording.hash: recording for recording in corpus.recordings.values()}
+    for content, reviews in labelled.reviews.items():
+        for span in _joined(reviews):
+            yield by_hash[content], *span
+    if workspace.settings.level == "region":
+        return
+    if workspace.settings.level == "infant":
+        for row in np.flatnonzero(labelled.y >= 0):
+            yield corpus.recording(row), *corpus.clips[row][["start", "stop"]].item(), int(labelled.y[row])
+        return
+    # A label on a long recording goes out as it came in: as one span, not as a claim about each window.
+    spans: dict[tuple[int, Recording], list[int]] = {}
+    for row in np.flatnonzero(labelled.y >= 0):
+        start, stop = corpus.clips[row][["start", "stop"]].item()
+        span = spans.setdefault((labelled.units[row], corpus.recording(row)), [start, stop, int(labelled.y[row])])
+        span[:2] = min(span[0], start), max(span[1], stop)
+    for (_, recording), (start, stop, class_id) in spans.items():
+        yield recording, start, stop, class_id
+
+
+def _joined(reviews: list[Label]) -> list[tuple[int, int, int]]:
+    """A region that the edge between two excerpts cut in two becomes one again."""
+    edges = {label.subject.start for label in reviews} & {label.subject.stop for label in reviews}
+    joined: list[tuple[int, int, int]] = []
+    for start, stop, class_id in sorted({region for label in reviews for region in label.regions or ()}):
+        if joined and start in edges and joined[-1][1:] == (start, class_id):
+            start = joined.pop()[0]
+        joined.append((start, stop, class_id))
+    return joined

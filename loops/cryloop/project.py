@@ -1,0 +1,150 @@
+"""The commands that work on a project, as methods. Each returns what the command prints with `--json`."""
+
+# Imports stand inside the methods, so that a command loads only what it uses.
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from cryloop.workspace import CONFIG, Workspace
+from cryloop_labeling.annotator import Annotator
+from cryloop_platform.config import load_settings
+
+Result = dict[str, Any]
+Place = str | Path
+
+
+def _path(place: Place | None) -> Path | None:
+    return None if place is None else Path(place)
+
+
+class Project(Workspace):
+    """`Project(folder)` opens a project, and `Project.init(folder, classes)` makes one."""
+
+    @classmethod
+    def init(
+        cls,
+        folder: Place,
+        classes: Sequence[str] | None = None,
+        level: str | None = None,
+        preset: Place | None = None,
+        overrides: Iterable[str] = (),
+    ) -> Self:
+        """The preset and the overrides are written to the project's cryloop.yaml."""
+        names = classes.split(",") if isinstance(classes, str) else classes
+        return cls.create(folder, load_settings(None, preset, overrides, classes=names, level=level))
+
+    @staticmethod
+    def exists(folder: Place) -> bool:
+        return (Path(folder) / CONFIG).exists()
+
+    def ingest(
+        self,
+        source: Place | None = None,
+        *,
+        infant_from: str | None = None,
+        label_from: str | None = None,
+        split: str | None = None,
+        infants: Place | None = None,
+        annotations: Place | None = None,
+        only: Sequence[str] = (),
+    ) -> Result:
+        from cryloop.intake import Source, ingest
+
+        return ingest(
+            self, Source(_path(source), infant_from, label_from, split, _path(infants), _path(annotations), only)
+        )
+
+    def embed(self, ray: str | None = None) -> Result:
+        from cryloop.intake import embed
+
+        return embed(self, ray)
+
+    def round(self, annotator: Annotator | None = None) -> Result | None:
+        """One round, through Label Studio unless another annotator is given. None if nothing is new since the last."""
+        from cryloop.live import open_studio
+        from cryloop.report.tracked import publish_rounds
+        from cryloop.rounds.stored import play_round
+
+        if annotator:
+            record = play_round(self, annotator)
+        else:
+            with open_studio(self) as (studio, _):
+                record = play_round(self, studio)
+        publish_rounds(self)
+        return record
+
+    def train(self, self_train: int = 1) -> Result:
+        """Fits on the labels, then runs `self_train` rounds in which each model teaches the next."""
+        from cryloop.report.tracked import publish_rounds
+        from cryloop.rounds.stored import train
+
+        record = train(self, self_train)
+        publish_rounds(self)
+        return record
+
+    def run(
+        self,
+        source: Place | None = None,
+        *,
+        infant_from: str | None = None,
+        label_from: str | None = None,
+        share: str | None = None,
+        on_ready: Callable[[Result], None] | None = None,
+        stop: threading.Event | None = None,
+    ) -> None:
+        """The live loop, until `stop` is set. `on_ready` gets the addresses once there is a queue."""
+        from cryloop.intake import Source
+        from cryloop.live import run
+
+        run(self, Source(Path(source), infant_from, label_from) if source else None, share, on_ready, stop)
+
+    def status(self) -> Result:
+        from cryloop.status import status
+
+        return status(self)
+
+    def report(self, out: Place | None = None, simulation: Place | None = None) -> Result:
+        from cryloop.report.page import project_report
+
+        return project_report(self, Path(out or self.folder / "report.html"), _path(simulation))
+
+    def similar(self, example: Place, n: int = 10, queue: bool = False) -> Result:
+        from cryloop.similar import similar
+
+        return similar(self, Path(example), n, queue)
+
+    def team(self) -> Result:
+        from cryloop_labeling.consensus import settle
+        from cryloop_labeling.team import team_report
+
+        return team_report(self.store, settle(self.store))
+
+    def export_labels(self, out: Place, format: str = "csv", only: Sequence[str] = ()) -> Result:
+        from cryloop.label_export import export_labels
+
+        return export_labels(self, Path(out), format, only)
+
+    def export_model(
+        self, out: Place, onnx: bool = False, false_alarms_per_hour: float | None = None, target: str | None = None
+    ) -> Result:
+        from cryloop.serving.export import export_model
+
+        return export_model(self, Path(out), onnx, false_alarms_per_hour, target)
+
+    def backup(self, out: Place | None = None) -> Result:
+        from cryloop.backups import backup
+
+        return {"backup": str(backup(self, _path(out)))}
+
+    @classmethod
+    def restore(cls, backup: Place, folder: Place) -> Self:
+        from cryloop.backups import restore
+
+        restore(Path(backup), Path(folder))
+        return cls(folder)
+
+    def forget(self, infant: str) -> Result:
+        from cryloop.forgetting import forget
+
+        return forget(self, infant)

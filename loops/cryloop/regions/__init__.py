@@ -1,0 +1,1 @@
+"""The region level: frames, the classifier that labels them, and `segment`."""

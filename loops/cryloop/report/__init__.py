@@ -1,0 +1,1 @@
+"""What a lead sees: pictures, the HTML report, and W&B."""

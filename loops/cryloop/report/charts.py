@@ -1,0 +1,196 @@
+"""Each picture, from aggregates to PNG. None shows a single clip, so all may go to W&B."""
+
+import functools
+import io
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Concatenate, ParamSpec
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+Record = Mapping[str, Any]
+P = ParamSpec("P")
+_BLUE, _ORANGE, _GREY = "#0b62a4", "#d95f02", "#777777"
+_STYLE: Any = {
+    "text.parse_math": False,  # a class may have a dollar sign in its name
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+    "axes.titleweight": "bold",
+    "axes.titlesize": 11,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+}
+
+
+def picture(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, bytes]:
+    @functools.wraps(draw)
+    def drawn(*args: P.args, **kwargs: P.kwargs) -> bytes:
+        with matplotlib.rc_context(_STYLE):
+            figure = Figure((6, 3.9), 120, layout="constrained")
+            draw(figure.subplots(), *args, **kwargs)
+            figure.savefig(png := io.BytesIO(), format="png", metadata={"Software": None})
+        return png.getvalue()
+
+    return drawn
+
+
+@picture
+def learning_curve(axes: Axes, rounds: Sequence[Record], cost: str, title: str, unit: str) -> None:
+    spent, scores = [record[cost] for record in rounds], [record["score"] for record in rounds]
+    low, high = np.array([score["interval"] for score in scores]).T
+    axes.fill_between(spent, low, high, color=_BLUE, alpha=0.15, linewidth=0, label="95% interval over infants")
+    axes.plot(
+        spent,
+        [score["balanced_accuracy"] for score in scores],
+        "o-",
+        color=_BLUE,
+        markersize=4,
+        label="each round's model",
+    )
+    if len(set(spent)) == 1:
+        axes.vlines(spent, low, high, _BLUE)
+    axes.axhline(
+        scores[-1]["majority_baseline"]["balanced_accuracy"], color=_GREY, linestyle=":", label="majority baseline"
+    )
+    axes.set(title=title, xlabel=unit, ylabel="balanced accuracy, unseen infants", ylim=(None, 1.01), xlim=(0, None))
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.06))
+
+
+@picture
+def recall(axes: Axes, score: Record) -> None:
+    names = [f"{name} ({score['infants'][name]} infants)" for name in score["recall"]]
+    axes.bar_label(axes.barh(names, list(score["recall"].values()), 0.6, color=_BLUE), fmt="%.2f", padding=3)
+    axes.set(title="Recall by class", xlim=(0, 1.1), xticks=np.linspace(0, 1, 6))
+    axes.invert_yaxis()
+
+
+@picture
+def confusion(axes: Axes, score: Record) -> None:
+    counts, names = np.array(score["confusion"]), list(score["recall"])
+    shares = counts / counts.sum(1, keepdims=True)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    for (row, column), count in np.ndenumerate(counts if len(names) <= 20 else counts[:0]):
+        axes.text(
+            column, row, str(count), ha="center", va="center", color="white" if shares[row, column] > 0.5 else "black"
+        )
+    axes.set_xticks(range(len(names)), names, **({"rotation": 40, "ha": "right"} if len(names) > 4 else {}))
+    axes.set_yticks(range(len(names)), names)
+    axes.set(title="Confusion matrix", xlabel="predicted", ylabel="label")
+
+
+@picture
+def calibration(axes: Axes, score: Record) -> None:
+    bins = score["calibration"]
+    axes.plot([0, 1], [0, 1], ":", color=_GREY, label="perfect")
+    axes.scatter(
+        bins["confidence"],
+        bins["accuracy"],
+        15 + 300 * np.array(bins["count"]) / sum(bins["count"]),
+        _BLUE,
+        label="area shows the count",
+    )
+    axes.set(title=f"Calibration (mean gap {bins['error']:.3f})", xlabel="confidence", ylabel="share that was right")
+    axes.legend(loc="upper left", markerscale=0.5)
+
+
+@picture
+def roc(axes: Axes, score: Record) -> None:
+    for name, curve in score["roc"].items():
+        axes.plot(
+            curve["false_positive"], curve["true_positive"], label=f"{name} (area {curve['auc']:.3f})".lstrip("_")
+        )
+    axes.plot([0, 1], [0, 1], ":", color=_GREY)
+    axes.set(title="ROC, each class against the rest", xlabel="false positive rate", ylabel="true positive rate")
+    axes.legend(loc="lower right")
+
+
+@picture
+def pseudo_labels(axes: Axes, rounds: Sequence[Record]) -> None:
+    numbers, below = [record["round"] for record in rounds], np.zeros(len(rounds))
+    for name in dict.fromkeys(name for record in rounds for name in record["pseudo"]["accepted"]):
+        counts = [record["pseudo"]["accepted"].get(name, 0) for record in rounds]
+        axes.bar(numbers, counts, bottom=below, label=name.lstrip("_"))
+        below += counts
+    axes.set(title="Pseudo-labels accepted", xlabel="round")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+
+@picture
+def confidence(axes: Axes, counts: Sequence[int]) -> None:
+    axes.stairs(counts, np.linspace(0, 1, len(counts) + 1), fill=True, color=_BLUE)
+    axes.set(title="Confidence on the pool, last round", xlabel="calibrated confidence", ylabel="clips")
+
+
+@picture
+def pool_map(axes: Axes, places: np.ndarray, is_labelled: np.ndarray, is_queued: np.ndarray) -> None:
+    """Counts on a grid, so that no clip's own place leaves the project."""
+    counts, across, up = np.histogram2d(*places.T, bins=(30, 20))
+    axes.pcolormesh(
+        across, up, np.ma.masked_equal(counts.T, 0), cmap="Greys", vmin=-0.15 * counts.max(), vmax=1.6 * counts.max()
+    )
+    for rows, style in (
+        (is_labelled, {"color": _BLUE, "label": "labelled"}),
+        (is_queued, {"color": _ORANGE, "marker": "x", "label": "in the queue"}),
+    ):
+        picked = np.histogram2d(*places[rows].T, bins=(across, up))[0]
+        column, row = np.nonzero(picked)
+        if len(row):
+            axes.scatter(
+                (across[column] + across[column + 1]) / 2,
+                (up[row] + up[row + 1]) / 2,
+                20 * np.sqrt(picked[column, row]),
+                **style,
+            )  # type: ignore[arg-type]
+    axes.set(
+        title="Map of the pool (darker is denser)",
+        xticks=[],
+        yticks=[],
+        xlabel="two main directions of the model's space",
+    )
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+
+@picture
+def paired_curves(axes: Axes, summary: Record, title: str) -> None:
+    strategies = list(dict.fromkeys(arm["strategy"] for arm in summary["arms"]))
+    methods = sorted(dict.fromkeys(arm["pseudo"] for arm in summary["arms"]), key=lambda method: method == "none")
+    for arm in summary["arms"]:
+        colour = _GREY if arm["strategy"] == "random" else f"C{strategies.index(arm['strategy'])}"
+        line = ["-", "--", "-.", ":"][methods.index(arm["pseudo"]) % 4]
+        name = f"{arm['strategy']}, " + (
+            "labels alone" if arm["pseudo"] == "none" else f"{arm['pseudo']} pseudo-labels"
+        )
+        axes.fill_between(summary["labels"], *arm["interval"], color=colour, alpha=0.12, linewidth=0)
+        axes.plot(
+            summary["labels"],
+            arm["mean"],
+            line,
+            color=colour,
+            marker="." if len(summary["labels"]) < 3 else "",
+            label=name,
+        )
+    axes.axhline(summary["target"], color=_ORANGE, linewidth=0.8, label="target")
+    unit = "infants looked up" if summary["level"] == "infant" else "training labels"
+    axes.set(title=title, xlabel=unit, ylabel="balanced accuracy, unseen infants", xlim=(0, None))
+    axes.legend(loc="lower right")
+
+
+@picture
+def comparison(axes: Axes, scores: Mapping[str, Record]) -> None:
+    for row, score in enumerate(scores.values()):
+        colour = _ORANGE if score["inflated"] else _BLUE
+        axes.hlines(row, *score["interval"], color=colour)
+        axes.plot(score["balanced_accuracy"], row, "o", color=colour)
+    axes.axvline(score["majority_baseline"]["balanced_accuracy"], color=_GREY, linestyle=":")
+    axes.set_yticks(range(len(scores)), list(scores))
+    axes.set(
+        title="Balanced accuracy, with 95% intervals",
+        ylim=(len(scores) - 0.5, -0.5),
+        xlim=(None, 1),
+        xlabel="dotted: majority baseline",
+    )

@@ -1,0 +1,1 @@
+"""The round: pull, settle, train, self-train, evaluate, select, queue, record."""

@@ -1,0 +1,133 @@
+"""The middle of a round, which touches no store. Live work and simulation both run exactly this."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cryloop.models import HeadModel, Model, make_model
+from cryloop.selection import choose
+from cryloop_platform.cohort import balanced
+from cryloop_platform.labelled import Labelled
+from cryloop_platform.settings import Settings
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A fitted model with the rows that it was given, or no model while the labels cannot train one."""
+
+    training: Labelled
+    model: Model | None
+    pseudo: np.ndarray
+
+
+class Loop:
+    def __init__(self, settings: Settings, classes: int) -> None:
+        self.settings, self.model = settings, make_model(settings, classes)
+        self._cold = self.model if isinstance(self.model, HeadModel) else HeadModel(settings, classes)
+
+    def learn(
+        self,
+        training: Labelled,
+        rng: np.random.Generator,
+        self_train: int = 1,
+        after_each: Callable[[Lesson], Any] | None = None,
+    ) -> Lesson:
+        """Fits on the labels, then lets each model teach the next. `after_each` sees every one of them."""
+        training = _within_limit(
+            balanced(training, self.settings.cohort, self.settings.seed), self.model.pool_limit, rng
+        )
+        lesson = Lesson(training, None, np.full(len(training), -1))
+        if not self._can_train(training):
+            return lesson
+        for generation in range(self_train + 1):
+            if not generation:
+                self.model.fit(training)
+            lesson = Lesson(training, self.model, self.model.self_train() if generation else lesson.pseudo)
+            if after_each:
+                after_each(lesson)
+        return lesson
+
+    def _can_train(self, training: Labelled) -> bool:
+        if self.settings.level == "region":
+            return any(
+                label.regions
+                for row in np.flatnonzero(training.y >= 0)
+                for label in training.reviews.get(training.corpus.recording(row).hash, [])
+            )
+        return len(np.unique(training.y[training.y >= 0])) > 1
+
+    def ranking(self, lesson: Lesson, clips: Any) -> np.ndarray:
+        """Probabilities good enough for the most likely class, and for the default strategy."""
+        assert lesson.model
+        return (
+            lesson.model.rough_proba(clips)
+            if isinstance(lesson.model, HeadModel)
+            else lesson.model.predict_proba(clips)
+        )
+
+    def vectors(self, lesson: Lesson) -> np.ndarray:
+        corpus = lesson.training.corpus
+        return lesson.model.embed(corpus) if lesson.model else self._cold.cold_vectors(corpus)
+
+    def pick(self, lesson: Lesson, n: int, queued: np.ndarray, askable: np.ndarray, seed: Any) -> np.ndarray:
+        """Rows of `lesson.training` to ask about. At the infant level, each stands for its infant."""
+        corpus, y, strategy = lesson.training.corpus, lesson.training.y, self.settings.selection.strategy
+        if not n or not len(corpus):
+            return np.zeros(0, int)
+        vectors, proba = self.vectors(lesson), None
+        if lesson.model and strategy != "random":
+            proba = self.ranking(lesson, corpus) if strategy == "default" else lesson.model.predict_proba(corpus)
+        _, first, infant = np.unique(corpus.infants, return_index=True, return_inverse=True)
+        if self.settings.level != "infant":
+            return choose(
+                strategy,
+                n,
+                vectors,
+                y,
+                proba,
+                infant,
+                queued=queued,
+                askable=askable,
+                recordings=corpus.clips["recording"],
+                seed=seed,
+            )
+        centres = _means(vectors, infant)
+        centres /= np.linalg.norm(centres, axis=1, keepdims=True) + 1e-12
+        proba = None if proba is None else _means(proba, infant)
+        return first[
+            choose(
+                strategy,
+                n,
+                centres,
+                y[first],
+                proba,
+                np.arange(len(first)),
+                queued=queued[first],
+                askable=askable[first],
+                seed=seed,
+            )
+        ]
+
+
+def _means(rows: np.ndarray, group: np.ndarray) -> np.ndarray:
+    totals = np.zeros((group.max() + 1, rows.shape[1]), rows.dtype)
+    np.add.at(totals, group, rows)
+    return totals / np.bincount(group)[:, None].astype(rows.dtype)
+
+
+def _within_limit(training: Labelled, limit: int, rng: np.random.Generator) -> Labelled:
+    """A large pool is sampled afresh each round. So are the clips of long labelled recordings, evenly by label."""
+    pool, known = np.flatnonzero(training.y < 0), np.flatnonzero(training.y >= 0)
+    labelled_limit = max(HeadModel.pool_limit, len(np.unique(training.units[known])))
+    if len(pool) <= limit and len(known) <= labelled_limit:
+        return training
+    known = rng.permutation(known)
+    known = known[np.argsort(training.units[known], kind="stable")]
+    turn = np.arange(len(known)) - np.searchsorted(training.units[known], training.units[known])
+    return training[
+        np.sort(
+            np.concatenate([rng.permutation(pool)[:limit], known[np.argsort(turn, kind="stable")[:labelled_limit]]])
+        )
+    ]

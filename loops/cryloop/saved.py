@@ -1,0 +1,68 @@
+"""A model as a folder: arrays in safetensors and settings in JSON, so that loading one never runs code."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+
+from cryloop_platform.errors import UserError
+from cryloop_platform.settings import Settings
+
+if TYPE_CHECKING:
+    from cryloop.models import Model
+
+FORMAT = 1
+_KEPT = {"level", "seed", "clips", "encoder", "model", "training", "pseudo"}
+
+
+def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
+    save_file({name: np.array(value, order="C") for name, value in arrays.items()}, path)
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        return load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise UserError(f"Cannot read {path}: {error}.") from error
+
+
+def save_model(folder: Path, model: "Model", settings: Settings, classes: list[str], **facts: Any) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    write_arrays(folder / "weights.safetensors", model.state())
+    write_description(
+        folder,
+        {"format": FORMAT, "classes": classes, "settings": settings.model_dump(mode="json", include=_KEPT), **facts},
+    )
+
+
+def write_description(folder: Path, description: dict[str, Any]) -> None:
+    (folder / "model.json").write_text(json.dumps(description, indent=2))
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    try:
+        description = json.loads((folder / "model.json").read_text())
+    except (OSError, ValueError) as error:
+        raise UserError(f"{folder} is no cryloop model. `cryloop export model --out FOLDER` makes one.") from error
+    if description["format"] > FORMAT:
+        raise UserError(f"{folder} was written by a newer cryloop. Upgrade cryloop to use it.")
+    return description
+
+
+def settings_of(folder: Path) -> Settings:
+    """An exported model carries its encoder, or its network's architecture, in the folder `pretrained`."""
+    settings = Settings.model_validate(read_description(folder)["settings"])
+    if (own := folder.absolute() / "pretrained").is_dir():
+        settings.encoder.name = settings.model.checkpoint = str(own)
+    return settings
+
+
+def load_model(folder: Path) -> "Model":
+    from cryloop.models import make_model
+
+    model = make_model(settings_of(folder), len(read_description(folder)["classes"]))
+    model.load_state(read_arrays(folder / "weights.safetensors"))
+    return model

@@ -1,0 +1,126 @@
+"""Choosing what to ask. A new strategy is one file here and one line in STRATEGIES, or `module:function` elsewhere."""
+
+import pkgutil
+import runpy
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from cryloop.learning.kernel import prior_weights
+from cryloop.learning.learner import Learner, is_labelled
+from cryloop.learning.representation import Pool, joined
+from cryloop.selection import uncertainty
+from cryloop.selection.badge import badge
+from cryloop.selection.herding import herding
+from cryloop.selection.k_centre import k_centre
+from cryloop.selection.query import Query
+from cryloop.selection.shortlist import Strategy
+from cryloop.selection.typiclust import typiclust
+from cryloop.selection.variance import variance_reduction
+from cryloop_platform.errors import UserError, unknown
+
+STRATEGIES: dict[str, Strategy] = {
+    "default": variance_reduction,
+    "random": uncertainty.random,
+    "least_confidence": uncertainty.least_confidence,
+    "margin": uncertainty.margin,
+    "entropy": uncertainty.entropy,
+    "k_centre": k_centre,
+    "badge": badge,
+    "typiclust": typiclust,
+    "herding": herding,
+}
+
+
+def find_strategy(name: str | Strategy) -> Strategy:
+    if callable(name):
+        return name
+    if ":" not in name:
+        if (key := name.lower().replace("-", "_")) not in STRATEGIES:
+            raise unknown("strategy", name, STRATEGIES)
+        return STRATEGIES[key]
+    place, _, function = name.rpartition(":")
+    try:
+        return runpy.run_path(place)[function] if place.endswith(".py") else pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, OSError, KeyError, ValueError) as error:
+        raise UserError(
+            f"Cannot load the strategy {name}: {error}. Name it as module:function or file.py:function."
+        ) from error
+
+
+def choose(
+    strategy: str | Strategy,
+    n: int,
+    vectors: np.ndarray,
+    y: np.ndarray,
+    proba: np.ndarray | None,
+    groups: np.ndarray,
+    *,
+    queued: np.ndarray,
+    askable: np.ndarray | bool = True,
+    recordings: np.ndarray | None = None,
+    seed: Any = 0,
+) -> np.ndarray:
+    """Up to `n` rows, best first, in a space and under probabilities that a model has already given."""
+    pick, covered = find_strategy(strategy), (y >= 0) | queued
+    free = ~covered & askable
+    if not (n := min(n, int(free.sum()))):
+        return np.zeros(0, int)
+    if proba is not None and np.count_nonzero(proba.any(0)) < 2:
+        proba = None
+    recordings = np.arange(len(y)) if recordings is None else recordings
+    query = Query(
+        vectors, y, proba, free.copy(), covered, groups, recordings, np.ones(len(y)), n, np.random.default_rng(seed)
+    )
+    picks = np.asarray(pick(query), int)
+    if picks.shape != (n,) or len(set(picks.tolist()) & set(np.flatnonzero(free).tolist())) != n:
+        raise UserError(f"The strategy {strategy} must return {n} distinct rows where query.free is true.")
+    return picks
+
+
+def label_free_vectors(pool: Pool) -> np.ndarray:
+    return joined(pool.spaces, prior_weights(len(pool.spaces)))
+
+
+def select(
+    X: Any,
+    y: Any,
+    n: int = 20,
+    groups: Any = None,
+    strategy: str | Strategy = "default",
+    seed: int = 0,
+    exclude: Any = None,
+    proba: Any = None,
+) -> np.ndarray:
+    """The row numbers to label next, best first; fewer than `n` when the pool runs out.
+
+    `y` is -1 where unlabelled. `exclude` holds rows already queued, as numbers or a mask: they are not picked, and
+    picks keep away from them. `proba` is another model's probabilities, to use in place of the default head's.
+    """
+    find_strategy(strategy)
+    pool, y = Pool.of(X, groups), np.asarray(y)
+    if n < 0 or y.shape != (len(pool),) or (proba is not None and (np.ndim(proba) != 2 or len(proba) != len(pool))):
+        raise UserError(
+            f"X has {len(pool)} rows. y must have as many labels, proba as many rows, and n cannot be negative."
+        )
+    known, numbered, queued = is_labelled(y), np.full(len(y), -1), np.zeros(len(y), bool)
+    numbered[known] = np.unique(y[known], return_inverse=True)[1]
+    if exclude is not None and len(exclude):
+        queued[np.asarray(list(exclude))] = True
+    vectors = label_free_vectors(pool)
+    if numbered.max() > 0:
+        learner = Learner().fit(pool, numbered)
+        vectors = learner.embed(pool)
+        if proba is None:  # the default sets its own temperature, which spares it the five fits of calibration
+            proba = softmax(learner.logits(pool), axis=1) if strategy == "default" else learner.predict_proba(pool)
+    return choose(
+        strategy,
+        n,
+        vectors,
+        numbered,
+        None if proba is None else np.asarray(proba, float),
+        pool.groups,
+        queued=queued,
+        seed=seed,
+    )

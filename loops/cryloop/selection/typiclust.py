@@ -1,0 +1,33 @@
+"""TypiClust (Hacohen et al., 2022): the most typical row of each of the largest clusters that hold the fewest labels."""
+
+import warnings
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+
+from cryloop.neighbours import nearest
+from cryloop.selection.query import Query
+from cryloop.selection.shortlist import on_shortlist
+
+_NEIGHBOURS, _MAX_CLUSTERS = 20, 500
+
+
+@on_shortlist
+def typiclust(query: Query) -> np.ndarray:
+    x, free = query.vectors, query.free.copy()
+    count = min(query.covered.sum() + query.n, _MAX_CLUSTERS, len(x))
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # duplicates leave clusters empty
+        cluster = KMeans(count, n_init=1, random_state=query.rng.integers(2**31)).fit_predict(
+            x, sample_weight=query.mass
+        )
+    sizes, labels = np.bincount(cluster, query.mass, count), np.bincount(cluster[query.covered], minlength=count)
+    picks = []
+    for _ in range(query.n):
+        best = min(np.unique(cluster[free]), key=lambda c: (labels[c], -sizes[c]))
+        members = np.flatnonzero(cluster == best)
+        typicality = nearest(x[members], x[members], _NEIGHBOURS)[0].mean(1)
+        picks.append(pick := members[np.where(free[members], typicality, -np.inf).argmax()])
+        free[pick] = False
+        labels[best] += 1
+    return np.array(picks)

@@ -1,0 +1,67 @@
+"""`similar`: the clips that sound most like an example."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cryloop.learning.kernel import prior_weights
+from cryloop.learning.representation import FIT_ROWS, Pool, joined, project
+from cryloop.neighbours import nearest
+from cryloop.rounds.asking import about
+from cryloop.workspace import Workspace
+from cryloop_platform.audio import RATE
+from cryloop_platform.clips import clips_of_file
+from cryloop_platform.corpus import Clips, Sounds
+from cryloop_platform.embedding import embeddings
+from cryloop_platform.errors import UserError
+from cryloop_platform.store.records import Subject, Task
+
+_CHUNK = 20_000
+
+
+def similar(workspace: Workspace, example: Path, n: int, queue: bool) -> dict[str, Any]:
+    """Among training infants only: a test clip that someone chose would bias every score."""
+    labelled, encoder = workspace.labelled(), workspace.settings.encoder
+    training = labelled[~labelled.corpus.is_test]
+    corpus = training.corpus
+    if not len(corpus):
+        raise UserError("The project has no clips of training infants. Add some with `cryloop ingest SOURCE`.")
+    sounds = Sounds([wave for _, wave in clips_of_file(example, workspace.settings.clips)])
+    sample = corpus[:FIT_ROWS]
+    maps = Pool.of(embeddings(sample, encoder), sample.infants).arrays
+
+    def vectors(clips: Clips) -> np.ndarray:
+        spaces = project(np.asarray(embeddings(clips, encoder)), maps)
+        return joined(spaces, prior_weights(len(spaces)))
+
+    query, hits = vectors(sounds).mean(0, keepdims=True), []
+    for first in range(0, len(corpus), _CHUNK):
+        similarity, rows = nearest(query / np.linalg.norm(query), vectors(corpus[first : first + _CHUNK]), n)
+        hits += zip(similarity[0].tolist(), (first + rows[0]).tolist(), strict=True)
+    hits = sorted(hits, reverse=True)[:n]
+    names, classes = dict(workspace.store.rows("SELECT id, name FROM infants")), workspace.classes
+    clips = [
+        {
+            "path": str(corpus.recording(row).path),
+            "start": int(corpus.clips["start"][row]) / RATE,
+            "end": int(corpus.clips["stop"][row]) / RATE,
+            "infant": names[corpus.infants[row]],
+            "label": classes[training.y[row]]
+            if training.y[row] >= 0 and workspace.settings.level != "region"
+            else None,
+            "similarity": similarity,
+        }
+        for similarity, row in hits
+    ]
+    tasks = []
+    if queue:
+        with workspace.alone("round"):
+            is_free = (training.y < 0) & ~about(corpus, (task.subject for task in workspace.store.tasks()))
+            subjects = [corpus.subject(row) for _, row in hits if is_free[row]]
+            if workspace.settings.level == "infant":
+                subjects = list(dict.fromkeys(Subject(subject.infant) for subject in subjects))
+            workspace.store.save_tasks(
+                tasks := [Task(subject, "train", 0) for subject in subjects]
+            )  # round 0 is served first
+    return {"clips": clips, "queued": len(tasks)}

@@ -1,0 +1,1 @@
+"""Work on a manifest with known labels: simulation, evaluation and tuning."""

@@ -1,0 +1,91 @@
+"""A manifest read as `ingest` would read it, into a store that is thrown away."""
+
+import tempfile
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cryloop import wording
+from cryloop.intake import Source, ingest
+from cryloop.workspace import CONFIG, Workspace
+from cryloop_platform.config import load_settings
+from cryloop_platform.errors import UserError
+from cryloop_platform.files import private_folder
+from cryloop_platform.intake.sources import Row
+from cryloop_platform.intake.vocabulary import spelling
+from cryloop_platform.labelled import Labelled
+from cryloop_platform.progress import say
+from cryloop_platform.settings import Settings
+from cryloop_platform.tables import folded, read_table
+
+
+@dataclass(frozen=True)
+class Study:
+    labelled: Labelled  # `corpus.is_test` is the manifest's own split, if it has one
+    classes: list[str]
+    never_test: np.ndarray  # rows that the manifest puts in the training split
+    metadata: list[dict[str, str]]
+    infant_names: dict[int, str]
+
+    @property
+    def has_split(self) -> bool:
+        return bool(self.labelled.corpus.is_test.any())
+
+
+def study_settings(project: str | Path | None, preset: str | Path | None, overrides: Iterable[str]) -> Settings:
+    """A project, if there is one in that folder, lends its settings."""
+    config = Path(project) / CONFIG if project and (Path(project) / CONFIG).is_file() else None
+    return load_settings(config, preset, overrides)
+
+
+def load_study(source: Source, settings: Settings, out: Path) -> Study:
+    """Vectors are cached in `out`, so that a second run there starts at once."""
+    if settings.level == "region":
+        raise UserError("This compares classifiers of clips or infants. `cryloop segment` scores a region project.")
+    rows, _ = source.rows()
+    names = _classes(rows, source, settings)
+    fixed = settings.model_copy(
+        update={"classes": names, "clips": settings.clips.model_copy(update={"test_infants": 0})}
+    )
+    with tempfile.TemporaryDirectory(dir=private_folder(out), prefix=".study-") as scratch:
+        workspace = Workspace.create(scratch, fixed)
+        with closing(workspace.store.db):
+            workspace.cache = out.absolute() / "cache"
+            for line in wording.skipped(ingest(workspace, source)["skipped"]):
+                say(line)
+            labelled = workspace.labelled()
+            infants: dict[int, Any] = dict(workspace.store.rows("SELECT id, name FROM infants"))
+            metadata = labelled.corpus.metadata(workspace.store)
+    if len(np.unique(labelled.y[labelled.y >= 0])) < 2 or len(np.unique(labelled.corpus.infants[labelled.y >= 0])) < 2:
+        raise UserError(f"{source.path} must give readable audio of two classes and two infants at least.")
+    training = {folded(row.infant) for row in rows if row.split == "train"}
+    never_test = np.isin(
+        labelled.corpus.infants, [infant for infant, name in infants.items() if folded(name) in training]
+    )
+    if never_test[labelled.y >= 0].all():
+        raise UserError(f"{source.path} puts every labelled infant in the training split, so none is left to test on.")
+    return Study(labelled, names, never_test, metadata, infants)
+
+
+def _classes(rows: list[Row], source: Source, settings: Settings) -> list[str]:
+    """Those of the settings where they cover the labels; else whatever the labels are."""
+    labels = [row.label for row in rows]
+    if source.infants:
+        labels += [
+            row.cells.get("diagnosis") or row.cells.get("label", "") for row in read_table(source.infants, "infant")
+        ]
+    merge = {spelling(label): name for label, name in settings.cohort.merge.items()}
+    dropped = {"", *map(spelling, [*settings.cohort.exclude, *source.only])}
+    found: dict[str, str] = {}
+    for label in labels:
+        if spelling(label) not in dropped:
+            found.setdefault(spelling(name := merge.get(spelling(label), label)), name)
+    if "*" in settings.cohort.exclude or found.keys() == set(map(spelling, settings.classes)):
+        return settings.classes
+    if len(found) < 2:
+        raise UserError(f"{source.path} needs a column 'label' with two classes at least.")
+    return [found[name] for name in sorted(found)]

@@ -1,0 +1,96 @@
+"""`tune`: a search over settings by infant-wise folds, scored at the end on infants that had no say in it."""
+
+import functools
+import json
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cryloop.intake import Source
+from cryloop.rounds.stored import versions
+from cryloop.spreading import spread
+from cryloop.studies import protocols
+from cryloop.studies.study import load_study, study_settings
+from cryloop_platform.config import commented_yaml, load_settings
+from cryloop_platform.errors import UserError, needs_extra
+from cryloop_platform.labelled import Labelled
+from cryloop_platform.progress import say
+from cryloop_platform.scores import balanced_accuracy, score
+from cryloop_platform.settings import Settings
+
+_AT_ONCE = 4  # trials drawn before any is scored; fixed, so that a cluster finds what one machine would
+
+
+def _with(settings: Settings, values: dict[str, str]) -> Settings:
+    return load_settings(settings, overrides=[f"{key}={value}" for key, value in values.items()])
+
+
+def _tried(labelled: Labelled, classes: int, settings: Settings, folds: np.ndarray, values: dict[str, str]) -> float:
+    scored = protocols.out_of_fold(labelled, classes, _with(settings, values), folds).scored()
+    return balanced_accuracy(scored.y, scored.proba.argmax(1))
+
+
+def tune(
+    manifest: str | Path | Source,
+    preset: str | Path | None = None,
+    trials: int | None = None,
+    folds: int = 3,
+    out: str | Path = "tuning",
+    overrides: Iterable[str] = (),
+    project: str | Path | None = None,
+    ray: str | None = None,
+) -> dict[str, Any]:
+    """Tries the whole grid under the setting `search`, or `trials` points of it that Optuna samples."""
+    with needs_extra("tune"):
+        import optuna
+    settings, out = study_settings(project, preset, overrides), Path(out)
+    if not settings.search or not all(settings.search.values()):
+        raise UserError(
+            "There is nothing to search. Name values, such as --set 'search.training.rate=[0.001, 0.0001]'."
+        )
+    for key, values in settings.search.items():
+        if key.startswith(("clips", "cohort.merge", "cohort.exclude", "cohort.ranges", "classes", "level")):
+            raise UserError(f"{key} decides which clips there are, so it cannot be searched.")
+        for value in values:
+            _with(settings, {key: value})
+    study = load_study(manifest if isinstance(manifest, Source) else Source(Path(manifest)), settings, out)
+    is_final = protocols.by_infant(study, 4, settings.seed) == 0
+    choosing = study.labelled[~is_final]
+    inner = protocols.grouped_folds(choosing, study.never_test[~is_final] & (not study.has_split), folds, settings.seed)
+    work = functools.partial(_tried, choosing, len(study.classes), settings, inner)
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    search = optuna.create_study(
+        direction="maximize", sampler=optuna.samplers.TPESampler(seed=settings.seed, constant_liar=True)
+    )
+    space = {key: optuna.distributions.CategoricalDistribution(values) for key, values in settings.search.items()}
+    size = math.prod(map(len, settings.search.values()))
+    if trials is None or trials >= size:
+        trials = size
+        for point in np.ndindex(*map(len, settings.search.values())):
+            search.enqueue_trial(
+                {key: values[at] for (key, values), at in zip(settings.search.items(), point, strict=True)}
+            )
+    for done in range(0, trials, _AT_ONCE):
+        asked = [search.ask(space) for _ in range(min(_AT_ONCE, trials - done))]  # type: ignore[arg-type]
+        for trial, value in zip(asked, spread(work, [trial.params for trial in asked], ray), strict=True):
+            search.tell(trial, value)
+            say(f"Trial {trial.number + 1} of {trials}: {value:.3f} with {trial.params}")
+
+    best = _with(settings, search.best_params)
+    final = protocols.out_of_fold(
+        study.labelled, len(study.classes), best, np.where(is_final, 0, protocols.ALWAYS_TRAINED)
+    )
+    result = {
+        "best": search.best_params,
+        "score": score(final.scored(), study.classes),
+        "trials": [{"settings": trial.params, "search_score": trial.value} for trial in search.trials],
+        "choosing_infants": len(np.unique(choosing.corpus.infants)),
+        "preset": str(out / "best.yaml"),
+    }
+    (out / "best.yaml").write_text(commented_yaml(best.model_copy(update={"search": {}, "classes": []})), "utf-8")
+    (out / "tuning.json").write_text(json.dumps(result | {"seed": settings.seed, "versions": versions()}, indent=1))
+    return result

@@ -1,0 +1,88 @@
+"""Results in words, for the terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cryloop_platform.scores import in_words
+
+NOT_A_DEVICE = "cryloop is a research tool and no medical device."
+_LISTED = 20
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 5400:
+        return f"{seconds / 3600:.1f} hours"
+    return f"{seconds / 60:.0f} minutes" if seconds >= 90 else f"{seconds:.0f} s"
+
+
+def counts(by_name: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in by_name.items()) or "none"
+
+
+def skipped(rows: list[dict[str, str]]) -> list[str]:
+    lines = [f"  Skipped {row['path']}: {row['reason']}" for row in rows[:_LISTED]]
+    return lines + [f"  ... and {len(rows) - _LISTED:,} more; --json lists them all."] * (len(rows) > _LISTED)
+
+
+def ingested(result: Mapping[str, Any]) -> str:
+    lines = [f"Added {result['added']:,} recordings, {result['clips']:,} clips and {result['labels']:,} labels."]
+    lines += [f"Found {result['moved']:,} recordings in a new place."] * bool(result["moved"])
+    for kind, names in result.get("unmatched", {}).items():
+        lines += [f"Infants {kind.replace('_', ' ')}: {', '.join(names)}"] * bool(names)
+    return "\n".join(lines + skipped(result["skipped"]))
+
+
+def ready(addresses: Mapping[str, Any]) -> str:
+    lines = [f"\nLabel Studio:  {addresses['url']}", f"The queue:     {addresses['queue']}"]
+    lines += [f"Your login:    kept in {addresses['login_file']}"] * bool(addresses["login_file"])
+    return "\n".join(
+        [
+            *lines,
+            f"Invitation:    {addresses['invitation']}",
+            "Rounds run as answers arrive. Ctrl-C stops; `cryloop run` resumes.\n",
+        ]
+    )
+
+
+def round_done(record: Mapping[str, Any] | None) -> str:
+    if record is None:
+        return "Nothing is new since the last round, and its tasks are in the queue."
+    parts = [f"Round {record['round']}: {record['labels']:,} training labels and {record['test_labels']:,} test labels"]
+    if record["pseudo"]:
+        parts += [f"pseudo-labels: {counts(record['pseudo']['accepted'])}", in_words(record["score"])]
+    if record["queued"]:
+        parts.append(f"queued {sum(record['queued'].values())} tasks")
+    return "; ".join(parts) + f" ({record['seconds']:.1f} s)."
+
+
+def trained(record: Mapping[str, Any]) -> str:
+    lines = [f"Trained on {record['labels']:,} labels ({counts(record['labels_by_class'])})."]
+    for number, generation in enumerate(record["generations"]):
+        name = (
+            f"Self-training {number} (pseudo-labels: {counts(generation['pseudo']['accepted'])})"
+            if number
+            else "Labels alone"
+        )
+        lines.append(f"{name}: {in_words(generation['score'])}")
+        if len(sources := generation["pseudo"]["by_source"]) > 1:
+            lines += [f"  from {source}: {counts(by_class)}" for source, by_class in sources.items()]
+    return "\n".join(lines)
+
+
+def status(state: Mapping[str, Any]) -> str:
+    lines = [
+        f"{state['recordings']:,} recordings, {state['clips']:,} clips ({state['hours']:.1f} hours), "
+        f"{state['infants']:,} infants ({state['test_infants']:,} for testing)",
+        f"Labels: {counts(state['labels'])} ({state['test_labels']:,} on test infants)",
+        f"Pool: {state['pool']:,} clips. Queued: {state['queued']:,}. Rounds: {state['rounds']}. Expert minutes: {state['expert_minutes']:.0f}.",
+    ]
+    notes = {
+        "excluded_infants": "infants are outside the cohort",
+        "disputed": "tasks await adjudication",
+        "deleted_in_label_studio": "answers were deleted in Label Studio, and still count here",
+        "invalid_answers": "answers fit no class, and count for nothing",
+    }
+    lines += [f"{state[name]:,} {note}." for name, note in notes.items() if state[name]]
+    if state["score"]:
+        lines += [f"Last round: {in_words(state['score'])}", state["advice"]["text"]]
+    return "\n".join([*lines, f"Next: {state['next']}"])

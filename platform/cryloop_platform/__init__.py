@@ -1,0 +1,1 @@
+"""Data and learning: settings, the store, audio, encoders, models and scores."""

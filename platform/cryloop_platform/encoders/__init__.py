@@ -1,0 +1,40 @@
+"""Speech encoders by checkpoint name. A new family is one file here and one line in FAMILIES."""
+
+import pkgutil
+from typing import Any
+
+from cryloop_platform.checkpoints import download_failed, located
+from cryloop_platform.encoders.base import Encoder
+from cryloop_platform.errors import UserError, unknown
+
+# Named as text, because importing a model from transformers takes seconds.
+FAMILIES = {
+    "whisper": "whisper:Whisper",
+    "wav2vec2": "wav2vec:Wav2Vec",
+    "hubert": "wav2vec:Wav2Vec",
+    "wavlm": "wav2vec:Wav2Vec",
+}
+
+
+def load_config(name: str) -> Any:
+    import transformers
+
+    # Loading part of a checkpoint is the point here, and transformers would list every weight left out.
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        return transformers.AutoConfig.from_pretrained(located(name))
+    except (OSError, ValueError) as error:
+        raise download_failed(name, error) from error
+
+
+def load_encoder(name: str, layers: int | None = None, pretrained: bool = True) -> Encoder:
+    """The first `layers` transformer layers of a checkpoint (default: all), from the hub or a folder."""
+    config = load_config(name)
+    if config.model_type not in FAMILIES:
+        raise unknown("encoder family", config.model_type, FAMILIES)
+    depth = config.num_hidden_layers
+    if layers is not None and not 0 <= layers <= depth:
+        raise UserError(f"{name} has layers 0 to {depth}, so it has no layer {layers}.")
+    family = pkgutil.resolve_name(f"{__name__}.{FAMILIES[config.model_type]}")
+    return family(located(name), config, depth if layers is None else layers, pretrained).eval()

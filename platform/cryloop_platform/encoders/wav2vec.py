@@ -1,0 +1,72 @@
+"""wav2vec 2.0, HuBERT and WavLM, which share their convolutions and differ inside the transformer."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModel
+
+from cryloop_platform.encoders.base import Encoder, convolve, load_weights, valid
+
+
+class Wav2Vec(Encoder):
+    def __init__(self, name: str, config: Any, layers: int, pretrained: bool) -> None:
+        super().__init__()
+        self.is_whole, self.is_wavlm = layers == config.num_hidden_layers, config.model_type == "wavlm"
+        self.norms_last = config.do_stable_layer_norm
+        config.num_hidden_layers = layers
+        model = load_weights(AutoModel, name, config) if pretrained else AutoModel.from_config(config)
+        self.convs = model.feature_extractor.conv_layers
+        self.projection, self.transformer = model.feature_projection, model.encoder
+        self.width = config.hidden_size
+
+    def front(self, waves: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        heard = valid(lengths, waves.shape[1])
+        centred = (waves - (waves.sum(1) / lengths)[:, None]) * heard
+        hidden = (centred / (centred.square().sum(1) / lengths + 1e-7).sqrt()[:, None])[..., None]
+        for layer in self.convs:
+            lengths = (lengths - layer.conv.kernel_size[0]) // layer.conv.stride[0] + 1
+            norm = getattr(layer, "layer_norm", nn.Identity())
+            if isinstance(norm, nn.GroupNorm):
+                hidden = _group_normed(layer.conv, norm, hidden[..., 0], lengths)
+            else:
+                hidden = norm(convolve(layer.conv, hidden))
+            hidden = layer.activation(hidden)
+        return hidden, lengths
+
+    def states(self, features: Tensor, frames: Tensor) -> list[Tensor]:
+        projected = self.projection(features)
+        hidden = projected[0] if isinstance(projected, tuple) else projected
+        heard = valid(frames, hidden.shape[1])
+        hidden = hidden * heard[..., None]
+        hidden = hidden + self.transformer.pos_conv_embed(hidden)
+        states = [self.transformer.dropout(hidden if self.norms_last else self.transformer.layer_norm(hidden))]
+        bias = None
+        for layer in self.transformer.layers:
+            if self.is_wavlm:
+                hidden, bias = layer(states[-1], attention_mask=heard, position_bias=bias)
+            else:
+                hidden = layer(states[-1], attention_mask=heard[:, None, None, :])
+            states.append(hidden)
+        if self.norms_last and self.is_whole:
+            states[-1] = self.transformer.layer_norm(states[-1])
+        return states
+
+    def convolutions(self) -> list[nn.Module]:
+        return [self.convs]
+
+
+def _group_normed(conv: nn.Conv1d, norm: nn.GroupNorm, waves: Tensor, frames: Tensor) -> Tensor:
+    """The first convolution with its norm over each clip's true length, which padding would otherwise shift.
+
+    A channel's mean and variance follow from those of the input patches, so the norm folds into the weights.
+    """
+    with torch.autocast(waves.device.type, enabled=False):
+        patches = waves.unfold(1, conv.kernel_size[0], conv.stride[0])
+        heard = valid(frames, patches.shape[1])[..., None]
+        count = frames[:, None, None]
+        centred = (patches - (patches * heard).sum(1, keepdim=True) / count) * heard
+        weight = conv.weight[:, 0].T.float()
+        variance = ((centred.mT @ centred / count) @ weight * weight).sum(1, keepdim=True)
+        folded = weight * norm.weight * (variance + norm.eps).rsqrt()
+    return torch.baddbmm(norm.bias, centred, folded)

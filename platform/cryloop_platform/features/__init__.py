@@ -1,0 +1,1 @@
+"""Hand-made features of the papers: spectrograms, cepstra and harmonicity."""

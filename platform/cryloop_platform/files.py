@@ -1,0 +1,44 @@
+"""Reading users' text, and writing so that a crash leaves the old file or the new one."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cryloop_platform.errors import UserError
+
+
+def check_size(path: Path, max_bytes: int) -> None:
+    if not path.is_file():
+        raise UserError(f"There is no file {path}.")
+    if path.stat().st_size > max_bytes:
+        raise UserError(f"{path} is larger than the limit of {max_bytes // 2**20:,} MiB.")
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    from charset_normalizer import from_path
+
+    check_size(path, max_bytes)
+    # Among all code pages, a short Western file is often taken for a Central European one.
+    match = from_path(path, cp_isolation=["ascii", "utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=1).best()
+    if match is None:
+        raise UserError(f"{path} is not text. Save it as UTF-8.")
+    return str(match)
+
+
+def private_folder(path: Path) -> Path:
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write a file or a folder at; it takes the place of `path` once it is whole."""
+    partial = path.with_name(f".partial-{path.name}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.unlink(missing_ok=True)
+    yield partial
+    if partial.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    partial.replace(path)

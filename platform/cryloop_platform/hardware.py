@@ -1,0 +1,45 @@
+"""What this machine can do, and how to use all of it."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import torch
+
+T, R = TypeVar("T"), TypeVar("R")
+
+
+def device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def resolve_precision(wanted: str) -> str:
+    """bfloat16 is emulated, and slow, where the processor lacks it."""
+    if wanted != "auto":
+        return wanted
+    if torch.cuda.is_available():
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return "bfloat16" if native else "float32"
+
+
+def map_on_cores(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """An ordered map that reads only a little ahead, with one item to a core.
+
+    Splitting each small matrix product over the cores is slower, and collapses when another program takes one.
+    """
+    cores = torch.get_num_threads()
+    workers = 1 if torch.cuda.is_available() else cores
+    pending: deque[Future[R]] = deque()
+    try:
+        with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            for item in items:
+                pending.append(pool.submit(work, item))
+                if len(pending) > 3 * workers:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+    finally:
+        torch.set_num_threads(cores)

@@ -1,0 +1,1 @@
+"""From what users bring to rows in the store."""

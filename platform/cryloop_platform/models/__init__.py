@@ -1,0 +1,1 @@
+"""The trainable models: networks under Lightning, and the classical baselines."""

@@ -1,0 +1,49 @@
+"""FixMatch and FreeMatch: a confident guess on a clip is the target for a strongly changed copy of it."""
+
+import torch
+from torch import Tensor, nn
+
+STRONG = ("white", "pink", "brown", "shift", "gain")  # no pitch: it may erase what tells cries apart
+_MOMENTUM = 0.9  # FreeMatch's own 0.999 would barely move in the few hundred steps of a round
+
+
+class FixMatch(nn.Module):
+    """Sohn et al., 2020: one fixed threshold."""
+
+    def __init__(self, classes: int, threshold: float) -> None:
+        super().__init__()
+        self.threshold = threshold
+
+    def thresholds(self, proba: Tensor) -> Tensor:
+        return torch.full_like(proba[0], self.threshold)
+
+    def forward(self, proba: Tensor, strong_logits: Tensor) -> Tensor:
+        confidence, guess = proba.max(1)
+        accepted = confidence >= self.thresholds(proba)[guess]
+        self.observe(proba)
+        return (nn.functional.cross_entropy(strong_logits, guess, reduction="none") * accepted).mean()
+
+    def observe(self, proba: Tensor) -> None:
+        pass
+
+
+class FreeMatch(FixMatch):
+    """Wang et al., 2023: class c's threshold is t * p[c] / max(p), from running means of confidence and of proba."""
+
+    top: Tensor
+    mean: Tensor
+
+    def __init__(self, classes: int, threshold: float) -> None:
+        super().__init__(classes, threshold)
+        self.register_buffer("top", torch.tensor(1 / classes))
+        self.register_buffer("mean", torch.full((classes,), 1 / classes))
+
+    def thresholds(self, proba: Tensor) -> Tensor:
+        return (self.top * self.mean / self.mean.max()).to(proba.device)
+
+    def observe(self, proba: Tensor) -> None:
+        self.top.lerp_(proba.amax(1).mean(), 1 - _MOMENTUM)
+        self.mean.lerp_(proba.mean(0), 1 - _MOMENTUM)
+
+
+CONSISTENCY = {"fixmatch": FixMatch, "freematch": FreeMatch}

@@ -1,0 +1,70 @@
+"""Networks on spectrogram images: the light CNN, CNN1, CNN3, and pretrained image backbones."""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from cryloop_platform.checkpoints import image_backbone
+from cryloop_platform.errors import UserError
+from cryloop_platform.models.fronts import Windows
+from cryloop_platform.models.network import Network, dense
+from cryloop_platform.settings import ModelSettings
+
+# The papers give no widths. With the classifier, these make three and five dense layers.
+_THREE_DENSE, _FIVE_DENSE = (128, 64), (256, 256, 128, 64)
+
+
+class OnImages(Network):
+    def __init__(self, front: Windows, trunk: nn.Module, widths: Sequence[int], dropout: float, classes: int) -> None:
+        with torch.no_grad():
+            flat = trunk.eval()(front(torch.zeros(1, front.samples))).numel()
+        body = nn.Sequential(trunk, dense([flat, *widths], dropout)).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        super().__init__(front, body, widths[-1], classes)
+
+    def pretrained_parameters(self) -> Iterable[nn.Parameter]:
+        return (weight for part in self.body.modules() if isinstance(part, Backbone) for weight in part.parameters())
+
+
+class Backbone(nn.Module):
+    """A timm model's last feature map, for a grey image in [0, 1]."""
+
+    def __init__(self, name: str, pretrained: bool) -> None:
+        super().__init__()
+        self.model = image_backbone(name, pretrained, in_chans=1)
+        if hasattr(self.model, "pre_logits"):
+            del self.model.pre_logits  # VGG's dense layers: 120 million weights that are never run here
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.model.forward_features((images - 0.45) / 0.225)
+
+
+def _blocks(channels: Sequence[int], normalised: bool) -> nn.Sequential:
+    blocks = nn.Sequential()
+    for before, after in zip([1, *channels], channels, strict=False):
+        conv = nn.Conv2d(before, after, 3, padding=1)
+        nn.init.kaiming_normal_(conv.weight, nonlinearity="relu")
+        # ReLU and max pooling commute, and this order does a quarter of the work.
+        blocks.extend([conv, nn.MaxPool2d(2), nn.ReLU(), nn.BatchNorm2d(after) if normalised else nn.Identity()])
+    return blocks
+
+
+def light_cnn(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
+    return OnImages(Windows(settings), _blocks((16, 32, 64), normalised=True), (64,), settings.dropout, classes)
+
+
+def cnn1(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
+    return OnImages(Windows(settings), _blocks((16,), normalised=False), _THREE_DENSE, settings.dropout, classes)
+
+
+def cnn3(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
+    return OnImages(Windows(settings), _blocks((16, 32, 64), normalised=False), _FIVE_DENSE, settings.dropout, classes)
+
+
+def backbone(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
+    if not settings.checkpoint:
+        raise UserError("A backbone needs model.checkpoint: a timm name such as resnet50.a1_in1k, or a folder.")
+    trunk = Backbone(settings.checkpoint, pretrained)
+    if settings.frozen:
+        return OnImages(Windows(settings, trunk), nn.Identity(), _FIVE_DENSE, settings.dropout, classes)
+    return OnImages(Windows(settings), trunk, _FIVE_DENSE, settings.dropout, classes)

@@ -1,0 +1,106 @@
+"""The frozen first part of every model: audio to one tensor a clip. Its output can be kept between epochs."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from cryloop_platform import hardware
+from cryloop_platform.audio import RATE
+from cryloop_platform.checkpoints import image_backbone
+from cryloop_platform.corpus import Clips, Numbered, Vectoriser
+from cryloop_platform.errors import UserError
+from cryloop_platform.features import gfcc, harmonic
+from cryloop_platform.features.spectral import IMAGES, decibels, min_max
+from cryloop_platform.settings import ModelSettings
+from cryloop_platform.vector_cache import cache_name
+
+_VGG16 = "vgg16.tv_in1k"
+SUMMARY_COLUMNS = {
+    "vgg16": [f"vgg16 {n}" for n in range(4096)],
+    "gfcc": [f"gfcc {n}" for n in range(gfcc.COEFFICIENTS)],
+    "harmonic": [f"harmonic {name}" for name in harmonic.STATISTICS],
+}
+
+
+class Front(nn.Module):
+    precision = "float32"  # of pretrained layers; whoever trains the model sets it
+
+    def prepare(self, clips: Clips) -> Iterator[tuple[int, Tensor]]:
+        """Each row's number and its input, on the CPU. The first axis is windows or frames."""
+        raise NotImplementedError
+
+    def train(self, mode: bool = True) -> "Front":
+        return super().train(False)
+
+
+class Windows(Front):
+    """Cuts a clip into as few windows as cover it, and makes an image of each. A short clip is padded with silence."""
+
+    def __init__(self, settings: ModelSettings, then: nn.Module | None = None) -> None:
+        super().__init__()
+        if len(settings.features) != 1 or settings.features[0] not in IMAGES:
+            raise UserError(f"This model hears one of {', '.join(IMAGES)}; set model.features to it.")
+        self.samples = round(settings.input_s * RATE)
+        self.stages = nn.Sequential(IMAGES[settings.features[0]](), then or nn.Identity()).requires_grad_(False).eval()
+
+    def forward(self, windows: Tensor) -> Tensor:
+        return self.stages(windows)
+
+    @torch.no_grad()
+    def _one(self, item: Numbered) -> tuple[int, Tensor]:
+        return item[0], self(torch.from_numpy(windows_of(item[1], self.samples)).to(next(self.buffers()).device)).cpu()
+
+    def prepare(self, clips: Clips) -> Iterator[tuple[int, Tensor]]:
+        return hardware.map_on_cores(self._one, clips.waves())
+
+
+def windows_of(wave: np.ndarray, samples: int) -> np.ndarray:
+    wave = np.pad(wave, (0, max(samples - len(wave), 0)))
+    starts = np.linspace(0, len(wave) - samples, -(-len(wave) // samples)).round().astype(int)
+    return np.stack([wave[start : start + samples] for start in starts])
+
+
+class Summaries(Front):
+    """One vector for the whole clip: VGG16's view of its spectrogram, its GFCC and its harmonic ratio."""
+
+    def __init__(self, settings: ModelSettings, pretrained: bool) -> None:
+        super().__init__()
+        if not set(settings.features) <= SUMMARY_COLUMNS.keys():
+            raise UserError(f"This model hears any of {', '.join(SUMMARY_COLUMNS)}; set model.features to them.")
+        self.features = [name for name in SUMMARY_COLUMNS if name in settings.features]
+        self.columns = [column for name in self.features for column in SUMMARY_COLUMNS[name]]
+        self.checkpoint = settings.checkpoint or _VGG16
+        if "vgg16" in self.features:
+            self.vgg = image_backbone(self.checkpoint, pretrained).requires_grad_(False).eval()
+
+    @torch.no_grad()
+    def _seen_by_vgg(self, wave: np.ndarray) -> np.ndarray:
+        spectrum = torch.stft(torch.from_numpy(wave), 512, 128, window=torch.hann_window(512), return_complex=True)
+        image = min_max(decibels(spectrum.abs().square()[None])).flip(1)[None]
+        image = nn.functional.interpolate(image, (224, 224), mode="bilinear", antialias=True)
+        mean, deviation = (torch.tensor(self.vgg.pretrained_cfg[name])[:, None, None] for name in ("mean", "std"))
+        device = next(self.vgg.parameters()).device
+        with torch.autocast(device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
+            image = ((image - mean) / deviation).to(device, memory_format=torch.channels_last)
+            return self.vgg(image)[0].float().cpu().numpy()
+
+    def prepare(self, clips: Clips) -> Iterator[tuple[int, Tensor]]:
+        vectorisers = {
+            "vgg16": Vectoriser(cache_name(self.checkpoint, self.precision), partial(_each, self._seen_by_vgg)),
+            "gfcc": Vectoriser(cache_name("gfcc"), partial(_each, gfcc.gfcc)),
+            "harmonic": Vectoriser(cache_name("harmonic"), partial(_each, harmonic.harmonic)),
+        }
+        joined = np.hstack([clips.vectors(vectorisers[name]) for name in self.features], dtype=np.float32)
+        return enumerate(torch.from_numpy(joined)[:, None])
+
+
+def _each(summary: Callable[[np.ndarray], np.ndarray], waves: Iterable[Numbered]) -> Iterator[Numbered]:
+    return hardware.map_on_cores(lambda item: (item[0], summary(item[1])), waves)
+
+
+def prepared(front: Front, clips: Clips) -> list[Tensor]:
+    inputs = dict(front.prepare(clips))
+    return [inputs[row] for row in range(len(clips))]

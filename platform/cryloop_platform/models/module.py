@@ -1,0 +1,126 @@
+"""The one Lightning module. It is handed its network, and keeps the weights of the best validation epoch."""
+
+import logging
+import math
+import time
+import warnings
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import lightning
+import torch
+from torch import Tensor, nn
+
+from cryloop_platform import hardware
+from cryloop_platform.errors import UserError
+from cryloop_platform.files import replacing
+from cryloop_platform.models.batches import Batch, Epochs
+from cryloop_platform.models.consistency import FixMatch
+from cryloop_platform.models.network import Network
+from cryloop_platform.models.schedules import learning_rate
+from cryloop_platform.progress import say
+
+SAVE_EVERY_S = 30
+
+
+class Classifier(lightning.LightningModule):
+    def __init__(
+        self,
+        network: Network,
+        epochs: Epochs,
+        validate: Callable[[], dict[str, float]],
+        consistency: FixMatch | None,
+        checkpoint: Path,
+    ) -> None:
+        super().__init__()
+        self.network, self.epochs, self.validate, self.consistency = network, epochs, validate, consistency
+        self.settings, self.checkpoint, self.saved_at = epochs.settings, checkpoint, time.monotonic()
+        self.history: list[dict[str, float]] = []
+        self.best: dict[str, Tensor] = {}
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        pretrained = set(self.network.pretrained_parameters())
+        trained = [weight for weight in self.network.parameters() if weight.requires_grad]
+        groups = [
+            {"params": [weight for weight in trained if weight in pretrained], "factor": 1},
+            {
+                "params": [weight for weight in trained if weight not in pretrained],
+                "factor": self.settings.head_rate_factor,
+            },
+        ]
+        return torch.optim.Adam(groups, weight_decay=self.settings.weight_decay, fused=True)
+
+    def on_train_epoch_start(self) -> None:
+        torch.manual_seed(self.epochs.seed * 1000 + self.current_epoch)
+        rate = learning_rate(self.settings, self.current_epoch, [epoch["error"] for epoch in self.history if epoch])
+        for group in self.trainer.optimizers[0].param_groups:
+            group["lr"] = rate * group["factor"]
+
+    def training_step(self, batch: Batch) -> Tensor:
+        losses = nn.functional.cross_entropy(self.network(batch.inputs).float(), batch.targets, reduction="none")
+        loss = (losses * batch.weights).mean()
+        if self.consistency and batch.weak:
+            with torch.no_grad():
+                proba = self.network.eval()(batch.weak).float().softmax(1)
+            loss = loss + self.consistency(proba, self.network.train()(batch.strong).float())
+        if not math.isfinite(loss.item()):
+            raise UserError(
+                f"The loss stopped being finite in epoch {self.current_epoch + 1}; the last good model is kept. "
+                "Lower training.rate, or set training.precision=float32."
+            )
+        return loss
+
+    def on_train_epoch_end(self) -> None:
+        self.epochs.epoch = self.current_epoch + 1
+        self.history.append(scores := self.validate())
+        self.network.train()
+        if scores:
+            self._keep_best(scores)
+        is_last = self.trainer.should_stop or len(self.history) == self.settings.epochs
+        if not is_last and time.monotonic() - self.saved_at >= SAVE_EVERY_S:
+            with replacing(self.checkpoint) as partial:
+                self.trainer.save_checkpoint(partial, weights_only=False)
+            self.saved_at = time.monotonic()
+
+    def _keep_best(self, scores: dict[str, float]) -> None:
+        say(f"Epoch {len(self.history)}: validation loss {scores['loss']:.3f}, error {scores['error']:.3f}")
+        ranks = [(epoch[self.settings.keep_best], epoch["loss"]) for epoch in self.history]
+        since_best = len(ranks) - 1 - ranks.index(min(ranks))
+        if since_best == 0:
+            state = self.network.state_dict().items()
+            self.best = {name: value.to("cpu", copy=True) for name, value in state if not name.startswith("front.")}
+        if since_best >= (self.settings.patience or math.inf):
+            self.trainer.should_stop = True
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint.update(history=self.history, best=self.best)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.history, self.best = checkpoint["history"], checkpoint["best"]
+        self.epochs.epoch = len(self.history)
+
+
+def train(module: Classifier, precision: str) -> None:
+    """Resumes from the module's checkpoint if an interrupted run left it, and removes it at the end."""
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    minutes, checkpoint = module.settings.max_minutes, module.checkpoint
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="lightning")  # advice about loggers and loader workers
+        trainer = lightning.Trainer(
+            accelerator=hardware.device().type,
+            devices=1,
+            precision="bf16-mixed" if precision == "bfloat16" else "32-true",
+            max_epochs=module.settings.epochs,
+            max_time=timedelta(minutes=minutes) if minutes else None,
+            logger=False,
+            enable_checkpointing=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+        )
+        trainer.fit(
+            module.train(), module.epochs, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True
+        )
+    checkpoint.unlink(missing_ok=True)

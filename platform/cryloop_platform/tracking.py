@@ -1,0 +1,97 @@
+"""W&B, as a copy of aggregates that the store can always write again. It is given nothing else to send."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from cryloop_platform.files import private_folder
+from cryloop_platform.progress import say
+from cryloop_platform.settings import Settings
+
+# By default a run records the console, arguments, paths, host name, git remote and installed packages.
+_NOTHING_ABOUT_THIS_MACHINE = {
+    "console": "off",
+    "x_disable_meta": True,
+    "x_disable_machine_info": True,
+    "x_disable_stats": True,
+    "x_save_requirements": False,
+    "disable_git": True,
+    "disable_code": True,
+    "save_code": False,
+    "disable_job_creation": True,
+    "host": "redacted",
+    "program": "cryloop",
+    "silent": True,
+    "symlink": False,
+    "init_timeout": 30,
+}
+
+
+def _shareable(settings: Settings) -> dict[str, Any]:
+    """Numbers and fixed choices. Free text may be a path or a name."""
+    fields = {"level": True, "seed": True, "classes": True, "training": True, "selection": {"batch", "test_share"}}
+    return settings.model_dump(mode="json", include={**fields, "model": {"kind", "network"}, "pseudo": True})  # type: ignore[arg-type]
+
+
+def publish(
+    folder: Path,
+    settings: Settings,
+    run_id: str,
+    rows: Sequence[Mapping[str, Any]],
+    pictures: Mapping[str, bytes],
+    axis: str = "labels",
+) -> bool:
+    """Makes the run hold `rows`, one a step. A failure is reported and never raised: the next call makes up for it."""
+    if settings.wandb.mode == "disabled" or not rows:
+        return True
+    try:
+        _write(private_folder(folder), settings, run_id, rows, pictures, axis)
+    except Exception as error:  # W&B raises from many families, and none may stop a round
+        say(
+            f"W&B was not updated ({str(error).splitlines()[0] if str(error) else type(error).__name__}). Nothing is lost."
+        )
+        return False
+    return True
+
+
+def _write(
+    folder: Path,
+    settings: Settings,
+    run_id: str,
+    rows: Sequence[Mapping[str, Any]],
+    pictures: Mapping[str, bytes],
+    axis: str,
+) -> None:
+    os.environ["WANDB_ERROR_REPORTING"] = "false"
+    import wandb
+
+    is_online = settings.wandb.mode == "online"
+    # An offline run cannot be resumed, so it is written whole each time and replaces the last.
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as scratch:
+        options = {
+            **settings.wandb.model_dump(),
+            "id": run_id,
+            "name": f"cryloop-{run_id}",
+            "config": _shareable(settings),
+        }
+        quiet = wandb.Settings(**_NOTHING_ABOUT_THIS_MACHINE)
+        try:
+            with wandb.init(dir=scratch, resume="allow" if is_online else None, settings=quiet, **options) as run:
+                run.define_metric(axis)
+                run.define_metric("*", step_metric=axis)
+                images = {}
+                for name, picture in pictures.items():
+                    (path := Path(scratch, f"{name}.png")).write_bytes(picture)
+                    images[f"report/{name}"] = wandb.Image(str(path))
+                for step in range(run.step if is_online else 0, len(rows)):
+                    run.log({**rows[step], **(images if step == len(rows) - 1 else {})}, step=step, commit=True)
+        finally:
+            wandb.teardown()
+        if not is_online:
+            (written,) = Path(scratch, "wandb").glob("offline-run-*")
+            shutil.rmtree(written / "logs", ignore_errors=True)  # they hold this machine's paths
+            shutil.rmtree(target := folder / f"offline-run-{run_id}", ignore_errors=True)
+            written.rename(target)
