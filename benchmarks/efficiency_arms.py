@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from efficiency_tasks import DEVELOPMENT_SEEDS, Task, draw, vectors
 from scipy.special import softmax
 from skactiveml import pool as peers
 from skactiveml.classifier import SklearnClassifier
@@ -18,6 +17,7 @@ from cryloop.learning.representation import Pool, joined, project
 from cryloop.rounds import stopping
 from cryloop.selection import choose, label_free_vectors
 from cryloop_platform.scores import balanced_accuracy
+from efficiency_tasks import DEVELOPMENT_SEEDS, Task, draw, vectors
 
 PEERS = {
     "random": peers.RandomSampling,
@@ -42,7 +42,12 @@ class Trial:
     def __init__(self, task: Task, seed: int) -> None:
         self.task, self.seed = task, seed
         self.pool_rows, self.test_rows, y, groups = draw(task, seed)
-        self.truth, self.test_y, self.groups, self.classes = y[self.pool_rows], y[self.test_rows], groups[self.pool_rows], y.max() + 1
+        self.truth, self.test_y, self.groups, self.classes = (
+            y[self.pool_rows],
+            y[self.test_rows],
+            groups[self.pool_rows],
+            y.max() + 1,
+        )
         self.fitted, self.peer_vectors = functools.cache(self._fitted), functools.cache(self._peer_vectors)
 
     def _fitted(self, encoder: str) -> tuple[Pool, list[np.ndarray]]:
@@ -70,7 +75,9 @@ class Trial:
         learner = Learner(pseudo).fit(pool, y)
         return learner, balanced_accuracy(self.test_y, learner.predict(test))
 
-    def _replay(self, steps: Sequence[int], pick: Callable[[np.ndarray, int], np.ndarray], learn: Callable[[np.ndarray], dict]) -> list[dict]:
+    def _replay(
+        self, steps: Sequence[int], pick: Callable[[np.ndarray, int], np.ndarray], learn: Callable[[np.ndarray], dict]
+    ) -> list[dict]:
         y, rounds = np.full(len(self.truth), -1), []
         for step in steps:
             if n := min(step, (self.truth >= 0).sum()) - (y >= 0).sum():
@@ -83,8 +90,20 @@ class Trial:
         pool, past, learner, logits = self.fitted(encoder)[0], [], None, None
 
         def pick(y: np.ndarray, n: int) -> np.ndarray:
-            space, proba = (learner.embed(pool), softmax(logits, axis=1)) if learner else (label_free_vectors(pool), None)
-            return choose("default", n, space, y, proba, pool.groups, queued=np.zeros(len(y), bool), askable=self.truth >= 0, seed=self.seed)
+            space, proba = (
+                (learner.embed(pool), softmax(logits, axis=1)) if learner else (label_free_vectors(pool), None)
+            )
+            return choose(
+                "default",
+                n,
+                space,
+                y,
+                proba,
+                pool.groups,
+                queued=np.zeros(len(y), bool),
+                askable=self.truth >= 0,
+                seed=self.seed,
+            )
 
         def learn(y: np.ndarray) -> dict:
             nonlocal learner, logits
@@ -98,7 +117,7 @@ class Trial:
 
         return self._replay(steps, pick, learn)
 
-    def peer(self, steps: Sequence[int], name: str, encoder: str, also_our_learner: bool) -> list[dict]:
+    def peer(self, steps: Sequence[int], name: str, encoder: str) -> list[dict]:
         X, C = self.peer_vectors(encoder)[0], tuned_penalty(self.task, encoder)
         strategy = PEERS[name](missing_label=-1, random_state=np.random.RandomState(self.seed))
         model = SklearnClassifier(regression(C), classes=range(self.classes), missing_label=-1, random_state=self.seed)
@@ -110,10 +129,14 @@ class Trial:
                 return rows[strategy.query(X[rows], y[rows], batch_size=n, **options)]
 
         def learn(y: np.ndarray) -> dict:
-            ours = {"with_our_learner": self.learner(y)[1]} if also_our_learner else {}
-            return {"score": self.linear_score(encoder, C, np.flatnonzero(y >= 0)), **ours}
+            return {"score": self.linear_score(encoder, C, rows := np.flatnonzero(y >= 0)), "rows": rows.tolist()}
 
         return self._replay(steps, pick, learn)
+
+    def relearned(self, rounds: list[dict]) -> list[dict]:
+        """A peer's picks under our Learner, which tells selection from learning."""
+        known = [np.where(np.isin(np.arange(len(self.truth)), done["rows"]), self.truth, -1) for done in rounds]
+        return [{"score": self.learner(y)[1]} for y in known]
 
 
 @functools.lru_cache(1)
@@ -129,7 +152,11 @@ def tuned_penalty(task: Task, encoder: str, sizes: tuple[int | None, ...] = (10,
         scores = []
         for trial in _development(task):
             order = np.random.default_rng(trial.seed).permutation(np.flatnonzero(trial.truth >= 0))
-            scores += [trial.linear_score(encoder, C, rows[:size]) for size in sizes for rows in ([order, order[::-1]] if size else [order])]
+            scores += [
+                trial.linear_score(encoder, C, rows[:size])
+                for size in sizes
+                for rows in ([order, order[::-1]] if size else [order])
+            ]
         return float(np.mean(scores))
 
     return max(_PENALTIES, key=score)

@@ -5,10 +5,10 @@ import itertools
 from dataclasses import dataclass
 
 import numpy as np
-from shared import study
 
 from cryloop_platform.embedding import embeddings
 from cryloop_platform.settings import EncoderSettings
+from shared import study
 
 REST = ()
 SEEDS = {"cries": 100, "sounds": 20, "digits": 15}
@@ -55,7 +55,14 @@ UNTOUCHED = [
     _small("chainsaw or the rest", "sounds", 300, "chainsaw", ""),
     _small("sneeze or the rest", "sounds", 200, "person_sneeze", ""),
     _small("rooster, sea, fire or the rest", "sounds", 300, "rooster sea_waves fire_crackling", ""),
-    _small("voices, machines or nature", "sounds", 150, "baby_cry person_sneeze dog_bark rooster", "chainsaw helicopter clock_tick", ""),
+    _small(
+        "voices, machines or nature",
+        "sounds",
+        150,
+        "baby_cry person_sneeze dog_bark rooster",
+        "chainsaw helicopter clock_tick",
+        "",
+    ),
     _small("six or eight", "digits", 100, "six", "eight"),
     _small("one or nine", "digits", 200, "one", "nine"),
     _small("zero or the rest", "digits", 300, "zero", ""),
@@ -81,7 +88,11 @@ def draw(task: Task, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.
         joined = [next((n for n, labels in enumerate(task.classes) if name in labels), rest) for name in source.classes]
         y = np.array([*joined, -1])[y]
     names = np.unique(groups)
-    held = list(itertools.combinations(names, 2))[seed % 15] if len(names) == 6 else rng.permutation(names)[: round(0.3 * len(names))]
+    held = (
+        list(itertools.combinations(names, 2))[seed % 15]
+        if len(names) == 6
+        else rng.permutation(names)[: round(0.3 * len(names))]
+    )
     is_test = np.isin(groups, held)
     pool = np.flatnonzero(~is_test & ((y >= 0) | (task.pool is None)))
     if task.is_thinned:

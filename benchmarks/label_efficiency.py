@@ -9,18 +9,19 @@ import ast
 import functools
 import hashlib
 import json
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from efficiency_arms import PEERS, Trial, tuned_penalty
-from efficiency_tasks import BALANCED, DEVELOPED_ON, IMBALANCED, SEEDS, UNTOUCHED, Task, vectors
-from shared import CACHE, print_table
 from threadpoolctl import threadpool_limits
 
 import cryloop
 from cryloop.studies import curves
+from efficiency_arms import PEERS, Trial, tuned_penalty
+from efficiency_tasks import BALANCED, DEVELOPED_ON, IMBALANCED, SEEDS, UNTOUCHED, Task, vectors
+from shared import CACHE, print_table
 
 STEPS = np.array([*range(2, 21, 2), *range(30, 201, 10)])
 SMALL_STEPS, SMALL_SEEDS = STEPS[STEPS <= 60], 20
@@ -29,8 +30,12 @@ SMALL_STEPS, SMALL_SEEDS = STEPS[STEPS <= 60], 20
 @functools.cache
 def fingerprint(*patterns: str) -> str:
     root = Path(cryloop.__file__).parent
-    files = [*sorted(Path(__file__).parent.glob("efficiency_*.py")), *(file for pattern in patterns for file in sorted(root.glob(pattern)))]
-    return hashlib.sha256("".join(ast.dump(ast.parse(file.read_text())) for file in files).encode()).hexdigest()[:12]
+    files = [
+        *sorted(Path(__file__).parent.glob("efficiency_*.py")),
+        *(file for pattern in patterns for file in sorted(root.glob(pattern))),
+    ]
+    code = "".join(re.sub(r'(?s)""".*?"""', "", ast.unparse(ast.parse(file.read_text()))) for file in files)
+    return hashlib.sha256("".join(code.split()).encode()).hexdigest()[:12]
 
 
 @functools.lru_cache(1)
@@ -52,18 +57,27 @@ def play(task: Task, encoder: str, also_our_learner: bool = False) -> dict[str, 
     vector_code = fingerprint("learning/representation.py", "neighbours.py")
     learner_code = fingerprint("learning/*.py", "neighbours.py")
     our_code = fingerprint("learning/*.py", "selection/*.py", "neighbours.py", "rounds/stopping.py")
-    peer_code = learner_code if also_our_learner else vector_code if encoder == "default" else fingerprint()
+    peer_code = vector_code if encoder == "default" else fingerprint()
     ours = {"default": ("default", "default"), "default, labels alone": ("none", "default")}
     ours |= {"default on layer 2": ("default", "layer 2")} if task.pool else {}
     found: dict[str, list] = {}
     for seed in range(seeds):
         print(f"{task.name}, {encoder}: seed {seed + 1} of {seeds}", file=sys.stderr)
-        runs = {arm: cached(task, seed, arm, our_code, lambda t, how=how: t.ours(steps, *how)) for arm, how in ours.items()}
+        runs = {
+            arm: cached(task, seed, arm, our_code, lambda t, how=how: t.ours(steps, *how)) for arm, how in ours.items()
+        }
         for name in PEERS:
-            runs[name] = cached(task, seed, f"{name} on {encoder}", peer_code, lambda t, name=name: t.peer(steps, name, encoder, also_our_learner))
+            runs[name] = cached(
+                task, seed, f"{name} on {encoder}", peer_code, lambda t, name=name: t.peer(steps, name, encoder)
+            )
+            if also_our_learner:
+                arm = f"{name}, under our Learner"
+                runs[arm] = cached(task, seed, arm, learner_code, lambda t, rounds=runs[name]: t.relearned(rounds))
         for arm, rounds in runs.items():
-            for measure in rounds[0]:
-                found.setdefault(arm if measure == "score" else f"{arm}: {measure}", []).append([r[measure] for r in rounds])
+            for measure in rounds[0].keys() - {"rows"}:
+                found.setdefault(arm if measure == "score" else f"{arm}: {measure}", []).append(
+                    [r[measure] for r in rounds]
+                )
         if not task.pool:
             found.setdefault("all labels", []).append(cached(task, seed, "all labels", vector_code, all_labels))
     return {arm: np.array(rows) for arm, rows in found.items()}
@@ -71,7 +85,10 @@ def play(task: Task, encoder: str, also_our_learner: bool = False) -> dict[str, 
 
 def all_labels(t: Trial) -> list[float]:
     rows = np.flatnonzero(t.truth >= 0)
-    return [*(t.linear_score(name, tuned_penalty(t.task, name, (None,)), rows) for name in ("default", "layer 2")), 1 / t.classes]
+    return [
+        *(t.linear_score(name, tuned_penalty(t.task, name, (None,)), rows) for name in ("default", "layer 2")),
+        1 / t.classes,
+    ]
 
 
 def target(played: dict[str, np.ndarray], share: float) -> float:
@@ -95,7 +112,7 @@ def by_arm(tasks: list[Task], results: list[dict[str, np.ndarray]], arms: list[s
     rows = [["targets", *(f"{target(r, 0.9):.3f} / {target(r, 0.95):.3f}" for r in results)]]
     for arm in arms:
         cells = [f"{labels(needed(r, arm))} / {labels(needed(r, arm, 0.95))} / {area(r, arm):.1f}" for r in results]
-        rows.append([arm.replace(": with_our_learner", ", under our Learner"), *cells])
+        rows.append([arm, *cells])
     print_table(["Labels to 90% / to 95% / area", *(task.name for task in tasks)], rows)
 
 
@@ -108,7 +125,9 @@ def saving(name: str, results: list[dict[str, np.ndarray]], rivals: list[str]) -
             best = min(rivals, key=lambda arm: (needed(r, arm, share), -area(r, arm)))
             is_bound |= (is_over := not np.isfinite(needed(r, best, share)))
             ratios.append(min(needed(r, best, share), STEPS[-1]) / needed(r, "default", share))
-            draws.append(np.divide(*(curves.resampled_labels(STEPS, r[arm], target(r, share)) for arm in (best, "default"))))
+            draws.append(
+                np.divide(*(curves.resampled_labels(STEPS, r[arm], target(r, share)) for arm in (best, "default")))
+            )
             cells.append(f"{'over ' * is_over}{ratios[-1]:.2f}" + f" ({best})" * (len(rivals) > 1))
         low, high = np.quantile(np.prod(draws, axis=0) ** (1 / len(results)), [0.025, 0.975])
         mean = f"{'over ' * is_bound}{np.prod(ratios) ** (1 / len(ratios)):.2f} ({low:.2f} to {high:.2f})"
@@ -122,9 +141,22 @@ def stopping_advice(tasks: list[Task], results: list[dict[str, np.ndarray]]) -> 
         said = r["default: stop"].any(1)
         at = r["default: stop"].argmax(1)[said]
         left = 100 * (r["default"][said, -1] - r["default"][said, at])
-        figures = [f"{np.median(STEPS[at]):.0f}", f"{left.mean():.1f}", f"{np.quantile(left, 0.9):.1f}"] if said.any() else ["-"] * 3
+        figures = (
+            [f"{np.median(STEPS[at]):.0f}", f"{left.mean():.1f}", f"{np.quantile(left, 0.9):.1f}"]
+            if said.any()
+            else ["-"] * 3
+        )
         rows.append([task.name, f"{said.sum()} of {len(said)}", *figures])
-    print_table(["Task", "Runs told to stop", "Median labels then", "Points still to be had by 200 labels, mean", "90th percentile"], rows)
+    print_table(
+        [
+            "Task",
+            "Runs told to stop",
+            "Median labels then",
+            "Points still to be had by 200 labels, mean",
+            "90th percentile",
+        ],
+        rows,
+    )
 
 
 def small_tasks() -> None:
@@ -133,19 +165,26 @@ def small_tasks() -> None:
     arms = ["default", "default, labels alone", "default on layer 2", best, "random"]
     rows = []
     for half, tasks in (("developed on", DEVELOPED_ON), ("untouched", UNTOUCHED)):
-        areas = np.array([[*(area(results[t], arm) for arm in arms), max(area(results[t], name) for name in PEERS)] for t in tasks])
+        areas = np.array(
+            [[*(area(results[t], arm) for arm in arms), max(area(results[t], name) for name in PEERS)] for t in tasks]
+        )
         rows += [[task.name, *(f"{value:.1f}" for value in row)] for task, row in zip(tasks, areas, strict=True)]
         rows.append([f"**mean, {half}**", *(f"**{value:.1f}**" for value in areas.mean(0))])
-    print_table(["Area to 60 labels", *arms[:3], f"{best} (best peer overall)", "random", "best peer for the task"], rows)
+    print_table(
+        ["Area to 60 labels", *arms[:3], f"{best} (best peer overall)", "random", "best peer for the task"], rows
+    )
 
 
 def main(parts: list[str]) -> None:
     savings, strategies, ours = [], [name for name in PEERS if name != "random"], ["default", "default, labels alone"]
     if "balanced" in parts:
         results = [play(task, "default", also_our_learner=True) for task in BALANCED]
-        by_arm(BALANCED, results, [*ours, *PEERS, *(f"{name}: with_our_learner" for name in PEERS)])
+        by_arm(BALANCED, results, [*ours, *PEERS, *(f"{name}, under our Learner" for name in PEERS)])
         stopping_advice(BALANCED, results)
-        savings += [saving("random, on the same vectors", results, ["random"]), saving("the best strategy, on the same vectors", results, strategies)]
+        savings += [
+            saving("random, on the same vectors", results, ["random"]),
+            saving("the best strategy, on the same vectors", results, strategies),
+        ]
     if "imbalanced" in parts:
         results = [play(task, "default") for task in IMBALANCED]
         by_arm(IMBALANCED, results, [*ours, *PEERS])

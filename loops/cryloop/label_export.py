@@ -75,13 +75,13 @@ def _labelled_spans(workspace: Workspace) -> Iterator[tuple[Recording, int, int,
     corpus = labelled.corpus
     by_hash = {recording.hash: recording for recording in corpus.recordings.values()}
     for content, reviews in labelled.reviews.items():
-        for span in _joined(reviews):
-            yield by_hash[content], *span
+        yield from ((by_hash[content], *region) for region in _joined(reviews))
     if workspace.settings.level == "region":
         return
     if workspace.settings.level == "infant":
         for row in np.flatnonzero(labelled.y >= 0):
-            yield corpus.recording(row), *corpus.clips[row][["start", "stop"]].item(), int(labelled.y[row])
+            start, stop = corpus.clips[row][["start", "stop"]].item()
+            yield corpus.recording(row), start, stop, int(labelled.y[row])
         return
     # A label on a long recording goes out as it came in: as one span, not as a claim about each window.
     spans: dict[tuple[int, Recording], list[int]] = {}

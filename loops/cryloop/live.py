@@ -117,7 +117,7 @@ def _remembered(workspace: Workspace, source: Source | None) -> Source | None:
             f"{kept['path']} is gone, so no new recordings are taken up. If it moved, run `cryloop run` with its new place."
         )
     elif kept:
-        return Source(**{k: Path(v) if k in paths and v else v for k, v in kept.items()})
+        return Source(**kept | {name: Path(kept[name]) for name in paths if kept[name]})
     return None
 
 

@@ -3,11 +3,12 @@
 import faiss
 import numpy as np
 
+from cryloop.one_thread import one_thread
 
+
+@one_thread  # which also keeps FAISS's runtime from starting a pool of threads beside torch's
 def nearest(queries: np.ndarray, base: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Inner products and rows of `base`, best first, both (queries, k). Exact: callers bound the size of `base`."""
-    # One thread keeps FAISS's runtime from ever starting a pool beside torch's.
-    faiss.omp_set_num_threads(1)
     queries, base = (np.ascontiguousarray(rows, np.float32) for rows in (queries, base))
     return faiss.knn(queries, base, min(k, len(base)), faiss.METRIC_INNER_PRODUCT)
 

@@ -35,7 +35,8 @@ def similar(workspace: Workspace, example: Path, n: int, queue: bool) -> dict[st
         spaces = project(np.asarray(embeddings(clips, encoder)), maps)
         return joined(spaces, prior_weights(len(spaces)))
 
-    query, hits = vectors(sounds).mean(0, keepdims=True), []
+    query = vectors(sounds).mean(0, keepdims=True)
+    hits: list[tuple[float, int]] = []
     for first in range(0, len(corpus), _CHUNK):
         similarity, rows = nearest(query / np.linalg.norm(query), vectors(corpus[first : first + _CHUNK]), n)
         hits += zip(similarity[0].tolist(), (first + rows[0]).tolist(), strict=True)

@@ -4,9 +4,11 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
+from cryloop.one_thread import one_thread
 from cryloop_platform.errors import UserError, needs_extra
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 _WORTH_PROCESSES = 6  # jobs; starting a process costs seconds
 
 
@@ -23,12 +25,10 @@ def spread(work: Callable[[T], R], jobs: Iterable[T], ray: str | None = None, is
     return Parallel(workers, return_as="generator")(delayed(_on_one_core)(work, job) for job in jobs)
 
 
+@one_thread
 def _on_one_core(work: Callable[[T], R], job: T) -> R:
     """Sums then add up in the same order wherever the job runs."""
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1):
-        return work(job)
+    return work(job)
 
 
 def _on_ray(work: Callable[[T], R], jobs: list[T], address: str) -> Iterator[R]:

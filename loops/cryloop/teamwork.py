@@ -10,8 +10,8 @@ from cryloop_platform.config import commented_yaml, load_settings
 from cryloop_platform.corpus import file_hash
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.files import replacing
-from cryloop_platform.intake.vocabulary import Vocabulary
 from cryloop_platform.intake.sources import read_source
+from cryloop_platform.intake.vocabulary import Vocabulary
 from cryloop_platform.store.records import Label, Subject
 from cryloop_platform.tables import folded
 

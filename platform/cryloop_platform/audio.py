@@ -75,7 +75,7 @@ def decode_blocks(container: InputContainer, block_s: float = _BLOCK_S, skip_s: 
 
     for frame in container.decode(stream):
         if surplus is None:
-            surplus = round((skip_s - frame.time) * frame.sample_rate)
+            surplus = round((skip_s - (frame.time or 0)) * frame.sample_rate)
         frame.pts = None
         gathered.write(frame)
         if gathered.samples >= surplus + block_s * frame.sample_rate:

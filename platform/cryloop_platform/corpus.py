@@ -141,8 +141,8 @@ class Corpus:
     def is_test(self) -> np.ndarray:
         return self.clips["is_test"]
 
-    def recording(self, row: int) -> Recording:
-        return self.recordings[self.clips["recording"][row]]
+    def recording(self, row: int | np.integer) -> Recording:
+        return self.recordings[int(self.clips["recording"][row])]
 
     def subject(self, row: int) -> Subject:
         clip = self.clips[row]
@@ -165,10 +165,10 @@ class Corpus:
         from cryloop_platform.audio import read_spans
 
         order = np.lexsort((self.clips["start"], self.clips["recording"])).tolist()
-        for recording, group in itertools.groupby(order, key=self.clips["recording"].__getitem__):
+        for _, group in itertools.groupby(order, key=self.clips["recording"].__getitem__):
             rows = list(group)
             spans = self.clips[rows][["start", "stop"]].tolist()
-            yield from zip(rows, read_spans(self.recordings[recording].checked_path(), spans), strict=True)
+            yield from zip(rows, read_spans(self.recording(rows[0]).checked_path(), spans), strict=True)
 
     def vector_cache(self, vectoriser: Vectoriser) -> VectorCache:
         return VectorCache(self.cache / "vectors" / vectoriser.name)

@@ -16,6 +16,10 @@ from cryloop_platform.errors import UserError
 # The SDK would send a failed import again, and Label Studio would take it twice.
 _ONCE = {"max_retries": 0}
 _PAGE = 1000
+_TASK_FIELDS = (  # the list applies to the annotations inside a task too
+    "id,data,overlap,annotations,"
+    "result,completed_by,updated_by,was_cancelled,parent_prediction,lead_time,created_at,updated_at"
+)
 MODEL_VERSION = "cryloop"  # tasks are ordered by their score only while this stays the same
 
 
@@ -80,7 +84,7 @@ class Client:
         self._raw("PATCH", f"api/projects/{project}/", json={"label_config": config})
 
     def tasks(self, project: int) -> list[dict[str, Any]]:
-        query = {"project": project, "fields": "all", "include": "id,data,overlap,is_labeled,annotations"}
+        query = {"project": project, "fields": "all", "include": _TASK_FIELDS}
         return list(self._pages("api/tasks/", "tasks", "total", query))
 
     def emails(self) -> dict[int, str]:

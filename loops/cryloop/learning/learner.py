@@ -10,8 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from cryloop.learning import pseudo as rules
 from cryloop.learning.head import Head, Teacher
-from cryloop.learning.kernel import choose_kernel
+from cryloop.learning.kernel import choose_kernel, prior_weights
 from cryloop.learning.representation import Arrays, Pool, as_matrix, joined, project
+from cryloop.one_thread import one_thread
 from cryloop_platform.calibration import sharpness
 from cryloop_platform.errors import UserError, unknown
 
@@ -37,6 +38,7 @@ class Learner(ClassifierMixin, BaseEstimator):
     def __init__(self, pseudo: str = "default", threshold: float = 0.85, rounds: int = 1) -> None:
         self.pseudo, self.threshold, self.rounds = pseudo, threshold, rounds
 
+    @one_thread
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         if self.pseudo not in (known_methods := ("default", "none", *rules.RULES)):
             raise unknown("pseudo-labelling method for a head", self.pseudo, known_methods)
@@ -51,11 +53,11 @@ class Learner(ClassifierMixin, BaseEstimator):
         self._pool, self._weights = pool, np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
         self._maps, self._rounds_done = pool.arrays, 0
         self.n_features_in_ = len(pool.arrays["view0"]) * pool.arrays["views"].item()
-        self.space_weights_, self._sharpness = (
-            choose_kernel([space[known] for space in pool.spaces], numbered, pool.groups[known])
-            if len(self.classes_) > 1
-            else (np.eye(len(pool.spaces))[0], 0.0)
-        )
+        self.space_weights_ = prior_weights(len(pool.spaces))
+        if len(self.classes_) > 1:
+            self.space_weights_, self._sharpness = choose_kernel(
+                [space[known] for space in pool.spaces], numbered, pool.groups[known]
+            )
         self._vectors = joined(pool.spaces, self.space_weights_)
         self.pseudo_labels_ = np.full(len(y), -1)
         self._temperature: float | None = None
@@ -77,6 +79,7 @@ class Learner(ClassifierMixin, BaseEstimator):
             self._sharpness,
         )
 
+    @one_thread
     def self_train(self) -> Self:
         """One more round, in which the present model teaches the next. `pseudo_labels_` indexes `classes_`."""
         if self._head and self.pseudo != "none" and (self._y[self._pool.sample] < 0).any():
@@ -98,6 +101,7 @@ class Learner(ClassifierMixin, BaseEstimator):
         targets[sample[accepted >= 0]], weights[sample[accepted >= 0]] = accepted[accepted >= 0], _PSEUDO_WEIGHT
         return self._teacher_of(targets, weights, sample).supervised(), accepted
 
+    @one_thread
     def held_out_logits(self) -> np.ndarray:
         """For labelled rows, from heads that never heard their group, self-training included. NaN for other rows."""
         logits = np.full((len(self._y), len(self.classes_)), np.nan)
@@ -141,6 +145,7 @@ class Learner(ClassifierMixin, BaseEstimator):
         """Unit vectors, in the mixture of spaces that the labels chose."""
         return joined(self.spaces(X), self.space_weights_)
 
+    @one_thread
     def logits(self, X: Any) -> np.ndarray:
         """Uncalibrated, one column for each of `classes_`."""
         vectors = self.embed(X)

@@ -13,6 +13,7 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from cryloop.neighbours import nearest_strangers
+from cryloop.one_thread import one_thread
 from cryloop_platform.errors import UserError
 
 Arrays = dict[str, np.ndarray]
@@ -114,7 +115,7 @@ class Pool:
             raise UserError(f"X has {len(X)} rows, and groups has {len(groups)}.")
         groups = np.arange(len(X)) if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
         sample = np.sort(np.random.default_rng(0).permutation(len(X))[:FIT_ROWS])
-        spaces = project(X[sample], arrays, groups[sample])
+        spaces = one_thread(project)(X[sample], arrays, groups[sample])
         return cls(arrays, spaces if len(X) == len(sample) else project(X, arrays), groups, sample)
 
     def __len__(self) -> int:

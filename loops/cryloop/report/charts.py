@@ -129,23 +129,25 @@ def confidence(axes: Axes, counts: Sequence[int]) -> None:
 @picture
 def pool_map(axes: Axes, places: np.ndarray, is_labelled: np.ndarray, is_queued: np.ndarray) -> None:
     """Counts on a grid, so that no clip's own place leaves the project."""
-    counts, across, up = np.histogram2d(*places.T, bins=(30, 20))
+    counts, across, up = np.histogram2d(places[:, 0], places[:, 1], bins=(30, 20))
     axes.pcolormesh(
         across, up, np.ma.masked_equal(counts.T, 0), cmap="Greys", vmin=-0.15 * counts.max(), vmax=1.6 * counts.max()
     )
-    for rows, style in (
-        (is_labelled, {"color": _BLUE, "label": "labelled"}),
-        (is_queued, {"color": _ORANGE, "marker": "x", "label": "in the queue"}),
+    for rows, colour, marker, name in (
+        (is_labelled, _BLUE, "o", "labelled"),
+        (is_queued, _ORANGE, "x", "in the queue"),
     ):
-        picked = np.histogram2d(*places[rows].T, bins=(across, up))[0]
+        picked = np.histogram2d(places[rows, 0], places[rows, 1], bins=(across, up))[0]
         column, row = np.nonzero(picked)
         if len(row):
             axes.scatter(
                 (across[column] + across[column + 1]) / 2,
                 (up[row] + up[row + 1]) / 2,
                 20 * np.sqrt(picked[column, row]),
-                **style,
-            )  # type: ignore[arg-type]
+                colour,
+                marker=marker,
+                label=name,
+            )
     axes.set(
         title="Map of the pool (darker is denser)",
         xticks=[],

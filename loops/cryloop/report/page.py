@@ -65,7 +65,8 @@ def simulation_report(summary: Mapping[str, Any], out: Path) -> dict[str, bytes]
 
 
 def evaluation_pictures(result: Mapping[str, Any], out: Path) -> dict[str, bytes]:
-    pictures, shown = {}, {}
+    pictures: dict[str, bytes] = {}
+    shown = {}
     for preset, by_protocol in result["presets"].items():
         for protocol, score in by_protocol.items():
             if score["balanced_accuracy"] is not None:

@@ -104,7 +104,7 @@ class _Round:
         if asks:
             tasks += asking.batch(self.loop, lesson, self.test)
             tasks += asking.reserve(self.training, round(team.answers_a_day(answers)))
-        purposes = Counter(task.purpose for task in tasks)
+        purposes = Counter[str](task.purpose for task in tasks)
         record = {
             "round": self.number,
             "at": datetime.now(UTC).isoformat(),

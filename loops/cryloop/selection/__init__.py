@@ -10,6 +10,7 @@ from scipy.special import softmax
 from cryloop.learning.kernel import prior_weights
 from cryloop.learning.learner import Learner, is_labelled
 from cryloop.learning.representation import Pool, joined
+from cryloop.one_thread import one_thread
 from cryloop.selection import uncertainty
 from cryloop.selection.badge import badge
 from cryloop.selection.herding import herding
@@ -49,6 +50,7 @@ def find_strategy(name: str | Strategy) -> Strategy:
         ) from error
 
 
+@one_thread
 def choose(
     strategy: str | Strategy,
     n: int,

@@ -13,7 +13,7 @@ def herding(query: Query) -> np.ndarray:
     u = (query.mass * (1 - query.margins())).astype(np.float32)
     coverage = k[query.covered].max(0, initial=0)
     gains = np.where(query.free, np.maximum(k - coverage, 0) @ u, -1)
-    picks = []
+    picks: list[np.intp] = []
     while len(picks) < query.n:
         best = gains.argmax()
         gains[best] = np.maximum(k[best] - coverage, 0) @ u

@@ -13,6 +13,7 @@ from cryloop.selection.shortlist import on_shortlist
 
 _NOISE = 0.3
 _SOFTNESS = 1.3
+_DUPLICATE, _OF_A_DUPLICATE = 0.995, 0.01  # a noisy process would gladly hear the same sound twice
 _SAME_SOURCE = 0.8  # what is left of a row's gain for each pick of this batch from its infant, and from its recording
 
 
@@ -39,6 +40,7 @@ def variance_reduction(query: Query) -> np.ndarray:
         S -= explained.T @ explained
     u = doubt(query).astype(np.float32)
     weight, wanted = u * query.mass.astype(np.float32), np.sqrt(u)
+    wanted[((x[covered] @ x.T) > _DUPLICATE).any(0)] *= _OF_A_DUPLICATE
     reach, variance = np.square(S) @ weight, S.diagonal().copy()
     # Conditioning on a pick takes v v' from S. Keeping the v's costs one product with S a pick, not a new S.
     picks, updates, free = [], np.zeros((query.n, len(x)), np.float32), query.free.copy()
@@ -52,5 +54,6 @@ def variance_reduction(query: Query) -> np.ndarray:
         free[pick] = False
         for source in (query.groups, query.recordings):
             wanted[source == source[pick]] *= _SAME_SOURCE
+        wanted[x @ x[pick] > _DUPLICATE] *= _OF_A_DUPLICATE
         wanted /= wanted.max()
     return np.array(picks)

@@ -44,8 +44,8 @@ def evaluate(
         raise UserError("Cross-validation needs 2 folds or more.")
     out, overrides = Path(out), list(overrides)
     candidates = {
-        Path(preset or "default").stem: study_settings(project, preset, overrides) for preset in presets or [None]
-    }  # type: ignore[list-item]
+        Path(preset or "default").stem: study_settings(project, preset, overrides) for preset in presets or [""]
+    }
     first = next(iter(candidates.values()))
     for settings in candidates.values():
         make_model(settings, 2)  # a mistake in the last preset should not wait for the first to train

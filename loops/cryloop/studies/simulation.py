@@ -102,7 +102,8 @@ def replay(
 ) -> list[dict[str, Any]]:
     """A row with no known label is never picked. At the infant level, one pick reveals the whole infant."""
     known, rng = replace(truth, y=np.full(len(truth), -1)), np.random.default_rng(loop.settings.seed)
-    lesson, spent, rounds, guesses = loop.learn(known, rng), 0, [], None
+    lesson, spent, rounds = loop.learn(known, rng), 0, []
+    guesses: np.ndarray | None = None
     for step in steps:
         at = np.searchsorted(truth.corpus.keys, lesson.training.corpus.keys)
         picks = at[loop.pick(lesson, step - spent, np.zeros(len(at), bool), truth.y[at] >= 0, rng)]
@@ -150,7 +151,7 @@ def summarise(rows: Sequence[dict[str, Any]], arms: Sequence[Arm], ceiling: floa
     scores = {
         arm: np.array(
             [
-                np.interp(labels, *zip(*((r["labels"], r["balanced_accuracy"]) for r in run), strict=True))
+                np.interp(labels, [r["labels"] for r in run], [r["balanced_accuracy"] for r in run])
                 for run in seeds.values()
             ]
         )

@@ -12,7 +12,7 @@ _WINDOW, _HOP, _BINS, _BANDS = 480, 160, 1024, 32
 
 def centre_frequencies() -> np.ndarray:
     """Evenly spaced on the ERB scale, from 50 Hz to half the sample rate."""
-    erb_numbers = np.linspace(*(np.log1p(0.00437 * np.array([50, RATE / 2]))), _BANDS)
+    erb_numbers = np.linspace(np.log1p(0.00437 * 50), np.log1p(0.00437 * RATE / 2), _BANDS)
     return np.expm1(erb_numbers) / 0.00437
 
 

@@ -117,7 +117,7 @@ class NetworkModel:
         """Logits and embeddings, in row order."""
         self.network.eval()
         numbered = iter(inputs)
-        found = {}
+        found: dict[int, Tensor] = {}
         while held := sorted(itertools.islice(numbered, 128), key=lambda item: len(item[1])):
             batches = (
                 [held[at : at + 4] for at in range(0, len(held), 4)] if hardware.device().type == "cpu" else [held]

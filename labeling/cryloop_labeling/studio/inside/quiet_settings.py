@@ -1,6 +1,6 @@
 """Label Studio's settings, less the two calls that no switch turns off."""
 
-# ruff: noqa: F403, F405, I001
+# ruff: noqa: F403, F405
 from typing import Any
 
 from core.settings.base import *

@@ -1,0 +1,152 @@
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import timm
+import torch
+import transformers
+from playwright.sync_api import sync_playwright
+
+from cryloop import Project, synthetic
+from cryloop.cli import main
+from cryloop_labeling.simulated import SimulatedTeam
+from cryloop_platform.corpus import file_hash
+from cryloop_platform.intake.sources import read_source
+
+os.environ.update(WANDB_ERROR_REPORTING="false", RAY_USAGE_STATS_ENABLED="0", HF_HUB_DISABLE_TELEMETRY="1")
+CRYLOOP = [sys.executable, "-m", "cryloop"]
+
+
+def lacking(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not (Path(os.environ.get("CRYLOOP_DATA", "nowhere")) / "cries").is_dir():
+        lacking("the real audio: set CRYLOOP_DATA")
+    return Path(os.environ["CRYLOOP_DATA"]).absolute()
+
+
+@pytest.fixture
+def browser():
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
+        lacking("Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+
+
+@pytest.fixture(scope="session")
+def tiny_encoders(tmp_path_factory):
+    """Small random models in folders, which go through the same loading code as the real ones."""
+    folder = tmp_path_factory.mktemp("encoders")
+    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
+    sizes |= {"conv_dim": [16] * 7, "num_conv_pos_embeddings": 16, "num_conv_pos_embedding_groups": 2}
+    large = {"feat_extract_norm": "layer", "do_stable_layer_norm": True, "conv_bias": True}
+    whisper = {"d_model": 48, "encoder_layers": 2, "decoder_layers": 1, "encoder_ffn_dim": 64, "decoder_ffn_dim": 8}
+    configs = {
+        "wav2vec2": transformers.Wav2Vec2Config(**sizes),
+        "wav2vec2-large": transformers.Wav2Vec2Config(**sizes, **large),
+        "hubert": transformers.HubertConfig(**sizes),
+        "wavlm": transformers.WavLMConfig(**sizes),
+        "whisper": transformers.WhisperConfig(**whisper, init_std=0.1),
+    }
+    torch.manual_seed(0)
+    for name, config in configs.items():
+        transformers.AutoModel.from_config(config).save_pretrained(folder / name)
+    return {name: folder / name for name in configs}
+
+
+@pytest.fixture(scope="session")
+def random_backbone(tmp_path_factory):
+    def saved(architecture):
+        folder = tmp_path_factory.mktemp("backbone")
+        timm.models.save_for_hf(timm.create_model(architecture), folder, safe_serialization=True)
+        return folder
+
+    return saved
+
+
+@pytest.fixture(scope="session")
+def quick(tiny_encoders):
+    """Overrides for tests of mechanics, which need no real weights."""
+    return [f"encoder.name={tiny_encoders['whisper']}", "encoder.layers=[0,1]", "wandb.mode=disabled"]
+
+
+@pytest.fixture(scope="session")
+def manifest(tmp_path_factory):
+    return synthetic.write_corpus(tmp_path_factory.mktemp("corpus"), infants=40, clips_each=4)
+
+
+@pytest.fixture
+def project(tmp_path, manifest, quick):
+    """Synthetic recordings with no labels."""
+    made = Project.init(tmp_path / "ward", synthetic.CLASSES, overrides=[*quick, "selection.batch=10"])
+    made.ingest(manifest.parent / "audio", infant_from="folder")
+    return made
+
+
+@pytest.fixture
+def labelled_project(project, manifest):
+    """Every test clip has its label, and so has the first clip of each training infant."""
+    tested = {name for (name,) in project.store.rows("SELECT name FROM infants WHERE split = 'test'")}
+    rows = [row for row in read_source(manifest)[0] if row.infant in tested or row.path.stem == "0"]
+    project.ingest(write_manifest(project.folder.parent / "some.csv", [(r.path, r.infant, r.label) for r in rows]))
+    return project
+
+
+def write_manifest(path, rows, header="path,infant,label"):
+    path.write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]) + "\n")
+    return path
+
+
+def simulated_team(project, manifest, error_rates=None):
+    truth = {file_hash(row.path): project.classes.index(row.label) for row in read_source(manifest)[0] if row.label}
+    return SimulatedTeam(project.store, lambda subject: truth.get(subject.recording), error_rates)
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs a command in this process. Returns its JSON, its text, or with `fails` its error message."""
+
+    def run(*words, fails=False):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["cryloop", *map(str, words)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        assert bool(stopped.value.code) == fails, stopped.value.code
+        out = capsys.readouterr().out
+        return stopped.value.code if fails else json.loads(out) if "--json" in words else out
+
+    return run
+
+
+def as_flags(overrides):
+    return [word for override in overrides for word in ("--set", override)]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.2)
+    return result
+
+
+def wandb_run(folder, command, *options):
+    """The offline run, as W&B's own reader sees it."""
+    (run,) = (folder / "wandb").glob("offline-run-*")
+    words = [sys.executable, "-m", "wandb", "leet", command, str(run), *options]
+    return subprocess.run(words, capture_output=True, text=True, check=True).stdout

@@ -1,0 +1,84 @@
+"""What an annotator does, in a browser or through Label Studio's API."""
+
+import json
+import os
+import signal
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+from conftest import CRYLOOP
+
+
+@contextmanager
+def running(*words):
+    """`cryloop run` as a user starts it. Yields the process and the addresses that it printed."""
+    process = subprocess.Popen([*CRYLOOP, "run", *map(str, words), "--json"], stdout=subprocess.PIPE, text=True)
+    try:
+        line = process.stdout.readline()
+        assert line, "cryloop run ended before it had a queue"
+        yield process, json.loads(line)
+    finally:
+        if process.poll() is None:
+            process.send_signal(signal.SIGINT)
+        try:
+            process.communicate(timeout=90)
+        finally:
+            process.kill()
+
+
+def new_page(browser):
+    return browser.new_context(viewport={"width": 1280, "height": 720}, ignore_https_errors=True).new_page()
+
+
+def log_in(page, url, login_file):
+    login = json.loads(Path(login_file).read_text())
+    return _submit_form(page, f"{url}/user/login/", login["username"], login["password"])
+
+
+def sign_up(page, invitation, email):
+    return _submit_form(page, invitation, email, "a long test password")
+
+
+def _submit_form(page, url, email, password):
+    page.goto(url)
+    page.fill("[name=email]", email)
+    page.fill("[name=password]", password)
+    for choice in page.locator("select").all():
+        choice.select_option(index=1)
+    page.click("button[type=submit]")
+    page.wait_for_url(lambda address: "/user/" not in address)
+    return page
+
+
+def open_queue(page, address):
+    with page.expect_response(lambda reply: "next_task" in reply.url) as served:
+        page.goto(address)
+    return shown(page, served.value.json())
+
+
+def shown(page, task):
+    """Waits until the task can be worked on."""
+    if "data" in task:
+        page.locator("canvas" if "audio" in task["data"] else "text=Look up").first.wait_for()
+        page.wait_for_timeout(700)  # hotkeys are bound a moment after the page is drawn
+    return task
+
+
+def submit(page, *keys):
+    """Returns the next task, which has no 'data' when the queue is empty."""
+    for key in keys:
+        page.keyboard.press(key)
+    with page.expect_response(lambda reply: "next_task" in reply.url) as served:
+        page.keyboard.press("Control+Enter")
+    return shown(page, served.value.json())
+
+
+def screenshot(page, name):
+    if folder := os.environ.get("CRYLOOP_SCREENSHOTS"):
+        page.screenshot(path=Path(folder, f"{name}.png"))
+
+
+def annotate(client, task, choice, **fields):
+    result = [{"from_name": "label", "to_name": "audio", "type": "choices", "value": {"choices": [choice]}}]
+    return client.sdk.annotations.create(task["id"], result=result if choice else [], lead_time=4, **fields)

@@ -1,0 +1,79 @@
+"""`cryloop run` on real cries, with the real Label Studio, as an annotator meets it."""
+
+import io
+import json
+import shutil
+import signal
+import wave
+from pathlib import Path
+
+import httpx
+import pytest
+from conftest import free_port, wait_for, wandb_run
+from labelling import log_in, new_page, open_queue, running, screenshot, submit
+
+from cryloop import Project
+from cryloop_platform.corpus import stored_recording
+from cryloop_platform.intake.sources import read_source
+
+
+def test_from_raw_uploads_to_a_second_batch(data, browser, tmp_path):
+    rows = [row for row in read_source(data / "cries" / "manifest.csv")[0] if row.label][::9]
+    truth = {row.path.name: row.label for row in rows}
+    (tmp_path / "uploads").mkdir()
+    for row in rows:
+        shutil.copy(row.path, tmp_path / "uploads")
+    folder, port = tmp_path / "ward", free_port()
+    words = [tmp_path / "uploads", "--classes", "cry,not_cry", "--infant-from", "^(.{36})", "-p", folder]
+
+    with running(*words, "--set", f"studio.port={port}", "--set", "selection.batch=12") as (process, ready):
+        project = Project(folder)
+        assert ready["url"] == f"http://127.0.0.1:{port}"
+        assert Path(ready["login_file"]).stat().st_mode & 0o077 == folder.stat().st_mode & 0o077 == 0
+        page, asked = new_page(browser), []
+        page.on("request", lambda request: asked.append(request.url))
+        task = open_queue(log_in(page, ready["url"], ready["login_file"]), ready["queue"])
+
+        excerpt = page.request.get(ready["url"] + task["data"]["audio"]).body()
+        assert wave.open(io.BytesIO(excerpt)).getparams()[:3] == (1, 2, 16_000)
+        assert httpx.get(ready["url"] + task["data"]["audio"]).status_code == 401
+        assert not any(name[:36] in json.dumps(task) for name in truth)
+        assert all(prediction["result"] == [] for prediction in task["predictions"])
+
+        clock = page.locator("[data-testid=timebox-current-time] input").first
+        page.keyboard.press("Space")
+        wait_for(lambda: page.wait_for_timeout(100) or clock.input_value() > "00:00:00:500", 15)
+        page.keyboard.press("Space")
+        screenshot(page, "queue")
+
+        given = {}
+        for _ in range(10):
+            subject = next(stored.subject for stored in project.store.tasks() if stored.key == task["data"]["task"])
+            given[subject] = truth[stored_recording(project.store, subject.recording).path.name]
+            task = submit(page, "1" if given[subject] == "cry" else "2")
+            assert "data" in task, "the queue ran dry"
+        wait_for(lambda: any(record["has_model"] for record in project.store.rounds()))
+        wait_for(lambda: page.request.get(f"{ready['url']}/api/projects/1/").json()["task_number"] >= 24)
+        assert all(url.startswith((ready["url"], "blob:", "data:")) for url in asked)
+
+        process.send_signal(signal.SIGINT)
+        assert process.wait(90) == 0
+    with pytest.raises(httpx.ConnectError):
+        httpx.get(f"{ready['url']}/health")
+
+    subjects, rounds = {task.key: task.subject for task in project.store.tasks()}, project.store.rounds()
+    assert {subjects[answer.task]: project.classes[answer.class_id] for answer in project.store.answers()} == given
+    assert sum(project.status()["labels"].values()) == 10
+    assert rounds[1]["queued"]["train"] + rounds[1]["queued"]["test"] == 12
+    assert sum(rounds[-1]["pseudo"]["accepted"].values()) > 0
+    logged = json.loads(wandb_run(folder, "history", "--keys", "labels,round,expert_minutes,pseudo/accepted/cry"))
+    assert [row["labels"] for row in logged["rows"]] == [record["labels"] for record in rounds]
+    assert logged["rows"][-1]["pseudo/accepted/cry"] == rounds[-1]["pseudo"]["accepted"]["cry"]
+    assert logged["rows"][-1]["expert_minutes"] > 0 and logged["axes"]["expert_minutes"] == "labels"
+
+    shutil.rmtree(folder / "wandb")
+    with running("-p", folder) as (_, again):
+        assert again["invitation"] == ready["invitation"]
+        assert page.request.get(f"{ready['url']}/api/projects/1/").json()["task_number"] == len(project.store.tasks())
+        assert "data" in open_queue(page, again["queue"])
+    assert len(json.loads(wandb_run(folder, "history", "--keys", "round"))["rows"]) == len(project.store.rounds())
