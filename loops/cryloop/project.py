@@ -114,6 +114,11 @@ class Project(Workspace):
 
         return similar(self, Path(example), n, queue)
 
+    def segment(self, out: Place, source: Place | None = None, format: str = "csv") -> Result:
+        from cryloop.regions.segmenting import segment
+
+        return segment(_path(source), Path(out), format, workspace=self)
+
     def team(self) -> Result:
         from cryloop_labeling.consensus import settle
         from cryloop_labeling.team import team_report

@@ -69,6 +69,24 @@ def trained(record: Mapping[str, Any]) -> str:
     return "\n".join(lines)
 
 
+def detected(detector: Mapping[str, Any]) -> str:
+    def alarms(found: Mapping[str, Any]) -> str:
+        return (
+            f"{found['false_alarms_per_hour']:.1f} false alarms an hour ({found['false_alarms']:.0f} in "
+            f"{found['hours']:.2f} hours without it; under {found['false_alarms_per_hour_bound']:.1f} with 95% confidence)"
+        )
+
+    lines = [f"It detects {detector['target']} from a probability of {detector['threshold']:.4f}."]
+    if found := detector.get("on_training_infants"):
+        lines.append(f"In folds of the training infants, that gave {alarms(found)}.")
+    if found := detector["on_test_infants"]:
+        lines.append(
+            f"On test infants it caught {found['episodes_caught']} of {found['episodes']} episodes, with {alarms(found)}. "
+            f"By clip, precision was {found['precision'] or 0:.3f} and recall {found['recall']:.3f}."
+        )
+    return "\n".join(lines)
+
+
 def status(state: Mapping[str, Any]) -> str:
     lines = [
         f"{state['recordings']:,} recordings, {state['clips']:,} clips ({state['hours']:.1f} hours), "

@@ -90,10 +90,10 @@ def decode_blocks(container: InputContainer, block_s: float = _BLOCK_S, skip_s: 
     yield from resampled(None)
 
 
-def blocks(path: Path) -> Iterator[np.ndarray]:
+def blocks(path: Path, block_s: float = _BLOCK_S) -> Iterator[np.ndarray]:
     """The recording from its start, a few seconds at a time."""
     with _opened(path) as container:
-        yield from _finite(path, decode_blocks(container))
+        yield from _finite(path, decode_blocks(container, block_s))
 
 
 def _finite(path: Path, blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:

@@ -45,3 +45,10 @@ def clips_of_file(path: Path, settings: ClipSettings) -> Iterator[tuple[Span, np
     if samples < audio.MIN_SAMPLES:
         raise UnreadableAudio(path, TOO_SHORT)
     yield (0, samples), np.concatenate(head)
+
+
+def windows_of(wave: np.ndarray, samples: int) -> np.ndarray:
+    """As few windows of a fixed length as cover a clip. A short one is padded with silence."""
+    wave = np.pad(wave, (0, max(samples - len(wave), 0)))
+    starts = np.linspace(0, len(wave) - samples, -(-len(wave) // samples)).round().astype(int)
+    return np.stack([wave[start : start + samples] for start in starts])

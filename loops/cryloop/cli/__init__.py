@@ -4,12 +4,12 @@ import signal
 import sqlite3
 import sys
 
-from cryloop.cli import loop, people, results, studies
+from cryloop.cli import loop, people, results, serving, studies
 from cryloop.cli.shared import group
 from cryloop_platform.errors import UserError
 
 app = group("The best infant-cry classifier from the fewest expert answers. Try `cryloop demo`, then `cryloop run`.")
-for commands in (loop, studies, results):
+for commands in (loop, studies, results, serving):
     app.add_typer(commands.app)
 app.add_typer(results.export, name="export")
 app.add_typer(people.team, name="team")

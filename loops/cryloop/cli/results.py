@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from cryloop.cli.shared import HERE, AsJson, Folder, Only, Overrides, Preset, group, listed, opened, show, table
+from cryloop.cli.shared import HERE, AsJson, Folder, Only, Overrides, Preset, Target, group, listed, opened, show, table
 
 app = group("")
 export = group("Take the labels or the model elsewhere.")
@@ -58,6 +58,30 @@ def labels(
     """Write the labels, with each infant and its split."""
     result = opened(folder, preset, overrides).export_labels(out, format, listed(only))
     show(result, as_json, f"Wrote {result['labels']:,} labels to {out}.")
+
+
+@export.command()
+def model(
+    out: Out,
+    onnx: Annotated[bool, typer.Option("--onnx", help="Also write a graph that runs without torch.")] = False,
+    false_alarms_per_hour: Annotated[
+        float | None, typer.Option(min=0, metavar="X", help="Set the threshold for this rate.")
+    ] = None,
+    target: Target = None,
+    folder: Folder = HERE,
+    preset: Preset = None,
+    overrides: Overrides = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the latest model and its card to one folder."""
+    from cryloop import wording
+    from cryloop_platform.scores import in_words
+
+    result = opened(folder, preset, overrides).export_model(out, onnx, false_alarms_per_hour, target)
+    detection = f"\n{wording.detected(result['detection'])}" if result["detection"] else ""
+    show(
+        result, as_json, f"Wrote the model of round {result['round']} to {out}: {in_words(result['score'])}.{detection}"
+    )
 
 
 @app.command()

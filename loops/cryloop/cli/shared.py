@@ -26,6 +26,7 @@ Infants = Annotated[
 ]
 Only = Annotated[str | None, typer.Option(metavar="LABELS", help="Keep only spans with these labels, such as EXP.")]
 Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Ray cluster.")]
+Target = Annotated[str | None, typer.Option(metavar="CLASS", help="The class to detect. Default: cry.")]
 HERE = Path()
 
 
@@ -56,7 +57,7 @@ def show(result: Any, as_json: bool, words: Callable[[Any], str] | str) -> None:
     print("".join(character if character.isprintable() or character == "\n" else "?" for character in text), flush=True)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
     cells = [
         list(header),
         *(

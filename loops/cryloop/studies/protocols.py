@@ -78,11 +78,20 @@ class OutOfFold:
 
 
 def out_of_fold(
-    labelled: Labelled, classes: int, settings: Settings, folds: np.ndarray, leaks: bool = False
+    labelled: Labelled,
+    classes: int,
+    settings: Settings,
+    folds: np.ndarray,
+    leaks: bool = False,
+    wanted: np.ndarray | None = None,
 ) -> OutOfFold:
-    """Unless it `leaks` on purpose, an infant with a clip in the fold has none in training."""
+    """Unless it `leaks` on purpose, an infant with a clip in the fold has none in training.
+
+    It predicts the labelled rows, or those that are `wanted`.
+    """
+    wanted = labelled.y >= 0 if wanted is None else wanted
     result, infants = OutOfFold(labelled, folds, np.full((len(labelled), classes), np.nan)), labelled.corpus.infants
-    for fold in np.unique(folds[(folds != ALWAYS_TRAINED) & (labelled.y >= 0)]):
+    for fold in np.unique(folds[(folds != ALWAYS_TRAINED) & wanted]):
         held = folds == fold
         started, loop = time.monotonic(), Loop(settings, classes)
         lesson = loop.learn(
@@ -91,7 +100,7 @@ def out_of_fold(
         if not lesson.model:
             raise UserError("A fold leaves fewer than two classes to train on. Each class needs several infants.")
         result.training_s += time.monotonic() - started
-        result.proba[held & (labelled.y >= 0)] = probabilities(lesson.model, labelled.corpus[held & (labelled.y >= 0)])
+        result.proba[held & wanted] = probabilities(lesson.model, labelled.corpus[held & wanted])
         if explain := getattr(getattr(lesson.model, "base", None), "importances", None):
             result.importances.append(explain())
     return result

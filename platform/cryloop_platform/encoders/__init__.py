@@ -1,7 +1,10 @@
 """Speech encoders by checkpoint name. A new family is one file here and one line in FAMILIES."""
 
 import pkgutil
+from pathlib import Path
 from typing import Any
+
+from safetensors.torch import load_model, save_model
 
 from cryloop_platform.checkpoints import download_failed, located
 from cryloop_platform.encoders.base import Encoder
@@ -14,6 +17,7 @@ FAMILIES = {
     "hubert": "wav2vec:Wav2Vec",
     "wavlm": "wav2vec:Wav2Vec",
 }
+_CUT_WEIGHTS = "encoder.safetensors"
 
 
 def load_config(name: str) -> Any:
@@ -37,4 +41,14 @@ def load_encoder(name: str, layers: int | None = None, pretrained: bool = True) 
     if layers is not None and not 0 <= layers <= depth:
         raise UserError(f"{name} has layers 0 to {depth}, so it has no layer {layers}.")
     family = pkgutil.resolve_name(f"{__name__}.{FAMILIES[config.model_type]}")
-    return family(located(name), config, depth if layers is None else layers, pretrained).eval()
+    is_cut = Path(name, _CUT_WEIGHTS).is_file()
+    encoder = family(located(name), config, depth if layers is None else layers, pretrained and not is_cut).eval()
+    if is_cut:
+        load_model(encoder, Path(name, _CUT_WEIGHTS))
+    return encoder
+
+
+def save_encoder(name: str, layers: int, folder: Path) -> None:
+    """Only the layers in use, in a folder from which `load_encoder` gives them back."""
+    load_config(name).save_pretrained(folder)
+    save_model(load_encoder(name, layers), str(folder / _CUT_WEIGHTS))

@@ -64,6 +64,14 @@ def read_source(
     return rows, skipped
 
 
+def listed_audio(
+    source: Path, infant_from: str | None = None, needs_infants: bool = False
+) -> tuple[list[tuple[Path, str]], list[Skipped]]:
+    """Each file once, with its infant where that is needed. A manifest's spans and labels play no part."""
+    rows, skipped = read_source(source, infant_from if needs_infants else "file")
+    return list({row.path: row.infant for row in rows}.items()), skipped
+
+
 def is_manifest(source: Path) -> bool:
     return source.is_file() and source.suffix.lower() not in audio.SUFFIXES
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from cryloop_platform import hardware
 from cryloop_platform.audio import RATE
 from cryloop_platform.checkpoints import image_backbone
+from cryloop_platform.clips import windows_of
 from cryloop_platform.corpus import Clips, Numbered, Vectoriser
 from cryloop_platform.errors import UserError
 from cryloop_platform.features import gfcc, harmonic
@@ -37,7 +38,7 @@ class Front(nn.Module):
 
 
 class Windows(Front):
-    """Cuts a clip into as few windows as cover it, and makes an image of each. A short clip is padded with silence."""
+    """Cuts a clip into windows, and makes an image of each."""
 
     def __init__(self, settings: ModelSettings, then: nn.Module | None = None) -> None:
         super().__init__()
@@ -55,12 +56,6 @@ class Windows(Front):
 
     def prepare(self, clips: Clips) -> Iterator[tuple[int, Tensor]]:
         return hardware.map_on_cores(self._one, clips.waves())
-
-
-def windows_of(wave: np.ndarray, samples: int) -> np.ndarray:
-    wave = np.pad(wave, (0, max(samples - len(wave), 0)))
-    starts = np.linspace(0, len(wave) - samples, -(-len(wave) // samples)).round().astype(int)
-    return np.stack([wave[start : start + samples] for start in starts])
 
 
 class Summaries(Front):

@@ -149,6 +149,7 @@ class NetworkModel:
         return {**weights, "sharpness": np.array(self.sharpness), "seen": self.seen}
 
     def load_state(self, state: dict[str, np.ndarray]) -> None:
+        self.precision = "float32"  # so that a saved model answers the same on every machine
         self.network = self._build(pretrained=False)
         self.network.load_state_dict(
             {name: torch.from_numpy(state[f"network.{name}"]) for name in self.network.state_dict()}

@@ -1,0 +1,7 @@
+# HuBERT Base, fine-tuned with linear decay (self-supervised paper, table 6).
+extends: _ssl
+model: {checkpoint: facebook/hubert-base-ls960}
+training: {schedule: linear, final_rate: 1e-7, epochs: 9, rate: 2.1e-5}
+search:
+  training.rate: [1e-5, 2.1e-5, 4e-5]
+  training.weight_decay: [1e-5, 1e-4, 1e-3]

@@ -1,0 +1,3 @@
+# VGG16 under five dense layers (detection paper).
+extends: _detection
+model: {checkpoint: vgg16.tv_in1k}

@@ -1,0 +1,148 @@
+"""Commands that put a trained model to work."""
+
+import contextlib
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cryloop.cli.shared import HERE, AsJson, Folder, InfantFrom, Overrides, Preset, Target, group, opened, show, table
+from cryloop_platform.errors import UserError, needs_extra
+
+app = group("")
+Model = Annotated[Path, typer.Argument(help="A folder from `cryloop export model`.")]
+
+
+@app.command()
+def predict(
+    model: Model,
+    sources: Annotated[list[Path], typer.Argument(metavar="SOURCE...", help="Audio files, folders or manifests.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write CSV. An interrupted run then resumes.")
+    ] = None,
+    by: Annotated[str, typer.Option(metavar="clip|recording|infant", help="What a row is about.")] = "clip",
+    events: Annotated[bool, typer.Option("--events", help="List cry episodes instead.")] = False,
+    target: Target = None,
+    infant_from: InfantFrom = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run an exported model on recordings."""
+    from cryloop import wording
+    from cryloop.serving.prediction import predict
+
+    result = predict(model, sources, by, events, out, infant_from, target)
+    rows = result["predictions"]
+    words = (
+        f"Wrote {len(rows):,} rows to {out}."
+        if out
+        else table(list(rows[0]), (row.values() for row in rows))
+        if rows
+        else "No episodes."
+    )
+    show(result, as_json, "\n".join([words, *wording.skipped(result["skipped"])]))
+
+
+@app.command()
+def segment(
+    source: Annotated[
+        Path | None, typer.Argument(metavar="[SOURCE]", help="Default: the project's recordings.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Default: segments.csv, or the folder segments.")
+    ] = None,
+    format: Annotated[str, typer.Option(metavar="csv|wavesurfer|audacity|praat|elan")] = "csv",
+    model: Annotated[Path | None, typer.Option(metavar="DIR", help="A model exported from a region project.")] = None,
+    folder: Folder = HERE,
+    preset: Preset = None,
+    overrides: Overrides = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find cry units: by loudness, or as learnt from a region project's labels."""
+    from cryloop.project import Project
+    from cryloop.regions.segmenting import segment
+
+    project = opened(folder, preset, overrides) if Project.exists(folder) or folder != HERE else None
+    show(
+        segment(source, out or Path("segments.csv" if format == "csv" else "segments"), format, model, project),
+        as_json,
+        _segmented,
+    )
+
+
+def _segmented(result: dict[str, Any]) -> str:
+    from cryloop import wording
+
+    how = "the frame classifier" if result["is_learned"] else "loudness alone, which takes any loud sound for a cry"
+    lines = [
+        f"Wrote {result['units']:,} units of {result['recordings']:,} recordings to {result['out']}, found by {how}."
+    ]
+    if scores := (result["score"] or {}).get("segments"):
+        rows = [
+            (
+                name.replace("_", " "),
+                *(
+                    "{:.3f} ({:.3f} to {:.3f})".format(s[f"{unit}_f1"], *s[f"{unit}_interval"])
+                    for unit in ("frame", "event")
+                ),
+            )
+            for name, s in scores.items()
+        ]
+        lines.append(table(("on test infants", "frame F1 (95% interval)", "event F1"), rows))
+    return "\n".join(lines + wording.skipped(result["skipped"]))
+
+
+@app.command()
+def monitor(
+    model: Model,
+    source: Annotated[
+        str,
+        typer.Option(metavar="mic[:DEVICE]|ADDRESS|FILE", envvar="CRYLOOP_MONITOR_SOURCE", help="What to listen to."),
+    ] = "mic",
+    host: Annotated[str, typer.Option(help="The address to serve on. A phone needs this machine's own.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8765,
+    state: Annotated[Path, typer.Option(metavar="DIR", help="Where the token and the episodes are kept.")] = Path(
+        "cryloop-monitor"
+    ),
+    speed: Annotated[float, typer.Option(min=0.1, help="Play a file this many times faster.")] = 1,
+    target: Target = None,
+    collect: Annotated[
+        bool, typer.Option("--collect", help="Add uncertain windows to the pool of the project -p.")
+    ] = False,
+    infant: Annotated[str | None, typer.Option(help="With --collect: the training infant who is heard.")] = None,
+    folder: Folder = HERE,
+    as_json: AsJson = False,
+) -> None:
+    """Listen for crying, and serve a page that raises the alarm."""
+    with needs_extra("monitor"):
+        from cryloop.monitor.server import read_token, serve
+    import numpy as np
+
+    from cryloop.monitor.collecting import Collector
+    from cryloop.monitor.listener import Listener
+    from cryloop.monitor.source import Source
+    from cryloop.serving.runtime import Predictor
+    from cryloop_platform.files import private_folder
+
+    if collect and not infant:
+        raise UserError("--collect needs to know who is heard: add --infant NAME.")
+    heard, collector = Source(source, speed), Collector(opened(folder), infant) if collect and infant else None
+    predictor = Predictor(model)
+    predictor.judge([np.zeros(16_000, np.float32)])  # loads the weights now, and not during the first cry
+    listener = Listener(predictor, heard, private_folder(state) / "events.db", target, collector)
+    token = read_token(state / "token")
+
+    def announce(url: str) -> None:
+        # Only a terminal is shown the token; a log is told where it lies.
+        words = (
+            f"Open {url}?token={token}"
+            if sys.stdout.isatty()
+            else f"Open {url} and give the token in {state / 'token'}."
+        )
+        warning = "\nThe page is served without encryption: use a network that you trust." * (
+            host not in ("127.0.0.1", "localhost", "::1")
+        )
+        show({"url": url, "token_file": str(state / "token")}, as_json, words + warning)
+
+    with contextlib.suppress(KeyboardInterrupt):
+        serve(listener, token, host, port, announce)

@@ -1,0 +1,103 @@
+"""From window probabilities to episodes, and what a threshold costs in false alarms."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import gammaincinv
+
+QUIET_S = 10  # an episode ends after this long with nothing like a cry, so that a breath does not end it
+_RELEASE = 0.7  # of the threshold: what keeps an episode going, though it would not start one
+
+
+class Window(NamedTuple):
+    start_s: float
+    end_s: float
+    probability: float
+
+
+@dataclass
+class Episode:
+    start_s: float
+    end_s: float
+    alert_s: float  # when it became known
+    peak: float
+
+
+class Tracker:
+    def __init__(self, threshold: float) -> None:
+        self.threshold = threshold
+        self.open: Episode | None = None
+
+    def hear(self, window: Window) -> Episode | None:
+        """Returns the episode that this window opens, if it does. An open one grows in place."""
+        start_s, end_s, probability = window
+        if self.open and start_s - self.open.end_s >= QUIET_S:
+            self.open = None
+        if self.open and probability >= _RELEASE * self.threshold:
+            self.open.end_s, self.open.peak = end_s, max(self.open.peak, probability)
+        elif self.open and end_s - self.open.end_s >= QUIET_S:
+            self.open = None
+        elif not self.open and probability >= self.threshold:
+            self.open = Episode(start_s, end_s, end_s, probability)
+            return self.open
+        return None
+
+
+def episodes(windows: Iterable[Window], threshold: float) -> list[Episode]:
+    return list(filter(None, map(Tracker(threshold).hear, windows)))
+
+
+def poisson_bound(count: float, hours: float) -> float:
+    """The rate an hour that lies above the true one with 95% confidence."""
+    return float(gammaincinv(count + 1, 0.95) / hours)
+
+
+class Heard(NamedTuple):
+    """One recording's windows in order, and for each the chance that it truly holds the target: 0 or 1 if labelled."""
+
+    windows: list[Window]
+    truth: np.ndarray
+
+
+def detection(recordings: Sequence[Heard], threshold: float) -> dict[str, Any]:
+    """An episode is false if none of its windows holds the target. Hours are those without the target."""
+    false, caught, real, quiet_s, hits, claimed = 0.0, 0, 0, 0.0, 0.0, 0
+    for windows, truth in recordings:
+        start, end, probability = np.array(windows).T
+        found = episodes(windows, threshold)
+        false += sum(1 - truth[(start >= episode.start_s) & (end <= episode.end_s)].max() for episode in found)
+        for episode in episodes((Window(a, b, t) for a, b, t in zip(start, end, truth == 1, strict=True)), 1):
+            real, caught = (
+                real + 1,
+                caught + any(f.start_s < episode.end_s and f.end_s > episode.start_s for f in found),
+            )
+        quiet_s += (end - np.maximum(start, np.append(0, end[:-1]))).clip(0) @ (1 - truth)  # overlaps count once
+        hits, claimed = hits + truth[probability >= threshold].sum(), claimed + (probability >= threshold).sum()
+    positives, hours = sum(truth.sum() for _, truth in recordings), float(quiet_s / 3600)
+    return {
+        "precision": float(hits / claimed) if claimed else None,
+        "recall": float(hits / positives) if positives else None,
+        "episodes": real,
+        "episodes_caught": int(caught),
+        "false_alarms": float(false),
+        "hours": hours,
+        "false_alarms_per_hour": float(false / hours) if hours else None,
+        "false_alarms_per_hour_bound": poisson_bound(false, hours) if hours else None,
+    }
+
+
+def threshold_for(recordings: Sequence[Heard], false_alarms_per_hour: float) -> float:
+    """Lowered from the top until the rate would pass the limit. Far below that, alarms merge into a few endless ones."""
+    heights = np.unique(
+        [window.probability for windows, truth in recordings for window, t in zip(windows, truth, strict=True) if t < 1]
+    )[::-1]
+    steps = np.unique(np.geomspace(1, len(heights), 200).astype(int)) - 1
+    chosen = float(np.nextafter(heights[0], 2))
+    for step in steps:
+        just_above = float(np.nextafter(heights[step], 2))
+        if (detection(recordings, just_above)["false_alarms_per_hour"] or 0) > false_alarms_per_hour:
+            break
+        chosen = just_above
+    return chosen

@@ -1,0 +1,125 @@
+"""`export model`: the latest round's model, as one folder that works with no project and names no infant."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from cryloop import saved
+from cryloop.models import Model
+from cryloop.rounds.history import score_model
+from cryloop.serving import familiarity
+from cryloop.serving.detecting import choose_threshold, held_out_detection
+from cryloop.wording import NOT_A_DEVICE, detected
+from cryloop.workspace import Workspace
+from cryloop_platform.encoders import load_config, save_encoder
+from cryloop_platform.errors import UserError, unknown
+from cryloop_platform.files import replacing
+from cryloop_platform.labelled import Labelled
+from cryloop_platform.scores import in_words
+from cryloop_platform.settings import Settings
+from cryloop_platform.tables import folded
+
+_PROFILES = 1000
+
+
+def export_model(
+    workspace: Workspace, out: Path, onnx: bool, false_alarms_per_hour: float | None, target: str | None
+) -> dict[str, Any]:
+    record = _latest(workspace)
+    if out.exists() and not (out / "model.json").exists() and (out.is_file() or any(out.iterdir())):
+        raise UserError(f"{out} holds something other than a cryloop model. Name a new folder.")
+    folder = workspace.round_folder(record)
+    description, settings, model = saved.read_description(folder), saved.settings_of(folder), saved.load_model(folder)
+    classes = workspace.classes[: len(description["classes"])]  # under their present names
+    labelled = workspace.labelled()
+    training, test = labelled[~labelled.corpus.is_test], labelled[labelled.corpus.is_test & (labelled.y < len(classes))]
+    counts = {name: record[name] for name in ("labels", "labels_by_class", "training_infants", "versions")}
+    description |= {
+        "classes": classes,
+        "data": counts,
+        "score": score_model(model, test, classes),
+        "note": workspace.store.fact("note"),
+    }
+    description["detection"] = _detector(
+        model, training[training.y < len(classes)], test, classes, settings, target, false_alarms_per_hour
+    )
+    with replacing(out.absolute()) as partial:
+        partial.mkdir()
+        shutil.copyfile(folder / "weights.safetensors", partial / "weights.safetensors")
+        _carry_pretrained(settings, description["settings"], partial / "pretrained")
+        saved.write_arrays(partial / "familiar.safetensors", _familiar(training))
+        if onnx:
+            from cryloop.serving.onnx_export import write_onnx
+
+            description["onnx_error"] = write_onnx(model, training.corpus[:8], partial / "model.onnx")
+        saved.write_description(partial, description)
+        card = jinja2.Template((Path(__file__).parent / "model_card.md").read_text("utf-8"), trim_blocks=True)
+        (partial / "README.md").write_text(
+            card.render(**description, in_words=in_words, detected=detected, notice=NOT_A_DEVICE), "utf-8"
+        )
+    workspace.note_export(out)
+    return {
+        "out": str(out),
+        "round": record["round"],
+        "score": description["score"],
+        "detection": description["detection"],
+    }
+
+
+def _latest(workspace: Workspace) -> dict[str, Any]:
+    record = next((record for record in workspace.store.rounds()[::-1] if record["has_model"]), None)
+    if not record or not workspace.round_folder(record).is_dir():
+        raise UserError("The project has no trained model. `cryloop train` makes one from the labels so far.")
+    if record.get("heard_forgotten"):
+        raise UserError("The latest model heard an infant who has since been forgotten. Run `cryloop train` first.")
+    return record
+
+
+def _detector(
+    model: Model,
+    training: Labelled,
+    test: Labelled,
+    classes: list[str],
+    settings: Settings,
+    target: str | None,
+    rate: float | None,
+) -> dict[str, Any] | None:
+    """A model is a detector of the class `target`, or of 'cry' if it has that class."""
+    names = [folded(name) for name in classes]
+    if settings.level != "clip" and (target or rate is not None):
+        raise UserError("Only a model of the clip level can be a detector.")
+    if folded(target or "cry") not in names and (target or rate is not None):
+        raise unknown("class for --target", target or "cry", classes)
+    if folded(target or "cry") not in names or settings.level != "clip":
+        return None
+    class_id = names.index(folded(target or "cry"))
+    chosen = {"threshold": 0.5} if rate is None else choose_threshold(training, len(classes), settings, class_id, rate)
+    return {
+        "target": classes[class_id],
+        **chosen,
+        "on_test_infants": held_out_detection(model, test, class_id, chosen["threshold"]),
+    }
+
+
+def _carry_pretrained(settings: Settings, written: dict[str, Any], folder: Path) -> None:
+    """The head needs its encoder's weights. A network has its own, and needs only the architecture."""
+    checkpoint = settings.model.checkpoint
+    if settings.model.kind == "head" or settings.level == "region":
+        save_encoder(settings.encoder.name, max(settings.encoder.layers), folder)
+    elif checkpoint and settings.model.network == "ssl":
+        load_config(checkpoint).save_pretrained(folder)
+    elif checkpoint and Path(checkpoint).is_dir():
+        folder.mkdir()
+        shutil.copyfile(Path(checkpoint, "config.json"), folder / "config.json")
+    for section, name in (("encoder", "name"), ("model", "checkpoint")):
+        if written[section][name] and Path(written[section][name]).is_dir():
+            written[section][name] = Path(written[section][name]).name  # no path of this machine goes out
+
+
+def _familiar(training: Labelled) -> dict[str, np.ndarray]:
+    corpus = training.corpus[:_PROFILES]
+    profiles = {row: familiarity.profile(wave) for row, wave in corpus.waves()}
+    return familiarity.reference(np.array([profiles[row] for row in range(len(corpus))]), corpus.infants)
