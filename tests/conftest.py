@@ -150,3 +150,9 @@ def wandb_run(folder, command, *options):
     (run,) = (folder / "wandb").glob("offline-run-*")
     words = [sys.executable, "-m", "wandb", "leet", command, str(run), *options]
     return subprocess.run(words, capture_output=True, text=True, check=True).stdout
+
+
+@pytest.fixture(scope="session")
+def real_cache(tmp_path_factory):
+    """Studies of the real cries share their vectors."""
+    return tmp_path_factory.mktemp("real")

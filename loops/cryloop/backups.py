@@ -21,6 +21,7 @@ def backup(workspace: Workspace, out: Path | None = None) -> Path:
     name = f"cryloop-{datetime.now(UTC):%Y%m%d-%H%M%S}.zip"
     path = (out / name if out.is_dir() else out) if out else private_folder(workspace.folder / "backups") / name
     workspace.note_export(path)
+    workspace.store.set_fact("home", str(workspace.folder))
     with tempfile.TemporaryDirectory(dir=workspace.folder) as scratch, replacing(path) as partial:
         with closing(sqlite3.connect(Path(scratch, STORE))) as copy:
             workspace.store.db.backup(copy)
@@ -40,7 +41,7 @@ def daily(workspace: Workspace) -> None:
 
 
 def restore(source: Path, folder: Path) -> None:
-    """A store that is already there is set aside, not overwritten. Infants whom the folder has forgotten stay so."""
+    """A store that is already there is set aside. Infants forgotten since, here or where it was made, stay so."""
     private_folder(folder).chmod(0o700)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         try:
@@ -49,8 +50,13 @@ def restore(source: Path, folder: Path) -> None:
         except (OSError, KeyError, zipfile.BadZipFile) as error:
             raise UserError(f"{source} is no whole cryloop backup: {error}.") from error
         with closing((store := Store(Path(scratch, STORE))).db):
-            if (folder / FORGOTTEN).exists():
-                erase_listed(store, folder)
+            lists = [place / FORGOTTEN for place in (folder, Path(store.fact("home")))]
+            if digests := {digest for path in lists if path.exists() for digest in path.read_text().split()}:
+                with replacing(folder / FORGOTTEN) as partial:
+                    partial.write_text("".join(f"{digest}\n" for digest in sorted(digests)))
+                if erase_listed(store, folder):
+                    for record in store.rounds():
+                        store.save_round(record | {"heard_forgotten": record["has_model"]})
         aside = folder / "backups" / f"replaced-{datetime.now(UTC):%Y%m%d-%H%M%S}"
         for name in (STORE, f"{STORE}-wal", f"{STORE}-shm", CONFIG):
             if (folder / name).exists():

@@ -32,17 +32,19 @@ def forget(workspace: Workspace, name: str) -> dict[str, Any]:
         for cache in filter(Path.is_dir, workspace.cache.glob("vectors/*")):
             VectorCache(cache).erase(keys)
         shutil.rmtree(workspace.cache / "training", ignore_errors=True)
-        for (task,) in store.rows("SELECT key FROM tasks WHERE infant = ?", infant):
+        tasks = [key for (key,) in store.rows("SELECT key FROM tasks WHERE infant = ?", infant)]
+        for task in tasks:
             for excerpt in workspace.folder.glob(f"studio/data/media/upload/*/*{task}*"):
                 excerpt.unlink()
         marked = [record["round"] for record in store.rounds() if _heard(workspace, record, keys)]
-        tasks = store.value("SELECT count(*) FROM tasks WHERE infant = ?", infant)
         erase_listed(store, workspace.folder)
     copies = [*store.fact("exports", []), *map(str, workspace.folder.glob("backups/replaced-*"))]
     return {
         "clips": len(keys),
-        "tasks": tasks,
-        "tasks_left_in_label_studio": 0 if not tasks or _cleared_studio(workspace) else tasks,
+        "tasks": len(tasks),
+        "tasks_left_in_label_studio": 0 if not tasks or _cleared_studio(workspace) else len(tasks),
+        # Label Studio stops serving a deleted upload, but leaves its file on the disk.
+        "files_on_your_server": [f"media/upload/*/*{task}*" for task in tasks if workspace.settings.studio.url],
         "models_marked": marked,
         "source_files": sources,
         "backups_and_exports": [path for path in copies if Path(path).exists()],
@@ -60,21 +62,24 @@ def _heard(workspace: Workspace, record: dict[str, Any], keys: np.ndarray) -> bo
     return True
 
 
-def erase_listed(store: Store, folder: Path) -> None:
-    """Takes out of the store every infant on the folder's list, and keeps their ids and recordings from coming back."""
+def erase_listed(store: Store, folder: Path) -> bool:
+    """Takes the infants on the folder's list out of the store, for good. Returns whether there were any."""
     digests = set((folder / FORGOTTEN).read_text().split())
     with store.transaction():
-        for infant, name in store.rows("SELECT id, name FROM infants"):
-            if store.digest(name) in digests:
-                digests |= {
-                    store.digest(content)
-                    for (content,) in store.rows("SELECT hash FROM recordings WHERE infant = ?", infant)
-                }
-                tasks = [key for (key,) in store.rows("SELECT key FROM tasks WHERE infant = ?", infant)]
-                store.set_fact("tasks_to_delete", store.fact("tasks_to_delete", []) + tasks)
-                store.rows("DELETE FROM infants WHERE id = ?", infant)
+        listed = [
+            infant for infant, name in store.rows("SELECT id, name FROM infants") if store.digest(name) in digests
+        ]
+        for infant in listed:
+            digests |= {
+                store.digest(content)
+                for (content,) in store.rows("SELECT hash FROM recordings WHERE infant = ?", infant)
+            }
+            tasks = [key for (key,) in store.rows("SELECT key FROM tasks WHERE infant = ?", infant)]
+            store.set_fact("tasks_to_delete", store.fact("tasks_to_delete", []) + tasks)
+            store.rows("DELETE FROM infants WHERE id = ?", infant)
         store.db.executemany("INSERT OR IGNORE INTO forgotten VALUES (?)", [(digest,) for digest in digests])
     store.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+    return bool(listed)
 
 
 def _cleared_studio(workspace: Workspace) -> bool:

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
-import av
 import numpy as np
-from av.container import InputContainer
 
 from cryloop_platform.errors import UserError
+
+if TYPE_CHECKING:
+    from av.container import InputContainer
 
 RATE = 16_000
 MIN_SAMPLES = 640  # 40 ms: two frames of a speech encoder
@@ -46,7 +47,9 @@ class AudioInfo:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[InputContainer]:
+def _opened(path: Path) -> Iterator["InputContainer"]:
+    import av  # here, so that commands that decode nothing start sooner
+
     try:
         with av.open(f"file:{path.absolute()}", options=_LOCAL_ONLY, metadata_errors="ignore") as container:
             if not container.streams.audio:
@@ -58,8 +61,10 @@ def _opened(path: Path) -> Iterator[InputContainer]:
         raise UnreadableAudio(path, f"unreadable ({error.strerror})") from error
 
 
-def decode_blocks(container: InputContainer, block_s: float = _BLOCK_S, skip_s: int = 0) -> Iterator[np.ndarray]:
+def decode_blocks(container: "InputContainer", block_s: float = _BLOCK_S, skip_s: int = 0) -> Iterator[np.ndarray]:
     """Mono blocks of an open container. `skip_s` seeks, which is exact for lossless codecs alone."""
+    import av
+
     stream = container.streams.audio[0]
     resampler = av.AudioResampler(format="fltp", rate=RATE)
     # Phone codecs give frames of a few milliseconds; gathering them first saves most of the calls.

@@ -101,18 +101,20 @@ class Studio:
                 )
 
     def _project(self, queue: str, projects: Mapping[str, Mapping[str, Any]]) -> int:
-        config = page.labelling_config(self.settings, self.store.classes(), self._has_short_clips())
-        if queue not in projects:
-            project = self.client.create_project(
-                f"{self.title[:30]}{_QUEUES[queue]}".ljust(3, "_"),
-                self._marker(queue),
-                config,
-                self.settings.level == "region",
-            )
-        elif self._configs.get(project := projects[queue]["id"]) != config:
-            self.client.update_config(project, config)
+        if queue in projects:
+            return projects[queue]["id"]
+        title, config = f"{self.title[:30]}{_QUEUES[queue]}".ljust(3, "_"), self._config(with_context=False)
+        project = self.client.create_project(title, self._marker(queue), config, self.settings.level == "region")
         self._configs[project] = config
         return project
+
+    def _config(self, with_context: bool) -> str:
+        return page.labelling_config(self.settings, self.store.classes(), with_context)
+
+    def _show(self, project: int, with_context: bool) -> None:
+        if self._configs.get(project) != (config := self._config(with_context)):
+            self.client.update_config(project, config)
+            self._configs[project] = config
 
     def _has_short_clips(self) -> bool:
         query = "SELECT 1 FROM clips JOIN recordings r ON r.id = recording WHERE stop - start < min(?, samples) LIMIT 1"
@@ -126,6 +128,7 @@ class Studio:
             for key in remote.keys() & set(unwanted):
                 self.client.delete_task(remote[key]["id"])
             self.client.delete_uploads(project, unwanted)
+        self._show(project, self._has_short_clips())
         pulled = {(answer.task, answer.origin) for answer in self.store.answers()}
         for task, count in lacking.items():
             if found := remote.get(task.key):
@@ -148,7 +151,9 @@ class Studio:
     def _payloads(self, project: int, tasks: Sequence[Task], first: int) -> list[dict[str, Any]]:
         """A task shows its sound under an opaque name, or a study id. Its score is only its place in the queue."""
         files = {name: sound for task in tasks for name, sound in self._excerpts(task).items()}
+        self._show(project, with_context=False)  # Label Studio takes no upload while its page has two players
         addresses = self.client.upload(project, files) if files else {}
+        self._show(project, self._has_short_clips())
         payloads = []
         for place, task in enumerate(tasks, first):
             data = {"task": task.key}

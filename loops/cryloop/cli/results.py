@@ -122,5 +122,6 @@ def _forgotten(result: dict[str, Any]) -> str:
         "cryloop did not touch these, which may still hold the infant:",
         *result["source_files"],
         *result["backups_and_exports"],
+        *(f"on your Label Studio's disk: {pattern}" for pattern in result["files_on_your_server"]),
     ]
     return "\n".join(lines)

@@ -1,5 +1,6 @@
 """wav2vec 2.0, HuBERT and WavLM, which share their convolutions and differ inside the transformer."""
 
+import warnings
 from typing import Any
 
 import torch
@@ -7,6 +8,10 @@ from torch import Tensor, nn
 from transformers import AutoModel
 
 from cryloop_platform.encoders.base import Encoder, convolve, load_weights, valid
+
+
+# WavLM hands torch two kinds of mask, and torch would say so at every step.
+warnings.filterwarnings("ignore", "Support for mismatched key_padding_mask")
 
 
 class Wav2Vec(Encoder):

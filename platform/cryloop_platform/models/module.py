@@ -57,6 +57,11 @@ class Classifier(lightning.LightningModule):
         rate = learning_rate(self.settings, self.current_epoch, [epoch["error"] for epoch in self.history if epoch])
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = rate * group["factor"]
+        # With few labels an epoch is a few steps, and running statistics would still be near their first values.
+        for layer in self.network.body.modules():
+            if isinstance(layer, nn.BatchNorm2d):
+                layer.reset_running_stats()
+                layer.momentum = None
 
     def training_step(self, batch: Batch) -> Tensor:
         losses = nn.functional.cross_entropy(self.network(batch.inputs).float(), batch.targets, reduction="none")

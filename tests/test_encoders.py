@@ -1,0 +1,117 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file, save_file
+
+from cryloop import Project, UserError, embed
+from cryloop_platform import audio
+from cryloop_platform.embedding import Embedder, embeddings, padded
+from cryloop_platform.encoders import load_encoder
+from cryloop_platform.settings import EncoderSettings
+
+WAVES = [np.random.default_rng(n).normal(0.02, 0.1, n).astype(np.float32) for n in (640, 1001, 7777, 16_000, 16_001)]
+
+
+def cosines(first, second):
+    return (first * second).sum(1) / np.linalg.norm(first, axis=1) / np.linalg.norm(second, axis=1)
+
+
+@pytest.mark.parametrize("family", ["wav2vec2", "wav2vec2-large", "hubert", "wavlm"])
+@pytest.mark.parametrize("layers", [1, 2])
+@torch.no_grad()
+def test_a_padded_batch_gives_what_transformers_gives_clip_by_clip(tiny_encoders, family, layers):
+    plain, ours = (
+        transformers.AutoModel.from_pretrained(tiny_encoders[family]),
+        load_encoder(str(tiny_encoders[family]), layers),
+    )
+    features, frames = ours.front(*padded(WAVES))
+    states = ours.states(features, frames)
+    assert len(states) == layers + 1
+    for row, wave in enumerate(WAVES):
+        values = transformers.Wav2Vec2FeatureExtractor()(wave, sampling_rate=16_000, return_tensors="pt").input_values
+        output = plain(values, output_hidden_states=True)
+        for state, expected in zip(states, [*output.hidden_states[:2], output.last_hidden_state], strict=False):
+            assert torch.allclose(state[row, : frames[row]].cpu(), expected[0], atol=2e-3)
+
+
+@torch.no_grad()
+def test_whisper_gives_what_transformers_gives_on_30_seconds(tiny_encoders):
+    wave = np.random.default_rng(0).normal(0, 0.1, 480_000).astype(np.float32)
+    wave[-400:] = 0  # transformers mirrors the end, and we follow it with silence
+    plain, ours = (
+        transformers.WhisperModel.from_pretrained(tiny_encoders["whisper"]),
+        load_encoder(str(tiny_encoders["whisper"]), 1),
+    )
+    mel = transformers.WhisperFeatureExtractor()(wave, sampling_rate=16_000, return_tensors="pt").input_features
+    expected = plain.encoder(mel, output_hidden_states=True).hidden_states[1]
+    assert torch.allclose(ours.states(*ours.front(*padded([wave])))[1].cpu(), expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("family", ["whisper", "wav2vec2", "wav2vec2-large", "hubert", "wavlm"])
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_an_embedding_does_not_depend_on_its_batch(tiny_encoders, family, precision):
+    embedder = Embedder(EncoderSettings(name=str(tiny_encoders[family]), layers=[0, 2], precision=precision))
+    together = dict(embedder.vectors(enumerate(WAVES)))
+    for row, wave in enumerate(WAVES):
+        ((_, alone),) = embedder.vectors([(0, wave)])
+        assert np.allclose(alone, together[row], atol=2e-4 if precision == "float32" else 0.06)
+
+
+@pytest.mark.parametrize("options", [{}, {"encoder": "facebook/wav2vec2-base-960h", "layer": 12, "pooling": "mean"}])
+def test_the_fast_path_agrees_with_float32_on_real_weights(data, options):
+    paths = sorted((data / "cries/audio").iterdir())[:3] + sorted((data / "digits/audio").iterdir())[::500]
+    assert cosines(*(np.asarray(embed(paths, precision=name, **options)) for name in ("auto", "float32"))).mean() > 0.98
+
+
+def test_embed_gives_one_row_a_file(tmp_path, manifest, tiny_encoders):
+    audio.write_wav(str(tmp_path / "long.wav"), np.tile(WAVES[3], 65))
+    paths = [*sorted(manifest.parent.glob("audio/infant000/*")), tmp_path / "long.wav"]
+    X = embed(paths)
+    assert X.shape == (5, 5120) and X[[0, 4]].views == X[1:].views == tuple(f"layer{n}" for n in range(1, 6))
+    plain = embed(paths, layer=2)
+    assert type(plain) is np.ndarray and cosines(plain, X.named("layer2")).min() > 0.999
+    assert embed(paths[0], tiny_encoders["hubert"], 1, "mean").shape == (1, 32)
+    with pytest.raises(UserError, match="has no layer 9"):
+        embed(paths, tiny_encoders["hubert"], 9)
+    with pytest.raises(UserError, match="missing.wav"):
+        embed([tmp_path / "missing.wav"], tiny_encoders["hubert"], 1)
+
+
+def test_missing_weights_are_an_error_and_never_random(tmp_path, tiny_encoders):
+    folder = shutil.copytree(tiny_encoders["wavlm"], tmp_path / "damaged")
+    weights = load_file(folder / "model.safetensors")
+    save_file({name: value for name, value in weights.items() if "layers.1." not in name}, folder / "model.safetensors")
+    with pytest.raises(UserError, match="lacks"):
+        load_encoder(str(folder))
+    for name in (tmp_path, tmp_path / "no" / "such"):
+        with pytest.raises(UserError, match="Cannot load the weights"):
+            load_encoder(str(name))
+
+
+def test_the_cache_is_keyed_by_content_and_settings(project, manifest, tmp_path):
+    assert project.embed() == {"embedded": 160, "cached": 0}
+    audio.write_wav(str(tmp_path / "new.wav"), WAVES[3])
+    project.ingest(tmp_path / "new.wav", infant_from="file")
+    assert project.embed() == {"embedded": 1, "cached": 160}
+    for other in ("encoder.pooling=mean", "encoder.layers=[1]"):
+        assert Project(project.folder, overrides=[other]).embed()["cached"] == 0
+    both = [
+        Project(project.folder, overrides=[f"encoder.precision={name}"]).embed()["cached"]
+        for name in ("float32", "bfloat16")
+    ]
+    assert sorted(both) == [0, 161]
+
+
+@pytest.mark.parametrize("name", ["vectors", "index"])
+@pytest.mark.parametrize(
+    "damage",
+    [lambda b: b[: len(b) // 2 + 3], lambda b: b[:500] + bytes(500) + b[1000:], lambda b: b[::-1], lambda b: b""],
+)
+def test_a_damaged_cache_mends_itself(project, name, damage):
+    before = embeddings(project.corpus(), project.settings.encoder)
+    (path,) = project.cache.glob(f"vectors/*/{name}")
+    path.write_bytes(damage(path.read_bytes()))
+    assert np.allclose(embeddings(project.corpus(), project.settings.encoder), before, atol=0.05)

@@ -1,0 +1,197 @@
+"""The real monitor process, on real cries and sounds of groups that its model never heard."""
+
+import json
+import signal
+import socket
+import sqlite3
+import subprocess
+import threading
+import time
+from contextlib import contextmanager, suppress
+
+import httpx
+import numpy as np
+import pytest
+from conftest import CRYLOOP, free_port, wait_for, write_manifest
+from labelling import screenshot
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from cryloop import Project, UserError
+from cryloop.monitor.collecting import Collector
+from cryloop_platform import audio
+from cryloop_platform.intake.sources import read_source
+
+COUNT_SOUNDS = """
+window.tones = []; window.played = 0;
+const tone = OscillatorNode.prototype.start, play = AudioBufferSourceNode.prototype.start;
+OscillatorNode.prototype.start = function (...when) { tones.push(this.frequency.value); return tone.apply(this, when); };
+AudioBufferSourceNode.prototype.start = function (...when) { played += 1; return play.apply(this, when); };
+"""
+
+
+@pytest.fixture(scope="module")
+def nursery(data, tmp_path_factory):
+    """A detector, and audio of unseen groups: other sounds, and cries."""
+    cries = [row for row in read_source(data / "cries/manifest.csv")[0] if row.label][::7]
+    sounds = [row for row in read_source(data / "sounds/manifest.csv")[0] if row.label != "baby_cry"][::5]
+    folder = tmp_path_factory.mktemp("nursery")
+    project = Project.init(folder / "p", ["cry", "not_cry"], overrides=["wandb.mode=disabled", "clips.hop_s=1"])
+    project.ingest(
+        write_manifest(
+            folder / "m.csv", [(r.path, r.infant, "cry" if r.label == "cry" else "not_cry") for r in cries + sounds]
+        )
+    )
+    project.train()
+    project.export_model(folder / "model")
+    test = project.labelled()[project.corpus().is_test]
+    is_sound = np.array([test.corpus.recording(row).path.suffix == ".ogg" for row in range(len(test))])
+    other, crying = (
+        [wave for _, wave in test.corpus[rows].waves() if (wave != 0).mean() > 0.9] for rows in (is_sound, test.y == 0)
+    )
+    return folder, np.concatenate(other[:4]), np.concatenate(crying[:3])
+
+
+@contextmanager
+def monitoring(model, state, *flags):
+    process = subprocess.Popen(
+        [*CRYLOOP, "monitor", model, "--state", state, "--json", *map(str, flags)], stdout=subprocess.PIPE, text=True
+    )
+    try:
+        yield json.loads(process.stdout.readline())["url"], (state / "token").read_text()
+    finally:
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=30)
+    assert process.returncode == 0
+
+
+class Microphone(threading.Thread):
+    """A live stream on loopback that plays `sound` round and round, at four times real speed. None drops the line."""
+
+    def __init__(self, sound):
+        super().__init__(daemon=True)
+        self.sound, self.server = sound, socket.create_server(("127.0.0.1", 0))
+        self.address = f"tcp://127.0.0.1:{self.server.getsockname()[1]}"
+        self.start()
+
+    def run(self):
+        header = b".snd" + np.array([24, 0xFFFFFFFF, 3, 16_000, 1], ">u4").tobytes()  # endless 16-bit audio
+        while True:
+            with self.server.accept()[0] as line, suppress(OSError):
+                line.sendall(header)
+                at = 0
+                while (sound := self.sound) is not None:
+                    line.sendall(
+                        (sound.take(range(at, at := at + 3200), mode="wrap").clip(-1, 1) * 32767)
+                        .astype(">i2")
+                        .tobytes()
+                    )
+                    time.sleep(0.05)
+
+
+def test_a_parent_sees_and_hears_every_state(nursery, browser, tmp_path):
+    folder, other, crying = nursery
+    microphone, port = Microphone(other), free_port()
+    page = browser.new_context(viewport={"width": 390, "height": 760}).new_page()
+    page.add_init_script(COUNT_SOUNDS)
+
+    def shows(state, tone=None):
+        page.locator(f"#panel[data-state={state}]").wait_for(timeout=60_000)
+        page.evaluate("tones.length = 0")
+        if tone:
+            page.wait_for_function(f"tones.includes({tone})")
+        screenshot(page, f"monitor-{state}")
+
+    flags = ["--source", microphone.address, "--port", port]
+    with monitoring(folder / "model", tmp_path, *flags) as (url, token):
+        assert url.startswith("http://127.0.0.1:") and page.goto(url).status == 401
+        page.fill("[name=token]", token)
+        page.click("button")
+        shows("calm")
+        assert token not in page.url
+        page.click("#arm")
+        page.click("#listen")
+        page.wait_for_function("played > 60")
+        assert page.inner_text("#history") == "None yet."
+        microphone.sound = crying
+        shows("crying", 880)
+        assert "going on" in page.inner_text("#history") and page.inner_text("#probability").endswith("%")
+        microphone.sound = np.zeros(10)
+        shows("silent", 330)
+        microphone.sound = None
+        shows("lost", 330)
+        assert page.inner_text("#probability") == "unknown"
+        microphone.sound = other
+        shows("calm")
+    shows("offline", 330)
+    with monitoring(folder / "model", tmp_path, *flags):
+        shows("calm")
+        assert page.inner_text("#history").endswith(" s")
+    ((started, ended, peak),) = sqlite3.connect(tmp_path / "events.db").execute(
+        "SELECT started, ended, peak FROM events"
+    )
+    assert started < ended and peak > 0.5
+    assert {path.name for path in tmp_path.iterdir()} == {"events.db", "token"}  # and no audio
+
+
+def test_a_wrong_token_a_slow_client_and_a_source_that_ends(nursery, tmp_path):
+    folder, other, crying = nursery
+    audio.write_wav(str(tmp_path / "night.wav"), np.concatenate([other, other, other, crying]))
+    with monitoring(
+        folder / "model", tmp_path / "state", "--source", tmp_path / "night.wav", "--speed", 12, "--port", 0
+    ) as (url, token):
+        address = f"{url.replace('http', 'ws')}ws"
+        assert [
+            httpx.get(url + query).status_code for query in ("", "?token=wrong", "?token=é", f"?token={token}")
+        ] == [401, 401, 401, 303]
+        for refused, origin in (
+            (address, None),
+            (f"{address}?token=wrong", None),
+            (f"{address}?token={token}", "http://elsewhere.example"),
+        ):
+            with pytest.raises(InvalidStatus):
+                connect(refused, origin=origin)
+        slow = socket.socket()
+        slow.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+        slow.connect(("127.0.0.1", httpx.URL(url).port))
+        with (
+            connect(f"{address}?token={token}&listen", sock=slow, max_queue=1, close_timeout=0.1),
+            connect(f"{address}?token={token}") as quick,
+        ):
+            states = []
+            while states[-1:] != ["ended"]:
+                states.append(json.loads(quick.recv(timeout=3))["state"])
+    assert [state for state in dict.fromkeys(states) if state != "starting"] == ["calm", "crying", "ended"]
+
+
+def test_uncertain_windows_join_the_pool_under_a_training_infant(project):
+    tested = project.store.value("SELECT name FROM infants WHERE split = 'test'")
+    with pytest.raises(UserError, match="test infant"):
+        Collector(project, tested)
+    collect, rng = Collector(project, "room 4"), np.random.default_rng(0)
+    for probability in (0.01, 0.99, 0.5, 0.5):  # only the first uncertain one: the next comes too soon after it
+        collect(rng.normal(0, 0.1, 80_000), probability)
+    collect.worker.shutdown()
+    assert project.status()["pool"] == 121 and len(list(project.folder.glob("collected/*"))) == 1
+    assert project.store.value("SELECT split FROM infants WHERE name = 'room 4'") == "train"
+
+
+def test_collecting_from_the_command_line(nursery, tmp_path):
+    folder, other, crying = nursery
+    fading = np.linspace(0, 1, len(other)) ** 4  # from one to the other, so that some window is a toss-up
+    audio.write_wav(str(tmp_path / "mix.wav"), other * (1 - fading) + np.resize(crying, len(other)) * fading)
+    flags = [
+        "--source",
+        tmp_path / "mix.wav",
+        "--speed",
+        20,
+        "--port",
+        0,
+        "--collect",
+        "--infant",
+        "room 4",
+        "-p",
+        folder / "p",
+    ]
+    with monitoring(folder / "model", tmp_path / "state", *flags):
+        assert wait_for(lambda: Project(folder / "p").status()["pool"], 30) == 1

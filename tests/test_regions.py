@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from conftest import as_flags, write_manifest
+from test_audio import encode
+
+from cryloop import Project, synthetic
+from cryloop.regions import frames
+from cryloop_platform import annotations, audio
+from cryloop_platform.annotations.marks import Mark
+from cryloop_platform.intake.sources import read_source
+from cryloop_platform.store.records import Label, Region, Subject
+
+
+def test_frames_outside_a_review_are_unknown_and_times_come_back():
+    review = Label(Subject(1, "a", 3200, 6400), None, (Region(3840, 5120, 1),))
+    painted = frames.painted([review], 2560, 14, classes=2)
+    assert painted.tolist() == [-1, -1, 2, 2, 1, 1, 1, 1, 2, 2, 2, 2, -1, -1]
+    assert frames.regions_of(painted, 2560, 2) == review.regions
+
+
+def test_frame_and_event_f1():
+    truth, found = np.array([0, 0, 0, 0, 1, 0, 0, 0, 1, 1, -1]), np.array([0, 0, 0, 1, 1, 1, 1, 0, 0, 1, 0])
+    scores = frames.f1_scores(np.array([frames.agreement(truth, found, unmarked=1)]), np.array([7]))
+    assert (scores["frame_f1"], scores["event_f1"]) == (pytest.approx(2 * 4 / (7 + 5)), 0.5)
+
+
+def bout(seconds, rng, pitch_hz=450):
+    """Calls over a quiet room, with their times."""
+    wave, marks, at = rng.normal(0, 0.002, seconds * 16_000), [], 0.5
+    while at + 1.5 < seconds:
+        call = synthetic._call(rng, pitch_hz, length := round(rng.uniform(0.5, 1.2), 2), 0.2, 1400)
+        wave[round(at * 16_000) :][: len(call)] += 0.3 * call
+        marks.append(Mark(at, at + length, "EXP"))
+        at = round(at + length + rng.uniform(0.4, 0.9), 2)
+    return wave, marks
+
+
+def test_with_no_labels_units_are_found_across_window_edges(tmp_path, cli):
+    wave, marks = bout(45, np.random.default_rng(0))
+    audio.write_wav(
+        str(tmp_path / "long.wav"), np.concatenate([wave, np.random.default_rng(1).normal(0, 0.002, 30 * 16_000)])
+    )
+    assert (
+        cli("segment", tmp_path / "long.wav", "--format", "audacity", "--out", tmp_path / "out", "--json")["is_learned"]
+        is False
+    )
+    found = annotations.read(tmp_path / "out/long.txt", 75, 16_000)
+    assert np.array([mark[:2] for mark in found]) == pytest.approx(np.array([mark[:2] for mark in marks]), abs=0.05)
+
+
+def test_the_frame_classifier_beats_the_energy_rule_on_unseen_infants(data, tmp_path, cli):
+    rows = read_source(data / "cries/reasons.csv")[0][::2]
+    project = Project.init(tmp_path / "p", ["cry"], "region", overrides=["wandb.mode=disabled"])
+    project.ingest(
+        write_manifest(tmp_path / "m.csv", [(r.path, r.infant) for r in rows], "path,infant"),
+        annotations=data / "cries/regions",
+    )
+    result = project.segment(tmp_path / "units.csv", rows[0].path)
+    model, rule = (result["score"]["segments"][name] for name in ("model", "energy_rule"))
+    assert model["frame_f1"] > max(rule["frame_f1"], 0.88) and model["event_f1"] > rule["event_f1"]
+    project.export_model(tmp_path / "model")
+    assert (
+        cli("segment", rows[0].path, "--model", tmp_path / "model", "--out", tmp_path / "again.csv", "--json")["units"]
+        == result["units"]
+        > 0
+    )
+
+
+def test_from_long_stereo_recordings_with_lab_files_to_a_report(tmp_path, quick, cli, monkeypatch):
+    """The chain of docs/researchers.md."""
+    monkeypatch.chdir(tmp_path)
+    rng, diagnoses = np.random.default_rng(0), {f"N{n:02}": ("healthy", "sepsis")[n % 2] for n in range(12)}
+    for infant, diagnosis in diagnoses.items():
+        (folder := tmp_path / "recordings" / infant).mkdir(parents=True)
+        wave, marks = bout(22, rng, 400 if diagnosis == "healthy" else 600)
+        encode(folder / "take.wav", [wave.repeat(3)] * 2, 48_000, "pcm_s16le")
+        if infant < "N08":
+            annotations.write(folder / "take.lab", marks, 22)
+    write_manifest(tmp_path / "infants.csv", diagnoses.items(), "infant,diagnosis")
+
+    cli("init", "--preset", "cry-units", "-p", "units", *as_flags([*quick, "pseudo.method=threshold"]))
+    cli("ingest", "recordings", "--infant-from", "folder", "-p", "units")
+    assert cli("segment", "-p", "units", "--out", "units.csv", "--json")["recordings"] == 12
+    assert Project("units").store.rounds()[-1]["pseudo"]["accepted"]["EXP"] > 100  # frames
+    cli("init", "--classes", "healthy,sepsis", "--level", "infant", "-p", "diagnosis", *as_flags(quick))
+    assert (
+        cli("ingest", "units.csv", "--only", "EXP", "--infants", "infants.csv", "-p", "diagnosis", "--json")["clips"]
+        > 120
+    )
+    assert cli("train", "-p", "diagnosis", "--json")["labels"] == 9
+    cli("report", "-p", "diagnosis")
+    cli("report", "-p", "units")
+    query = "SELECT name, split FROM infants ORDER BY name"
+    assert Project("units").store.rows(query) == Project("diagnosis").store.rows(query)
+    assert "under 5 test infants" in (tmp_path / "diagnosis/report.html").read_text()

@@ -1,0 +1,191 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from conftest import simulated_team, wandb_run, write_manifest
+
+from cryloop import Project, UserError, neighbours, synthetic
+from cryloop.rounds.history import history
+from cryloop.saved import read_arrays
+from cryloop_labeling.simulated import SimulatedTeam
+from cryloop_platform import audio
+from cryloop_platform.intake.sources import read_source
+
+
+class Silent:
+    """Takes tasks and never answers."""
+
+    def pull(self):
+        return []
+
+    def push(self, lacking):
+        self.lacking = lacking
+
+
+def test_rounds_learn_and_a_fifth_goes_to_testing(project, manifest):
+    team = simulated_team(project, manifest)
+    records = [project.round(team) for _ in range(6)]
+    assert [record["labels"] for record in records] == [0, 8, 16, 24, 32, 40]
+    assert (records[-1]["test_labels"], records[0]["has_model"], records[-1]["has_model"]) == (10, False, True)
+    assert "under 5 test infants" in records[-1]["score"]["withheld"]
+    assert min(records[-1]["pseudo"]["accepted"].values()) > 0 and sum(records[-1]["pseudo"]["confidence"]) == 80
+    assert records[-1]["last_answer"] == 50 and records[-1]["versions"]["torch"]
+    tasks, splits = project.store.tasks(), dict(project.store.rows("SELECT id, split FROM infants"))
+    assert len({task.subject for task in tasks}) == 60 and all(
+        splits[task.subject.infant] == task.purpose for task in tasks
+    )
+    test = project.corpus()[project.corpus().is_test]
+    assert {task.subject for task in tasks if task.purpose == "test"} == {test.subject(row) for row in range(12)}
+    checked = history(project)[2]["pseudo_accuracy"]
+    assert 0 < checked["right"] <= checked["checked"]
+    assert project.export_labels(project.folder / "out.csv")["labels"] == 50  # and no pseudo-label
+
+
+def test_a_round_with_nothing_new_only_pushes_again(project):
+    first, second = Silent(), Silent()
+    assert project.round(first)["queued"]["train"] == 8
+    assert project.round(second) is None and second.lacking == first.lacking
+
+
+def test_one_class_and_a_pool_that_runs_out(project):
+    lone = Project(project.folder, overrides=["selection.batch=70"])
+    team = SimulatedTeam(lone.store, lambda subject: 0)
+    records = [lone.round(team) for _ in range(5)]
+    assert not any(record["has_model"] for record in records[:4]) and records[4] is None
+    assert lone.status()["pool"] == 0
+    with pytest.raises(UserError, match="two classes"):
+        lone.train()
+
+
+@pytest.mark.parametrize(
+    "flags", [[], ["model.kind=network", "training.epochs=2", "model.input_s=1", "pseudo.method=adaptive"]]
+)
+def test_no_test_infant_reaches_training_pseudo_labels_a_transform_or_the_index(
+    tmp_path, manifest, quick, flags, monkeypatch
+):
+    """Two projects differ in all audio and labels of their test infants. All that is learnt or picked must be equal."""
+    searched, search = [], neighbours.faiss.knn
+    monkeypatch.setattr(
+        neighbours.faiss, "knn", lambda q, base, *rest: searched[-1].append(base.tobytes()) or search(q, base, *rest)
+    )
+    outcomes = []
+    for world in range(2):
+        rows, rng = [], np.random.default_rng(world)
+        for n, row in enumerate(read_source(manifest)[0]):
+            if row.infant < "infant012":
+                audio.write_wav(
+                    str(path := tmp_path / f"{world}-{n}.wav"),
+                    synthetic.sound(kind := rng.choice(synthetic.CLASSES), rng),
+                )
+                rows.append((path, row.infant, kind if n % 4 else "", "test"))
+            else:
+                rows.append((row.path, row.infant, "" if n % 3 else row.label, "train"))
+        project = Project.init(
+            tmp_path / f"p{world}", synthetic.CLASSES, overrides=[*quick, "encoder.precision=float32", *flags]
+        )
+        project.ingest(write_manifest(tmp_path / "m.csv", rows, "path,infant,label,split"))
+        searched.append([])
+        record = project.round(Silent())
+        folder = project.round_folder(record)
+        pool, corpus = read_arrays(folder / "pool.safetensors"), project.corpus()
+        assert (pool["pseudo"] >= 0).any() and not np.isin(pool["keys"], corpus.keys[corpus.is_test]).any()
+        picks = {task.subject[1:] for task in project.store.tasks() if task.purpose == "train"}
+        outcomes.append(
+            ((folder / "weights.safetensors").read_bytes(), (folder / "pool.safetensors").read_bytes(), picks)
+        )
+    assert outcomes[0] == outcomes[1]
+    assert searched[0] == searched[1] and (flags or searched[0])
+
+
+def test_earlier_rounds_are_scored_again_when_the_test_set_grows(project, manifest):
+    team = simulated_team(project, manifest)
+    for _ in range(3):
+        project.round(team)
+    project.ingest(manifest)
+    shutil.rmtree(project.cache)  # so the scores must come from the saved models
+    scores = [record["score"] for record in history(project)]
+    assert scores[0] is None and [score["scored"] for score in scores[1:]] == [40, 40]
+    assert scores[2]["interval"][0] < scores[2]["balanced_accuracy"] <= scores[2]["interval"][1]
+
+
+def test_self_training_is_scored_beside_labels_alone(labelled_project, cli):
+    record = cli("train", "--self-train", 2, "-p", labelled_project.folder, "--set", "pseudo.method=adaptive", "--json")
+    accepted = [sum(generation["pseudo"]["accepted"].values()) for generation in record["generations"]]
+    assert accepted[0] == 0 and min(accepted[1:]) > 20 and len(accepted) == 3
+    assert all(generation["score"]["balanced_accuracy"] > 0.5 for generation in record["generations"])
+    assert not labelled_project.store.tasks() and not (labelled_project.folder / "studio").exists()
+
+
+def test_pseudo_labels_are_shown_by_source(labelled_project, tmp_path, cli):
+    other = synthetic.write_corpus(tmp_path / "other", infants=5, seed=1)
+    labelled_project.ingest(other.parent / "audio", infant_from="file", split="train")
+    assert "from other/audio: " in cli("train", "-p", labelled_project.folder)
+
+
+def test_the_infant_level_asks_and_counts_infants(tmp_path, manifest, quick):
+    project = Project.init(tmp_path / "p", ["healthy", "sepsis"], "infant", overrides=[*quick, "selection.batch=5"])
+    project.ingest(manifest.parent / "audio", infant_from="folder")
+    project.ingest(infants=write_manifest(tmp_path / "known.csv", [("infant000", "sepsis")], "infant,diagnosis"))
+    team = SimulatedTeam(project.store, lambda subject: subject.infant % 2)
+    record = [project.round(team) for _ in range(3)][-1]
+    subjects = [task.subject for task in project.store.tasks()]
+    assert len({subject.infant for subject in subjects}) == 15 and not any(subject.recording for subject in subjects)
+    assert record["labels"] + record["test_labels"] == sum(project.status()["labels"].values()) == 11
+    assert (project.labelled().y >= 0).sum() == 44
+
+
+def test_audio_and_project_can_move(tmp_path, manifest, quick):
+    home = shutil.copytree(manifest.parent, tmp_path / "old")
+    project = Project.init(home / "ward", synthetic.CLASSES, overrides=quick)
+    project.ingest(home / "manifest.csv")
+    score = project.train()["score"]
+    project.store.db.close()
+    moved = Project(home.rename(tmp_path / "new") / "ward")
+    shutil.rmtree(moved.cache)
+    with pytest.raises(UserError, match="cryloop ingest"):
+        moved.train()
+    assert moved.ingest(tmp_path / "new/manifest.csv") == {
+        "added": 0,
+        "clips": 0,
+        "labels": 0,
+        "moved": 160,
+        "skipped": [],
+    }
+    assert moved.train()["score"] == score
+
+
+def test_wandb_is_one_run_that_is_refilled_after_a_failure(labelled_project, manifest, monkeypatch, capsys):
+    import wandb
+
+    project = Project(
+        labelled_project.folder, overrides=["wandb.mode=offline", "wandb.project=ward-3", "wandb.entity=lab"]
+    )
+    team = simulated_team(project, manifest)
+    project.round(team)
+    with monkeypatch.context() as outage:
+        outage.setattr(wandb, "init", lambda **_: 1 / 0)
+        assert project.round(team)["round"] == 2
+    assert "W&B was not updated" in capsys.readouterr().err
+    last = project.round(team)
+    logged = json.loads(
+        wandb_run(project.folder, "history", "--keys", "labels,test/balanced_accuracy,test/interval_low")
+    )
+    assert [row["labels"] for row in logged["rows"]] == [30, 40, 50]
+    assert logged["rows"][-1]["test/balanced_accuracy"] == pytest.approx(last["score"]["balanced_accuracy"])
+    assert logged["axes"]["test/balanced_accuracy"] == "labels"
+    records = wandb_run(project.folder, "inspect", "--json")
+    assert all(
+        word in records for word in ("ward-3", '"lab"', "report/learning_curve", "report/pool_map", "report/confusion")
+    )
+
+
+def test_similar_finds_the_example_and_can_queue_its_neighbours(project, cli):
+    corpus = project.corpus()
+    example = corpus[~corpus.is_test].recording(3).path
+    found = cli("similar", example, "-n", 5, "--queue", "-p", project.folder, "--json")
+    assert found["clips"][0]["path"] == str(example) and found["clips"][0]["similarity"] > 0.99
+    assert found["queued"] == len(project.store.tasks()) == 5
+    assert project.similar(example, 5, queue=True)["queued"] == 0
+    tested = corpus[corpus.is_test].recording(0).path
+    assert str(tested) not in [clip["path"] for clip in project.similar(tested)["clips"]]

@@ -1,0 +1,128 @@
+import sqlite3
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import simulated_team
+
+from cryloop import Project, UserError
+from cryloop.saved import read_arrays
+from cryloop_platform import store as storage
+from cryloop_platform.embedding import vectoriser
+from cryloop_platform.store.records import Answer, Task
+
+FORMAT_1 = Path(__file__).parent / "format_1"
+
+
+def everything(project):
+    store = project.store
+    return store.answers(), store.tasks(), store.rounds(), store.imported(), store.rows("SELECT * FROM infants")
+
+
+def test_answers_and_splits_are_never_overwritten(project):
+    project.store.save_tasks([task := Task(project.corpus().subject(0), "train", 1)])
+    for class_id in (0, 1, 1, 0):
+        project.store.record_answers([Answer(task.key, "7", "anna", "class", class_id)])
+    assert [answer.class_id for answer in project.store.answers()] == [0, 1, 0]
+    for statement in ("UPDATE answers SET class = 2", "UPDATE infants SET split = 'train'"):
+        with pytest.raises(sqlite3.IntegrityError):
+            project.store.rows(statement)
+
+
+@pytest.fixture
+def first_format(tmp_path):
+    """A small project as the first release stored it. Never write this fixture again: add one for a new format."""
+    (tmp_path / "cryloop.yaml").write_text((FORMAT_1 / "cryloop.yaml").read_text())
+    with sqlite3.connect(tmp_path / "cryloop.db") as db:
+        db.executescript((FORMAT_1 / "cryloop.sql").read_text())
+    return tmp_path
+
+
+def test_a_project_in_the_first_format_opens_whole(first_format):
+    project = Project(first_format)
+    status = project.status()
+    assert (status["recordings"], status["infants"], status["test_infants"], status["rounds"], status["queued"]) == (
+        12,
+        4,
+        1,
+        2,
+        4,
+    )
+    assert sum(status["labels"].values()) == project.export_labels(first_format / "labels.csv")["labels"] == 5
+    assert [len(part) for part in everything(project)] == [4, 8, 2, 1, 4]
+    assert Path(project.report()["report"]).exists()
+
+
+def test_a_migration_keeps_everything_and_a_failed_one_changes_nothing(first_format, monkeypatch):
+    before, released = everything(Project(first_format)), list(storage.MIGRATIONS)
+    monkeypatch.setattr(storage, "MIGRATIONS", [*released, "DELETE FROM answers;\nTHIS FAILS;\n"])
+    with pytest.raises(sqlite3.OperationalError):
+        Project(first_format)
+    monkeypatch.setattr(storage, "MIGRATIONS", [*released, "CREATE TABLE later (a);\n"])
+    migrated = Project(first_format)
+    assert everything(migrated) == before and migrated.store.value("PRAGMA user_version") == len(released) + 1
+
+
+def test_a_newer_project_is_refused_untouched(first_format):
+    sqlite3.connect(first_format / "cryloop.db").execute("PRAGMA user_version = 99")
+    before = {path: path.read_bytes() for path in first_format.iterdir()}
+    with pytest.raises(UserError, match="newer cryloop"):
+        Project(first_format)
+    assert {path: path.read_bytes() for path in first_format.iterdir()} == before
+
+
+def test_a_backup_restores_elsewhere_and_over_a_damaged_store(project, manifest, tmp_path, cli):
+    team = simulated_team(project, manifest)
+    for _ in range(3):
+        project.round(team)
+    before, backup = everything(project), cli("backup", "-p", project.folder, "--json")["backup"]
+    cli("restore", backup, "-p", tmp_path / "elsewhere")
+    assert everything(restored := Project(tmp_path / "elsewhere")) == before
+    assert restored.round(team)["labels"] == 24 and restored.report()
+
+    project.store.db.close()
+    (project.folder / "cryloop.db").write_bytes(b"damaged" * 1000)
+    assert "cryloop restore" in cli("status", "-p", project.folder, fails=True)
+    assert "no whole cryloop backup" in cli("restore", manifest, "-p", project.folder, fails=True)
+    assert everything(Project.restore(backup, project.folder)) == before
+    assert next(project.folder.glob("backups/replaced-*/cryloop.db")).read_bytes().startswith(b"damaged")
+
+
+def test_a_forgotten_infant_is_gone_and_stays_gone(project, manifest, tmp_path, cli):
+    team = simulated_team(project, manifest)
+    for _ in range(3):
+        project.round(team)
+    backup, labels = project.backup()["backup"], project.export_labels(tmp_path / "labels.csv")["out"]
+    infant = next(task.subject.infant for task in project.store.tasks() if task.purpose == "train")
+    name, own = (
+        project.store.value("SELECT name FROM infants WHERE id = ?", infant),
+        project.corpus()[project.corpus().infants == infant],
+    )
+    cache = own.vector_cache(vectoriser(project.settings.encoder))
+    traces = [
+        name.encode(),
+        own.recording(0).hash.encode(),
+        own.keys[0].tobytes(),
+        cache.read(own.keys)[0][0].tobytes(),
+    ]
+    assert name.encode() in zipfile.ZipFile(backup).read("cryloop.db")
+
+    result = cli("forget", name.upper(), "-p", project.folder, "--json")
+    assert (result["clips"], result["models_marked"], len(result["source_files"])) == (4, [2, 3], 4)
+    assert set(result["backups_and_exports"]) == {backup, labels} and result["tasks"] > 0
+    files = [path for path in project.folder.rglob("*") if path.is_file() and path.suffix != ".zip"]
+    assert [path for path in files for trace in traces if trace in path.read_bytes()] == []
+    assert cache.read(project.corpus().keys[~project.corpus().is_test])[1].all()
+    with pytest.raises(UserError, match="forgotten"):
+        project.export_model(tmp_path / "model")
+
+    again = project.ingest(own.recording(0).path.parent, infant_from="file")  # even under another name
+    assert again["added"] == project.ingest(manifest)["added"] == 0 and "forgotten" in again["skipped"][0]["reason"]
+    record = project.round(team)
+    assert not np.isin(own.keys, read_arrays(project.round_folder(record) / "pool.safetensors")["keys"]).any()
+    project.store.db.close()
+    for place in (project.folder, tmp_path / "elsewhere"):
+        restored = Project.restore(backup, place)
+        assert restored.status()["infants"] == 39 and restored.ingest(manifest)["added"] == 0
+        assert all(record.get("heard_forgotten") for record in restored.store.rounds() if record["has_model"])
