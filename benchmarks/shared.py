@@ -1,6 +1,7 @@
 """What all benchmarks need: the data, a place for caches, and tables as the docs show them."""
 
 import functools
+import itertools
 import os
 import sys
 from collections.abc import Iterable, Sequence
@@ -27,6 +28,6 @@ def study(name: str) -> Study:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |")
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print(flush=True)

@@ -208,4 +208,5 @@ def test_tuning_is_never_scored_on_the_infants_that_chose(manifest, quick, tmp_p
     )
     assert result["best"] == max(result["trials"], key=lambda trial: trial["search_score"])["settings"]
     assert len(tested[-1]) >= 8 and not tested[-1] & set().union(*heard[:-1])
+    monkeypatch.undo()
     assert evaluate(manifest, [result["preset"]], out=tmp_path)["infant"]["balanced_accuracy"] > 0.5

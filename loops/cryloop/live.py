@@ -182,6 +182,7 @@ class _Watch:
                     self.publish_at = math.inf if publish_rounds(self.workspace) else time.monotonic() + PUBLISH_AGAIN_S
                 backups.daily(self.workspace)
                 self.trouble = ""
+                (self.workspace.folder / ".alive").touch()  # for health checks
             except (UserError, OSError) as error:
                 # Once annotators are at work, the server stays up for them while someone mends the cause.
                 if not is_announced and not isinstance(error, StudioDown):

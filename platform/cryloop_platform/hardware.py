@@ -11,8 +11,12 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+# cuDNN plans its attention anew for every length of clip, which costs more than it saves.
+torch.backends.cuda.enable_cudnn_sdp(False)
+
+
 def device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
 
 
 def resolve_precision(wanted: str) -> str:
@@ -32,10 +36,16 @@ def map_on_cores(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     Splitting each small matrix product over the cores is slower, and collapses when another program takes one.
     """
     cores = torch.get_num_threads()
-    workers = 1 if torch.cuda.is_available() else cores
+    workers, gpu = (2, device()) if torch.cuda.is_available() else (cores, None)
+
+    def start() -> None:
+        torch.set_num_threads(1)
+        if gpu:
+            torch.cuda.set_device(gpu)
+
     pending: deque[Future[R]] = deque()
     try:
-        with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+        with ThreadPoolExecutor(workers, initializer=start) as pool:
             for item in items:
                 pending.append(pool.submit(work, item))
                 if len(pending) > 3 * workers:

@@ -73,6 +73,7 @@ class ModelSettings(Section):
 class TrainingSettings(Section):
     epochs: int = about(20, "Most passes over the training clips; the best validation epoch is kept.", ge=1)
     max_minutes: float | None = about(None, "Stop a fit after this long.", gt=0)
+    processes: int = about(1, "Split each batch over this many GPUs, or CPU processes, by DDP.", ge=1, le=64)
     batch: int = about(32, "Clips in a step.", ge=2)
     rate: float = about(1e-3, "Adam's first learning rate.", gt=0)
     head_rate_factor: float = about(1, "The rate of new layers, as a multiple of that of pretrained ones.", gt=0)
@@ -110,6 +111,7 @@ class StudioSettings(Section):
         None, "Port of the Label Studio that cryloop starts; by default the first free one from 8080.", ge=1, le=65535
     )
     url: str | None = about(None, "Your own Label Studio instead; its token goes in LABEL_STUDIO_API_KEY.")
+    public_url: str | None = about(None, "Its address for annotators, if that is another.")
     context_s: float = about(2, "Clips shorter than this also play with this much sound on each side.", ge=0, le=30)
     certificate: Path | None = about(None, "PEM certificate for `run --share`.")
     private_key: Path | None = about(None, "Its PEM key.")

@@ -12,7 +12,7 @@ from cryloop_platform.settings import Settings
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Answer, Task
 
-_QUEUES = {"main": "", "adjudication": " (adjudication)"}
+_QUEUES = {"main": "Queue", "adjudication": "Adjudication"}
 _IMPORT_AT_ONCE = 25
 _LAST = 10**6  # tasks are served lowest score first
 
@@ -103,7 +103,7 @@ class Studio:
     def _project(self, queue: str, projects: Mapping[str, Mapping[str, Any]]) -> int:
         if queue in projects:
             return projects[queue]["id"]
-        title, config = f"{self.title[:30]}{_QUEUES[queue]}".ljust(3, "_"), self._config(with_context=False)
+        title, config = f"{_QUEUES[queue]}: {self.title}", self._config(with_context=False)
         project = self.client.create_project(title, self._marker(queue), config, self.settings.level == "region")
         self._configs[project] = config
         return project

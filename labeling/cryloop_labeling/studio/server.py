@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import socket
 import subprocess
@@ -11,7 +12,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import httpx
 import platformdirs
@@ -26,17 +26,6 @@ VERSION = "1.23.2"
 TOKEN_VARIABLE = "LABEL_STUDIO_API_KEY"
 _INSIDE = Path(__file__).parent / "inside"
 _START_WITHIN_S = 600
-_QUIET = {
-    "COLLECT_ANALYTICS": "false",
-    "SENTRY_DSN": "",
-    "FRONTEND_SENTRY_DSN": "",
-    "LATEST_VERSION_CHECK": "false",
-    "FEATURE_FLAGS_OFFLINE": "true",
-    "DISABLE_SIGNUP_WITHOUT_LINK": "true",
-    "CORS_ALLOW_ALL_ORIGINS": "false",
-    "TASK_LOCK_TTL": "600",  # a closed tab frees its task after ten minutes, not after a day
-    "LOG_LEVEL": "WARNING",
-}
 
 
 @dataclass(frozen=True)
@@ -102,24 +91,32 @@ class Server:
     """A child process on loopback. With `share`, it also serves that host name over HTTPS."""
 
     def __init__(self, folder: Path, settings: StudioSettings, share: str | None) -> None:
-        self.folder, self.python, login = folder, install(), _login(folder)
-        self.variables = {**_QUIET, "BASE_DATA_DIR": str(folder / "data"), "ALLOWED_HOSTS": "127.0.0.1,localhost"}
-        shared = self._shared(settings, share) if share else None
+        self.folder, login = folder, _login(folder)
+        self.variables = {name.upper(): value for name, value in login.items()}
+        self.variables |= {"BASE_DATA_DIR": str(folder / "data"), "ALLOWED_HOSTS": "127.0.0.1,localhost"}
+        https = self._https(settings, share) if share else []
         port = _free_port("127.0.0.1", None if share else settings.port, 18080 if share else 8080)
-        self.order = {"login": login, "port": port, "shared": shared}
+        self.command = [str(install()), str(_INSIDE / "serve.py"), "127.0.0.1", str(port), "--with-parent", *https]
         url = f"http://127.0.0.1:{port}"
         self.access = Access(url, login["user_token"], self.variables.get("HOST", url), folder / "login.json")
         self.process: subprocess.Popen[bytes] | None = None
 
-    def _shared(self, settings: StudioSettings, share: str) -> dict[str, object]:
-        files = {"certificate": settings.certificate, "private_key": settings.private_key}
-        if not all(path and path.is_file() for path in files.values()):
+    def _https(self, settings: StudioSettings, share: str) -> list[str]:
+        files = [
+            str(path.absolute()) for path in (settings.certificate, settings.private_key) if path and path.is_file()
+        ]
+        if len(files) < 2:
             raise UserError(
                 "--share serves HTTPS only. Set studio.certificate and studio.private_key to the lab's PEM files."
             )
-        address = urlsplit(f"//{share.removeprefix('https://')}")
-        host = address.hostname or ""
-        port = _free_port(host, address.port or settings.port or 8443, 0)
+        if not (address := re.fullmatch(r"(?:https://)?([\w.-]+)(?::(\d{1,4}|[1-5]\d{4}|6[0-4]\d{3}))?/?", share)):
+            raise UserError(
+                f"--share takes this machine's name, such as cry.lab.example or cry.lab.example:8443, not {share!r}."
+            )
+        host = address[1]
+        # A machine's own name often resolves to loopback on the machine itself, so it is not what we bind to.
+        interface = "127.0.0.1" if host.endswith("localhost") else host if re.fullmatch(r"[\d.]+", host) else "0.0.0.0"
+        port = _free_port(interface, int(address[2] or settings.port or 8443), 0)
         public = f"https://{host}:{port}"
         self.variables |= {
             "HOST": public,
@@ -127,7 +124,7 @@ class Server:
             "SESSION_COOKIE_SECURE": "1",
             "ALLOWED_HOSTS": f"127.0.0.1,{host}",
         }
-        return {"host": host, "port": port, **{name: str(path.absolute()) for name, path in files.items() if path}}
+        return ["--https", interface, str(port), *files]
 
     def ensure_running(self) -> None:
         if self.process and self.process.poll() is None:
@@ -139,14 +136,10 @@ class Server:
             name: os.environ[name] for name in ("PATH", "HOME", "LANG", "SYSTEMROOT", "TMPDIR") if name in os.environ
         }
         environment |= {f"LABEL_STUDIO_{name}": value for name, value in self.variables.items()}
-        environment |= {"DJANGO_SETTINGS_MODULE": "quiet_settings", "LOG_LEVEL": "WARNING"}
         with (self.folder / "server.log").open("wb") as log:
-            command = [str(self.python), str(_INSIDE / "serve.py")]
             self.process = subprocess.Popen(
-                command, 0, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, start_new_session=True
+                self.command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, start_new_session=True
             )
-        assert self.process.stdin
-        self.process.stdin.write(json.dumps(self.order).encode() + b"\n")
         deadline = time.monotonic() + _START_WITHIN_S
         while not _is_up(self.access.url):
             if self.process.poll() is not None or time.monotonic() > deadline:
@@ -172,7 +165,7 @@ def reach(folder: Path, settings: StudioSettings, share: str | None = None) -> I
     if settings.url:
         if not (token := os.environ.get(TOKEN_VARIABLE, "").strip()):
             raise UserError(f"studio.url is set, so put a token of that Label Studio in the variable {TOKEN_VARIABLE}.")
-        yield Access(settings.url.rstrip("/"), token, settings.url.rstrip("/")), None
+        yield Access(settings.url.rstrip("/"), token, (settings.public_url or settings.url).rstrip("/")), None
         return
     address, lock = private_folder(folder) / "address.json", FileLock(folder / "server.lock", blocking=False)
     try:

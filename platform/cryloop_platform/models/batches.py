@@ -59,6 +59,8 @@ class Epochs:
     settings: TrainingSettings
     seed: int
     epoch: int = 0
+    rank: int = 0  # of this process, among `processes`
+    processes: int = 1
 
     def __len__(self) -> int:
         return -(-len(self.rows) // self.settings.batch)
@@ -71,12 +73,17 @@ class Epochs:
         order = order[np.lexsort((length, np.arange(len(order)) // (_SORTED_BATCHES * self.settings.batch)))]
         batches = np.array_split(order, len(self))
         for position in rng.permutation(len(batches)):
-            rows = batches[position]
-            extra = rng.choice(self.unlabelled, min(len(self.unlabelled), self.settings.batch), replace=False)
+            rng = np.random.default_rng([self.seed, self.epoch, position, self.rank])
+            whole = batches[position]
+            rows = whole[self.rank :: self.processes]
+            share = (
+                len(rows) * self.processes / len(whole)
+            )  # DDP averages over processes, and slices may differ in size
+            extra = rng.choice(self.unlabelled, min(len(self.unlabelled), len(rows)), replace=False)
             yield Batch(
                 self.inputs.changed(rows, self.settings.augment, self.settings.augment_chance, rng),
                 torch.from_numpy(self.targets[rows]),
-                torch.from_numpy(self.weights[rows]).float(),
+                torch.from_numpy(self.weights[rows] * share).float(),
                 self.inputs.plain(extra),
                 self.inputs.changed(extra, STRONG, 0.7, rng) if len(extra) else [],
             )

@@ -11,11 +11,12 @@ from typing import Any
 
 import lightning
 import torch
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.strategies import DDPStrategy
 from torch import Tensor, nn
 
 from cryloop_platform import hardware
 from cryloop_platform.errors import UserError
-from cryloop_platform.files import replacing
 from cryloop_platform.models.batches import Batch, Epochs
 from cryloop_platform.models.consistency import FixMatch
 from cryloop_platform.models.network import Network
@@ -40,6 +41,13 @@ class Classifier(lightning.LightningModule):
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}
 
+    def setup(self, stage: str) -> None:
+        self.epochs.rank = self.global_rank
+
+    def transfer_batch_to_device(self, batch: Batch, device: torch.device, dataloader_idx: int) -> Batch:
+        """A network moves its inputs itself, once they are one tensor."""
+        return batch._replace(targets=batch.targets.to(device), weights=batch.weights.to(device))
+
     def configure_optimizers(self) -> torch.optim.Optimizer:
         pretrained = set(self.network.pretrained_parameters())
         trained = [weight for weight in self.network.parameters() if weight.requires_grad]
@@ -53,7 +61,7 @@ class Classifier(lightning.LightningModule):
         return torch.optim.Adam(groups, weight_decay=self.settings.weight_decay, fused=True)
 
     def on_train_epoch_start(self) -> None:
-        torch.manual_seed(self.epochs.seed * 1000 + self.current_epoch)
+        torch.manual_seed((self.epochs.seed * 1000 + self.current_epoch) * 64 + self.global_rank)
         rate = learning_rate(self.settings, self.current_epoch, [epoch["error"] for epoch in self.history if epoch])
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = rate * group["factor"]
@@ -79,18 +87,18 @@ class Classifier(lightning.LightningModule):
 
     def on_train_epoch_end(self) -> None:
         self.epochs.epoch = self.current_epoch + 1
-        self.history.append(scores := self.validate())
+        self.history.append(scores := self.trainer.strategy.broadcast(self.validate()))
         self.network.train()
         if scores:
             self._keep_best(scores)
         is_last = self.trainer.should_stop or len(self.history) == self.settings.epochs
-        if not is_last and time.monotonic() - self.saved_at >= SAVE_EVERY_S:
-            with replacing(self.checkpoint) as partial:
-                self.trainer.save_checkpoint(partial, weights_only=False)
+        if not is_last and self.trainer.strategy.broadcast(time.monotonic() - self.saved_at >= SAVE_EVERY_S):
+            self.trainer.save_checkpoint(self.checkpoint, weights_only=False)
             self.saved_at = time.monotonic()
 
     def _keep_best(self, scores: dict[str, float]) -> None:
-        say(f"Epoch {len(self.history)}: validation loss {scores['loss']:.3f}, error {scores['error']:.3f}")
+        if self.trainer.is_global_zero:
+            say(f"Epoch {len(self.history)}: validation loss {scores['loss']:.3f}, error {scores['error']:.3f}")
         ranks = [(epoch[self.settings.keep_best], epoch["loss"]) for epoch in self.history]
         since_best = len(ranks) - 1 - ranks.index(min(ranks))
         if since_best == 0:
@@ -107,6 +115,12 @@ class Classifier(lightning.LightningModule):
         self.epochs.epoch = len(self.history)
 
 
+def _strategy(processes: int) -> Any:
+    if processes == 1:
+        return "auto"
+    return DDPStrategy(cluster_environment=LightningEnvironment(), find_unused_parameters=True)
+
+
 def train(module: Classifier, precision: str) -> None:
     """Resumes from the module's checkpoint if an interrupted run left it, and removes it at the end."""
     for name in ("lightning.pytorch", "lightning.fabric"):
@@ -116,7 +130,8 @@ def train(module: Classifier, precision: str) -> None:
         warnings.filterwarnings("ignore", module="lightning")  # advice about loggers and loader workers
         trainer = lightning.Trainer(
             accelerator=hardware.device().type,
-            devices=1,
+            devices=module.epochs.processes,
+            strategy=_strategy(module.epochs.processes),
             precision="bf16-mixed" if precision == "bfloat16" else "32-true",
             max_epochs=module.settings.epochs,
             max_time=timedelta(minutes=minutes) if minutes else None,

@@ -1,8 +1,11 @@
 """A network as a model: fitted by Lightning, calibrated on validation infants, and resumable."""
 
+import functools
 import hashlib
 import itertools
+import os
 import pkgutil
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -14,11 +17,12 @@ from torch import Tensor
 from cryloop_platform import hardware
 from cryloop_platform.calibration import balanced_weights, sharpness
 from cryloop_platform.corpus import Clips, Corpus
-from cryloop_platform.errors import unknown
+from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.files import private_folder
 from cryloop_platform.folds import validation_infants
 from cryloop_platform.models.batches import Epochs, Inputs
 from cryloop_platform.models.consistency import CONSISTENCY, FixMatch
+from cryloop_platform.models.distributed import run_in_processes
 from cryloop_platform.models.network import Network
 from cryloop_platform.settings import Settings
 
@@ -49,12 +53,15 @@ class NetworkModel:
         network.front.precision = self.precision
         return network.to(hardware.device())
 
-    def fit(self, corpus: Corpus, y: np.ndarray, weights: np.ndarray) -> None:
-        self.network = self._build(pretrained=True)
+    def _attach(self, corpus: Corpus, y: np.ndarray, weights: np.ndarray) -> None:
         self.inputs, self.y, self.weights = Inputs(self.network.front, corpus), y, weights
         self.seen = np.isin(np.arange(self.classes), y)
         held = validation_infants(y, corpus.infants, self.settings.training.validation_infants, self.settings.seed)
         self.is_held, self.can_judge = np.isin(corpus.infants, held), bool(len(held))
+
+    def fit(self, corpus: Corpus, y: np.ndarray, weights: np.ndarray) -> None:
+        self.network = self._build(pretrained=True)
+        self._attach(corpus, y, weights)
         self.network.adapt(self.inputs.plain(np.flatnonzero((y >= 0) & ~self.is_held)))
         self.held_out_loss = self._train(y, weights, None)
 
@@ -77,31 +84,91 @@ class NetworkModel:
 
     def _train(self, targets: np.ndarray, weights: np.ndarray, consistency: FixMatch | None) -> float:
         """Returns the calibrated validation loss, or infinity with no validation infants."""
+        rows, batch = np.count_nonzero((targets >= 0) & ~self.is_held), self.settings.training.batch
+        processes = min(self.settings.training.processes, rows // -(-rows // batch))  # each needs a clip of every batch
+        if processes > 1:
+            self._train_in_processes(targets, weights, consistency, processes)
+        else:
+            self._train_here(targets, weights, consistency)
+        if not self.can_judge:
+            return np.inf
+        logits, truth = self._validation()
+        self.sharpness = sharpness(logits, truth)
+        return _held_out(logits * self.sharpness, truth)["loss"]
+
+    def _validation(self) -> tuple[np.ndarray, np.ndarray]:
+        rows = np.flatnonzero((self.y >= 0) & self.is_held)
+        return self._outputs(enumerate(self.inputs.plain(rows)), len(rows))[0], self.y[rows]
+
+    def _train_here(
+        self, targets: np.ndarray, weights: np.ndarray, consistency: FixMatch | None, processes: int = 1
+    ) -> None:
         from cryloop_platform.models.module import Classifier, train  # predicting needs no Lightning
 
-        rows = np.flatnonzero((targets >= 0) & ~self.is_held)
-        validation = np.flatnonzero((self.y >= 0) & self.is_held)
-        balanced = np.zeros(len(targets))
+        rows, balanced = np.flatnonzero((targets >= 0) & ~self.is_held), np.zeros(len(targets))
         balanced[rows] = balanced_weights(targets[rows], weights[rows] / weights[rows].mean())
         unlabelled = np.flatnonzero((targets < 0) & ~self.is_held & (consistency is not None))
-        epochs = Epochs(self.inputs, rows, targets, balanced, unlabelled, self.settings.training, self.settings.seed)
-
-        def held_logits() -> np.ndarray:
-            return self._outputs(enumerate(self.inputs.plain(validation)), len(validation))[0]
-
-        truth = self.y[validation]
+        epochs = Epochs(
+            self.inputs,
+            rows,
+            targets,
+            balanced,
+            unlabelled,
+            self.settings.training,
+            self.settings.seed,
+            processes=processes,
+        )
         checkpoint = self._checkpoint(targets, consistency)
         module = Classifier(
-            self.network, epochs, lambda: _held_out(held_logits(), truth) if len(truth) else {}, consistency, checkpoint
+            self.network,
+            epochs,
+            lambda: _held_out(*self._validation()) if self.can_judge else {},
+            consistency,
+            checkpoint,
         )
         train(module, self.precision)
         self.network.load_state_dict(module.best, strict=False)
         self.network.to(hardware.device())
-        if not len(truth):
-            return np.inf
-        logits = held_logits()
-        self.sharpness = sharpness(logits, truth)
-        return _held_out(logits * self.sharpness, truth)["loss"]
+
+    def _train_in_processes(
+        self, targets: np.ndarray, weights: np.ndarray, consistency: FixMatch | None, processes: int
+    ) -> None:
+        if 0 < torch.cuda.device_count() < processes:
+            raise UserError(
+                f"training.processes is {processes}, and this machine has {torch.cuda.device_count()} GPUs."
+            )
+        with tempfile.TemporaryDirectory(dir=private_folder(self.inputs.corpus.cache / "training")) as folder:
+            shared, both = (
+                Path(folder, "weights.pt"),
+                torch.nn.ModuleList([self.network, consistency or torch.nn.Identity()]),
+            )
+            torch.save(both.state_dict(), shared)
+            blank, data = NetworkModel(self.settings, self.classes), (self.inputs.corpus, self.y, self.weights)
+            run_in_processes(
+                functools.partial(blank._as_one_process, shared, data, targets, weights, consistency, processes),
+                processes,
+            )
+            both.load_state_dict(torch.load(shared, "cpu", weights_only=True))
+
+    def _as_one_process(
+        self,
+        shared: Path,
+        data: tuple[Corpus, np.ndarray, np.ndarray],
+        targets: np.ndarray,
+        weights: np.ndarray,
+        consistency: FixMatch | None,
+        processes: int,
+    ) -> None:
+        rank = int(os.environ["LOCAL_RANK"])
+        if torch.cuda.is_available():
+            torch.cuda.set_device(rank)
+        self.network = self._build(pretrained=False)
+        both = torch.nn.ModuleList([self.network, consistency or torch.nn.Identity()])
+        both.load_state_dict(torch.load(shared, "cpu", weights_only=True))
+        self._attach(*data)
+        self._train_here(targets, weights, consistency, processes)
+        if rank == 0:
+            torch.save(both.state_dict(), shared)
 
     def _checkpoint(self, targets: np.ndarray, consistency: FixMatch | None) -> Path:
         """Named by all that decides the result, so that only the same training resumes from it."""

@@ -17,6 +17,5 @@ def refuse_tips(respond: Any) -> Any:
 MIDDLEWARE.insert(0, f"{__name__}.refuse_tips")  # type: ignore[name-defined]
 
 # Start-up would try whatever Redis listens on this machine, and hand it jobs that no worker runs.
-RQ_QUEUES = {
-    name: {"UNIX_SOCKET_PATH": f"{BASE_DATA_DIR}/no-redis", "DB": 0} for name in ("critical", "high", "default", "low")
-}  # type: ignore[name-defined]
+_NOWHERE = {"UNIX_SOCKET_PATH": f"{BASE_DATA_DIR}/no-redis", "DB": 0}  # type: ignore[name-defined]
+RQ_QUEUES = dict.fromkeys(("critical", "high", "default", "low"), _NOWHERE)

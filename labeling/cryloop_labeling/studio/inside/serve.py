@@ -1,15 +1,25 @@
-"""Starts Label Studio under Cheroot, in place of Django's development server. Takes one line of JSON on stdin."""
+"""Starts Label Studio with its calls home off, under Cheroot in place of Django's development server.
 
-import json
+The first account comes from LABEL_STUDIO_USERNAME, LABEL_STUDIO_PASSWORD and LABEL_STUDIO_USER_TOKEN.
+"""
+
+import argparse
 import os
 import shutil
 import sys
 import threading
 from pathlib import Path
 
-from cheroot import wsgi
-from cheroot.ssl.builtin import BuiltinSSLAdapter
-from label_studio import server
+QUIET = {
+    "COLLECT_ANALYTICS": "false",
+    "SENTRY_DSN": "",
+    "FRONTEND_SENTRY_DSN": "",
+    "LATEST_VERSION_CHECK": "false",
+    "FEATURE_FLAGS_OFFLINE": "true",
+    "DISABLE_SIGNUP_WITHOUT_LINK": "true",
+    "CORS_ALLOW_ALL_ORIGINS": "false",
+    "TASK_LOCK_TTL": "600",  # a closed tab frees its task after ten minutes, not after a day
+}
 
 
 def end_with_parent() -> None:
@@ -19,35 +29,48 @@ def end_with_parent() -> None:
     os._exit(0)
 
 
-def prepare_database() -> None:
-    """Migrating takes most of a minute, so the first empty database is kept for later projects."""
+def copy(source: Path, target: Path) -> None:
+    shutil.copyfile(source, target.with_suffix(f".{os.getpid()}")).replace(target)
+
+
+def application() -> object:
+    os.environ.update({f"LABEL_STUDIO_{name}": value for name, value in QUIET.items()})
+    os.environ.update(DJANGO_SETTINGS_MODULE="quiet_settings", LOG_LEVEL="WARNING")
+    from label_studio import server
+
+    # Migrating takes most of a minute, so the first empty SQLite database is kept for later projects.
     database = Path(os.environ["LABEL_STUDIO_BASE_DATA_DIR"], "label_studio.sqlite3")
-    empty, is_new = Path(sys.prefix, "empty.sqlite3"), not database.exists()
+    empty, is_new = Path(sys.prefix, "empty.sqlite3"), not database.exists() and "DJANGO_DB" not in os.environ
     if is_new and empty.exists():
         copy(empty, database)
     server._setup_env()
     server._apply_database_migrations()
     if is_new and not empty.exists():
         copy(database, empty)
-
-
-def copy(source: Path, target: Path) -> None:
-    shutil.copyfile(source, target.with_suffix(f".{os.getpid()}")).replace(target)
+    server._create_user(server.parse_input_args(["start", "--enable-legacy-api-token"]), {})
+    return server.get_wsgi_application()
 
 
 def main() -> None:
-    order = json.loads(sys.stdin.readline())
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    from cheroot import wsgi
+    from cheroot.ssl.builtin import BuiltinSSLAdapter
+
+    parser = argparse.ArgumentParser()
+    parser.add_argument("host")
+    parser.add_argument("port", type=int)
+    parser.add_argument("--https", nargs=4, metavar=("HOST", "PORT", "CERTIFICATE", "KEY"), help="listen there too")
+    parser.add_argument("--with-parent", action="store_true", help="end when standard input closes")
+    options = parser.parse_args()
+    if options.with_parent:
+        threading.Thread(target=end_with_parent, daemon=True).start()
     os.umask(0o077)
-    prepare_database()
-    server._create_user(server.parse_input_args(["start", "--enable-legacy-api-token"]), order["login"])
-    application = server.get_wsgi_application()
-    if shared := order["shared"]:
-        secure = wsgi.Server((shared["host"], shared["port"]), application)
-        secure.ssl_adapter = BuiltinSSLAdapter(shared["certificate"], shared["private_key"])
+    studio = application()
+    if options.https:
+        secure = wsgi.Server((options.https[0], int(options.https[1])), studio)
+        secure.ssl_adapter = BuiltinSSLAdapter(*options.https[2:])
         secure.prepare()
         threading.Thread(target=secure.serve, daemon=True).start()
-    wsgi.Server(("127.0.0.1", order["port"]), application).start()
+    wsgi.Server((options.host, options.port), studio).start()
 
 
 if __name__ == "__main__":

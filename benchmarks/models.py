@@ -1,0 +1,69 @@
+"""The papers' leading models on one infant-wise split of the cries. Prints the table of docs/models.md.
+
+python benchmarks/models.py [PRESET ...]
+"""
+
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from shared import print_table, study
+
+from cryloop.rounds.core import Loop
+from cryloop.rounds.history import score_model
+from cryloop.studies import protocols
+from cryloop_platform.audio import RATE
+from cryloop_platform.config import load_settings
+from cryloop_platform.corpus import Sounds
+
+SHORTENED = {
+    "default": [],
+    "light-cnn": [],
+    "resnet50": ["training.epochs=6"],
+    "fusion-learned": [],
+    "fusion-svm": [],
+    "gfcc-svm": [],
+    "gfcc-forest": [],
+    "spectrogram-svm": [],
+    "spectrogram-forest": [],
+    "wav2vec2-anneal": ["training.epochs=2", "model.checkpoint=facebook/wav2vec2-base-960h"],
+}
+
+
+def row(preset: str, cache: Path) -> list[str]:
+    """Training starts from the files: only fusion-svm finds features that an earlier row computed."""
+    cries = study("cries")
+    labelled = replace(cries.labelled, corpus=replace(cries.labelled.corpus, cache=cache))
+    is_test = protocols.by_infant(cries, 3, seed=0) == 0
+    started, loop = time.perf_counter(), Loop(load_settings(None, preset, SHORTENED.get(preset, [])), 2)
+    lesson = loop.learn(labelled[~is_test], np.random.default_rng(0))
+    training_s, score = time.perf_counter() - started, score_model(lesson.model, labelled[is_test], cries.classes)
+    sounds = Sounds([wave for _, wave in labelled.corpus[is_test][:40].waves()])
+    started = time.perf_counter()
+    lesson.model.predict_proba(sounds)
+    speed = sum(map(len, sounds.samples)) / RATE / (time.perf_counter() - started)
+    print(preset, score["balanced_accuracy"], score["infants"], score["scored"], file=sys.stderr)
+    return [
+        f"`{preset}`",
+        "{:.3f} ({:.3f} to {:.3f})".format(score["balanced_accuracy"], *score["interval"]),
+        f"{(lesson.pseudo >= 0).sum()}",
+        f"{training_s:.0f} s",
+        f"{speed:,.0f}x",
+        ", ".join(f"`{change}`" for change in SHORTENED.get(preset, [])),
+    ]
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as cache:
+        header = [
+            "Preset",
+            "Balanced accuracy (95% over infants)",
+            "Pseudo-labels",
+            "Training",
+            "Prediction, times real time",
+            "Changed",
+        ]
+        print_table(header, (row(preset, Path(cache)) for preset in sys.argv[1:] or SHORTENED))

@@ -1,0 +1,110 @@
+"""Time and memory as the input grows, on synthetic vectors and audio. Prints the second table of docs/speed.md.
+
+python benchmarks/scale.py [rounds] [recordings]      (needs 12 GiB of temporary disk)
+"""
+
+import sys
+import tempfile
+import wave
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from isolated import isolated, timed
+from shared import print_table
+
+from cryloop import Project, synthetic
+from cryloop_labeling.simulated import SimulatedTeam
+from cryloop_platform.clips import clip_key
+from cryloop_platform.store.records import Label, Subject
+
+WINDOWS, WIDTH = 100, 5120
+
+
+def fill(folder: Path, clips: int) -> None:
+    """Recordings of 100 windows, five an infant, with vectors as wide as the default encoder's, and 500 labels."""
+    from cryloop_platform.embedding import vectoriser
+
+    project, rng = Project.init(folder, ["a", "b"]), np.random.default_rng(0)
+    store, spans = project.store, [(80_000 * n, 80_000 * (n + 1)) for n in range(WINDOWS)]
+    cache = project.corpus().vector_cache(vectoriser(project.settings.encoder))
+    centres, noise = (
+        rng.normal(size=(WINDOWS, WIDTH)).astype(np.float32),
+        4 * rng.normal(size=(997, WIDTH)).astype(np.float32),
+    )
+    with store.transaction():
+        for first in range(0, clips // WINDOWS, 100):
+            keys = []
+            for number in range(first, first + 100):
+                infant, name = number // 5 + 1, str(number)
+                store.rows(
+                    "INSERT OR IGNORE INTO infants (id, name, folded, split) VALUES (?, ?, ?, ?)",
+                    infant,
+                    infant,
+                    infant,
+                    "train" if infant % 4 else "test",
+                )
+                store.rows(
+                    "INSERT INTO recordings VALUES (?, ?, ?, '', '', '', ?, '', 16000)",
+                    number,
+                    name,
+                    infant,
+                    spans[-1][1],
+                )
+                keys += (own := [clip_key(name, span) for span in spans])
+                store.db.executemany(
+                    "INSERT INTO clips VALUES (?, ?, ?, ?, '{}', 1)",
+                    [(key, number, *span) for key, span in zip(own, spans, strict=True)],
+                )
+                if number < 500:
+                    store.add_imported(
+                        [Label(Subject(infant, name, *spans[number % WINDOWS]), number % 2, source="made up")]
+                    )
+            cache.add(keys, np.tile(centres, (100, 1)) + noise[rng.integers(997, size=len(keys))])
+
+
+def one_round(folder: Path) -> float:
+    import cryloop.live  # noqa: F401
+
+    project = Project(folder)
+    seconds, record = timed(
+        lambda: project.round(SimulatedTeam(project.store, lambda subject: subject.start // 80_000 % 2))
+    )
+    assert record["has_model"] and record["queue_depth"] == 20
+    return seconds
+
+
+def rounds() -> Iterator[list[str]]:
+    for clips in (100_000, 1_000_000):
+        with tempfile.TemporaryDirectory() as folder:
+            isolated(fill, Path(folder), clips)
+            seconds, gib = isolated(one_round, Path(folder))
+            yield [f"A whole round on {clips:,} clips, W&B included", f"{seconds:.1f} s", f"{gib:.2f} GiB"]
+
+
+def one_recording(folder: Path) -> float:
+    project = Project.init(folder / "project", ["cry", "other"])
+    return timed(
+        lambda: (
+            project.ingest(folder / "night.wav", infant_from="file"),
+            project.embed(),
+            project.segment(folder / "units.csv"),
+        )
+    )[0]
+
+
+def recordings() -> Iterator[list[str]]:
+    minute = (synthetic.sound("cry", np.random.default_rng(0), seconds=60) * 32767).astype("<i2").tobytes()
+    for name, minutes in (("10 minutes", 10), ("10 hours", 600)):
+        with tempfile.TemporaryDirectory() as folder:
+            with wave.open(str(Path(folder, "night.wav")), "wb") as file:
+                file.setparams((1, 2, 16_000, 0, "NONE", ""))
+                for _ in range(minutes):
+                    file.writeframes(minute)
+            seconds, gib = isolated(one_recording, Path(folder))
+            yield [f"Ingest, embed and segment one recording of {name}", f"{seconds:.1f} s", f"{gib:.2f} GiB"]
+
+
+if __name__ == "__main__":
+    parts = {"rounds": rounds, "recordings": recordings}
+    print_table(["Work", "Time", "Peak memory"], (row for name in sys.argv[1:] or parts for row in parts[name]()))
