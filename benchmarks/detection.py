@@ -11,10 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from detection_audio import NEGATIVES, by_telephone, write_corpus
-from detection_peer import SAMPLES, fine_tuned
 from numpy.lib.stride_tricks import sliding_window_view
-from shared import CACHE, print_table
 
 from cryloop.intake import Source
 from cryloop.models import make_model
@@ -28,6 +25,9 @@ from cryloop_platform.audio import RATE
 from cryloop_platform.config import load_settings
 from cryloop_platform.corpus import Sounds
 from cryloop_platform.folds import infant_folds
+from detection_audio import NEGATIVES, by_telephone, write_corpus
+from detection_peer import SAMPLES, fine_tuned
+from shared import CACHE, print_table
 
 FOLDS, ASKED_PER_HOUR, MATCHED_PER_HOUR = 3, 20, (5, 10, 20, 40)
 QUIET_ROOM = by_telephone(np.random.default_rng(0).normal(0, 0.002, SAMPLES))[:SAMPLES]

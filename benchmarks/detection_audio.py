@@ -1,4 +1,4 @@
-"""The detection benchmark's audio, all through one telephone band and one codec, so that no model learns the channel."""
+"""The detection benchmark's audio, all through one band and one codec, so that no model learns the channel."""
 
 import io
 import itertools
@@ -8,11 +8,11 @@ from pathlib import Path
 import av
 import numpy as np
 from scipy import signal
-from shared import data
 
 from cryloop_platform import audio
 from cryloop_platform.intake.sources import read_source
 from cryloop_platform.tables import write_table
+from shared import data
 
 NEGATIVES = ("not_cry uploads", "speech", "other sounds")
 _BAND = signal.butter(8, [300, 3400], "bandpass", fs=audio.RATE, output="sos")

@@ -1,4 +1,4 @@
-"""One seed's learning curves: cryloop's default, and the real scikit-activeml on the vectors that each comparison names."""
+"""One seed's learning curves: cryloop's default, and the real scikit-activeml."""
 
 import functools
 import warnings

@@ -6,10 +6,6 @@ python benchmarks/fast_paths.py
 from collections.abc import Iterator
 
 import numpy as np
-from efficiency_arms import Trial
-from efficiency_tasks import BALANCED, SEEDS, draw
-from label_efficiency import STEPS
-from shared import print_table, study
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -19,6 +15,10 @@ from cryloop.studies import curves
 from cryloop_platform.embedding import embeddings
 from cryloop_platform.scores import balanced_accuracy
 from cryloop_platform.settings import EncoderSettings
+from efficiency_arms import Trial
+from efficiency_tasks import BALANCED, SEEDS, draw
+from label_efficiency import STEPS
+from shared import print_table, study
 
 
 def rows() -> Iterator[list[str]]:

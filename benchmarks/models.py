@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from shared import print_table, study
 
 from cryloop.rounds.core import Loop
 from cryloop.rounds.history import score_model
@@ -18,18 +17,19 @@ from cryloop.studies import protocols
 from cryloop_platform.audio import RATE
 from cryloop_platform.config import load_settings
 from cryloop_platform.corpus import Sounds
+from shared import print_table, study
 
 SHORTENED = {
     "default": [],
     "light-cnn": [],
-    "resnet50": ["training.epochs=6"],
+    "resnet50": ["training.epochs=4"],
     "fusion-learned": [],
     "fusion-svm": [],
     "gfcc-svm": [],
     "gfcc-forest": [],
     "spectrogram-svm": [],
     "spectrogram-forest": [],
-    "wav2vec2-anneal": ["training.epochs=2", "model.checkpoint=facebook/wav2vec2-base-960h"],
+    "wav2vec2-anneal": ["training.epochs=1", "model.checkpoint=facebook/wav2vec2-base-960h"],
 }
 
 

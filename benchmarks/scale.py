@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from isolated import isolated, timed
-from shared import print_table
 
 from cryloop import Project, synthetic
 from cryloop_labeling.simulated import SimulatedTeam
 from cryloop_platform.clips import clip_key
 from cryloop_platform.store.records import Label, Subject
+from isolated import isolated, timed
+from shared import print_table
 
 WINDOWS, WIDTH = 100, 5120
 

@@ -6,11 +6,10 @@ python benchmarks/segmentation.py
 import tempfile
 from pathlib import Path
 
-from shared import data, print_table
-
 from cryloop import Project
 from cryloop_platform.intake.sources import read_source
 from cryloop_platform.tables import write_table
+from shared import data, print_table
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:

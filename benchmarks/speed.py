@@ -16,13 +16,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from isolated import isolated, timed
-from shared import data, print_table
 
 import cryloop
 from cryloop_platform import annotations, audio
 from cryloop_platform.config import load_settings
 from cryloop_platform.tables import write_table
+from isolated import isolated, timed
+from shared import data, print_table
 
 WAV2VEC = os.environ.get("CRYLOOP_WAV2VEC", "facebook/wav2vec2-base-960h")
 WHISPER = os.environ.get("CRYLOOP_WHISPER")
@@ -119,8 +119,9 @@ def our_selection(X: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
 
 
 def selection() -> Iterator[list[str]]:
-    import speed_peers
     from sklearn.datasets import make_blobs
+
+    import speed_peers
 
     X, truth = make_blobs(20_000, 256, centers=10, cluster_std=12, random_state=0)
     X, y = X.astype(np.float32), np.where(np.arange(20_000) < 100, truth, -1)

@@ -6,9 +6,9 @@ import av
 import numpy as np
 import torch
 import transformers
-from isolated import timed
 
 from cryloop_platform.hardware import device
+from isolated import timed
 
 
 def decode(path: Path) -> np.ndarray:

@@ -12,7 +12,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from shared import CACHE, data, print_table
 
 from cryloop import Project, teamwork
 from cryloop.rounds.core import Loop
@@ -23,6 +22,7 @@ from cryloop_labeling.simulated import SimulatedTeam
 from cryloop_platform.intake.sources import read_source
 from cryloop_platform.scores import balanced_accuracy
 from cryloop_platform.tables import write_table
+from shared import CACHE, data, print_table
 
 ERRORS = {"careful": 0.05, "fair": 0.15, "careless": 0.4}
 ANSWERS = (150, 300, 600)

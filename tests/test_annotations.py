@@ -1,16 +1,17 @@
 import pytest
-from conftest import write_manifest
 from hypothesis import given, settings
 from hypothesis import strategies as draw
 from pympi import Eaf
-from test_ingest import exported, noise
 
+from conftest import write_manifest
 from cryloop import Project, UserError
 from cryloop_platform import annotations
 from cryloop_platform.annotations.marks import Mark
+from test_ingest import exported, noise
 
 EXPECTED = [Mark(0.5, 1.25, "EXP"), Mark(2, 3, "INS")]
-SHORT_GRID = 'File type = "ooTextFile"\nObject class = "TextGrid"\n\n0\n10\n<exists>\n2\n"TextTier"\n"points"\n0\n10\n1\n4\n"click"\n'
+SHORT_GRID = 'File type = "ooTextFile"\nObject class = "TextGrid"\n\n0\n10\n<exists>\n2\n'
+SHORT_GRID += '"TextTier"\n"points"\n0\n10\n1\n4\n"click"\n'
 SHORT_GRID += '"IntervalTier"\n"é"\n0\n10\n3\n0.5\n1.25\n"EXP"\n1.25\n2\n"-"\n2\n3\n"INS"\n'
 
 

@@ -1,20 +1,19 @@
 """More processes and more nodes give what one process gives."""
 
 import csv
-import os
 import shutil
 import sys
 
 import numpy as np
 import pytest
-from conftest import as_flags
-from test_models import training_rows
 
+from conftest import as_flags
 from cryloop import Project, simulate, tune
 from cryloop.models import make_model
 from cryloop.spreading import spread
 from cryloop_platform.config import load_settings
 from cryloop_platform.embedding import embeddings
+from test_models import training_rows
 
 
 @pytest.mark.parametrize("preset", ["fusion-input", "wav2vec2-linear"])
@@ -43,24 +42,25 @@ def test_two_ddp_processes_match_one(labelled_project, tiny_encoders, tmp_path, 
 
 @pytest.fixture(scope="module")
 def cluster():
-    os.environ |= {
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_health_check_period_ms": "500",
-        "RAY_health_check_failure_threshold": "4",
-    }
-    from ray.cluster_utils import Cluster
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # or Ray swaps 127.0.0.1 for the machine's address
+        patch.setenv("RAY_health_check_period_ms", "500")
+        from ray._private.node import Node
+        from ray.cluster_utils import Cluster
 
-    node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 10**8}
-    nodes = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
-    try:
-        yield nodes, nodes.add_node(**node)
-    finally:
-        nodes.shutdown()
+        # Even with the dashboard and usage statistics off, this process would ask the clouds' metadata addresses.
+        patch.setattr(Node, "start_api_server", lambda *_, **__: None)
+        node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 10**8}
+        nodes = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
+        try:
+            assert nodes.address.startswith("127.0.0.1:")
+            yield nodes, nodes.add_node(**node)
+        finally:
+            nodes.shutdown()
 
 
 def test_embedding_and_tuning_on_two_nodes(cluster, project, manifest, quick, tmp_path, cli):
     address = cluster[0].address
-    assert address.startswith("127.0.0.1:")
     assert len(set(spread(lambda _: sys.modules["ray"].get_runtime_context().get_node_id(), range(6), address))) == 2
     assert cli("embed", "--ray", address, "-p", project.folder, "--json") == {"embedded": 160, "cached": 0}
     assert Project(project.folder).embed()["cached"] == 160

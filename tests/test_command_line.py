@@ -7,8 +7,8 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from conftest import CRYLOOP, as_flags
 
+from conftest import CRYLOOP, as_flags
 from cryloop import Project, UserError
 from cryloop_platform.config import commented_yaml, load_settings, preset_names
 from cryloop_platform.settings import Settings
@@ -46,6 +46,13 @@ def test_a_mistake_gets_two_lines_at_most_that_name_it(project, cli, monkeypatch
     monkeypatch.chdir(project.folder)
     said = cli(*words.split(), fails=True)
     assert message in said and len(said.splitlines()) <= 2 and not (project.folder / "new").exists()
+
+
+def test_a_project_in_a_shared_folder_is_private_and_leaves_the_folder_as_it_was(tmp_path):
+    (tmp_path / "notes.txt").touch()
+    tmp_path.chmod(0o775)
+    Project.init(tmp_path, ["a", "b"])
+    assert (tmp_path.stat().st_mode & 0o777, (tmp_path / "cryloop.db").stat().st_mode & 0o777) == (0o775, 0o600)
 
 
 def test_status_and_help_load_nothing_heavy(project):

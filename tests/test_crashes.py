@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from conftest import simulated_team
-from test_rounds import Silent
 
+from conftest import simulated_team
 from cryloop import Project, synthetic
 from cryloop.rounds import stored
+from test_rounds import Silent
 
 
 def test_killed_anywhere_the_same_commands_give_the_same_picks(tmp_path, quick):

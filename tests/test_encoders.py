@@ -76,7 +76,7 @@ def test_embed_gives_one_row_a_file(tmp_path, manifest, tiny_encoders):
     assert embed(paths[0], tiny_encoders["hubert"], 1, "mean").shape == (1, 32)
     with pytest.raises(UserError, match="has no layer 9"):
         embed(paths, tiny_encoders["hubert"], 9)
-    with pytest.raises(UserError, match="missing.wav"):
+    with pytest.raises(UserError, match=r"missing\.wav"):
         embed([tmp_path / "missing.wav"], tiny_encoders["hubert"], 1)
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 from scipy import signal
-from test_audio import tone
 
 from cryloop_platform.features import augment, gfcc, harmonic
 from cryloop_platform.features.spectral import IMAGES
+from test_audio import tone
 
 NOISE = np.random.default_rng(0).normal(0, 0.1, 32_000).astype(np.float32)
 

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import openpyxl
 import pytest
-from conftest import write_manifest
 from hypothesis import given, settings
 from hypothesis import strategies as draw
 
+from conftest import write_manifest
 from cryloop import Project, UserError
 from cryloop_platform import tables
 from cryloop_platform.audio import write_wav

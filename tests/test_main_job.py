@@ -9,12 +9,12 @@ from pathlib import Path
 
 import httpx
 import pytest
-from conftest import free_port, wait_for, wandb_run
-from labelling import log_in, new_page, open_queue, running, screenshot, submit
 
+from conftest import free_port, wait_for, wandb_run
 from cryloop import Project
 from cryloop_platform.corpus import stored_recording
 from cryloop_platform.intake.sources import read_source
+from labelling import log_in, new_page, open_queue, running, screenshot, submit
 
 
 def test_from_raw_uploads_to_a_second_batch(data, browser, tmp_path):
@@ -35,7 +35,8 @@ def test_from_raw_uploads_to_a_second_batch(data, browser, tmp_path):
         task = open_queue(log_in(page, ready["url"], ready["login_file"]), ready["queue"])
 
         excerpt = page.request.get(ready["url"] + task["data"]["audio"]).body()
-        assert wave.open(io.BytesIO(excerpt)).getparams()[:3] == (1, 2, 16_000)
+        with wave.open(io.BytesIO(excerpt)) as sound:
+            assert sound.getparams()[:3] == (1, 2, 16_000)
         assert httpx.get(ready["url"] + task["data"]["audio"]).status_code == 401
         assert not any(name[:36] in json.dumps(task) for name in truth)
         assert all(prediction["result"] == [] for prediction in task["predictions"])

@@ -12,20 +12,20 @@ from contextlib import contextmanager, suppress
 import httpx
 import numpy as np
 import pytest
-from conftest import CRYLOOP, free_port, wait_for, write_manifest
-from labelling import screenshot
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from conftest import CRYLOOP, free_port, wait_for, write_manifest
 from cryloop import Project, UserError
 from cryloop.monitor.collecting import Collector
 from cryloop_platform import audio
 from cryloop_platform.intake.sources import read_source
+from labelling import screenshot
 
 COUNT_SOUNDS = """
 window.tones = []; window.played = 0;
 const tone = OscillatorNode.prototype.start, play = AudioBufferSourceNode.prototype.start;
-OscillatorNode.prototype.start = function (...when) { tones.push(this.frequency.value); return tone.apply(this, when); };
+OscillatorNode.prototype.start = function (...at) { tones.push(this.frequency.value); return tone.apply(this, at); };
 AudioBufferSourceNode.prototype.start = function (...when) { played += 1; return play.apply(this, when); };
 """
 

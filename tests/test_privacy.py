@@ -5,20 +5,20 @@ import sys
 from pathlib import Path
 
 from conftest import simulated_team, wandb_run
-from labelling import new_page, screenshot
-
 from cryloop import Project, embed, simulate, synthetic, teamwork
+from labelling import new_page, screenshot
 
 WATCHED = """
 import sys
 asked = []
-sys.addaudithook(lambda event, values: event in ("socket.connect", "socket.getaddrinfo", "socket.sendto") and asked.append(values))
+events = ("socket.connect", "socket.getaddrinfo", "socket.sendto")
+sys.addaudithook(lambda event, values: event in events and asked.append(values))
 from cryloop import Project
 project = Project.init(sys.argv[1], ["cry", "babble", "background"])
 project.ingest(sys.argv[2], split="train")
 project.round()
 project.report()
-hosts = {values[0] if isinstance(values[0], str) else values[1][0] for values in asked if not isinstance(values[1], str)}
+hosts = {first if isinstance(first, str) else to[0] for first, to, *_ in asked if not isinstance(to, str)}
 assert hosts == {"127.0.0.1"}, hosts
 """
 

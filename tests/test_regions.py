@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
-from conftest import as_flags, write_manifest
-from test_audio import encode
 
+from conftest import as_flags, write_manifest
 from cryloop import Project, synthetic
 from cryloop.regions import frames
 from cryloop_platform import annotations, audio
 from cryloop_platform.annotations.marks import Mark
 from cryloop_platform.intake.sources import read_source
 from cryloop_platform.store.records import Label, Region, Subject
+from test_audio import encode
 
 
 def test_frames_outside_a_review_are_unknown_and_times_come_back():

@@ -3,8 +3,8 @@ import shutil
 
 import numpy as np
 import pytest
-from conftest import simulated_team, wandb_run, write_manifest
 
+from conftest import simulated_team, wandb_run, write_manifest
 from cryloop import Project, UserError, neighbours, synthetic
 from cryloop.rounds.history import history
 from cryloop.saved import read_arrays

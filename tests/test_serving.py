@@ -6,16 +6,16 @@ import sys
 
 import numpy as np
 import pytest
-from conftest import write_manifest
-from test_audio import tone
-from test_models import SHORT
 
+from conftest import write_manifest
 from cryloop import Project, UserError, predict, synthetic
 from cryloop.saved import load_model
 from cryloop.serving import prediction
 from cryloop.serving.episodes import Heard, Window, detection, episodes, poisson_bound, threshold_for
 from cryloop_platform import audio
 from cryloop_platform.corpus import Sounds
+from test_audio import tone
+from test_models import SHORT
 
 
 def windows(*probabilities, hop=5):
@@ -54,13 +54,8 @@ def test_every_family_works_without_the_project_and_names_no_infant(
 ):
     borrowed = {"default": tiny_encoders["whisper"], "hubert-linear": tiny_encoders["hubert"]}.get(family)
     borrowed = random_backbone("mobilenetv1_100") if family == "mobilenet" else borrowed
-    place = (
-        [
-            f"{'encoder.name' if family == 'default' else 'model.checkpoint'}={shutil.copytree(borrowed, tmp_path / 'weights')}"
-        ]
-        if borrowed
-        else []
-    )
+    setting = "encoder.name" if family == "default" else "model.checkpoint"
+    place = [f"{setting}={shutil.copytree(borrowed, tmp_path / 'weights')}"] if borrowed else []
     project = Project(labelled_project.folder, family, [*SHORT, *place])
     record, path = project.train(), manifest.parent / "audio/infant001/1.wav"
     expected = load_model(project.round_folder(record)).predict_proba(Sounds([audio.load(path)]))[0]
@@ -195,7 +190,8 @@ def test_onnx_matches_and_needs_no_torch(labelled_project, preset, tmp_path, man
         [night(tmp_path / "long.wav", "cry", "babble"), manifest.parent / "audio/infant039/3.wav"],
     )
     project.export_model(tmp_path / "model", onnx=True)
-    script = "import sys, json, cryloop; print(json.dumps(cryloop.predict(sys.argv[1], sys.argv[2:]))); assert 'torch' not in sys.modules"
+    script = "import sys, json, cryloop; print(json.dumps(cryloop.predict(sys.argv[1], sys.argv[2:])))"
+    script += "; assert 'torch' not in sys.modules"
     rows = json.loads(subprocess.check_output([sys.executable, "-c", script, tmp_path / "model", *paths]))[
         "predictions"
     ]

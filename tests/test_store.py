@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import simulated_team
 
+from conftest import simulated_team
 from cryloop import Project, UserError
 from cryloop.saved import read_arrays
 from cryloop_platform import store as storage

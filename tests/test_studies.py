@@ -3,9 +3,9 @@ import json
 
 import numpy as np
 import pytest
-from conftest import as_flags, wandb_run, write_manifest
 from sklearn import metrics
 
+from conftest import as_flags, wandb_run, write_manifest
 from cryloop import UserError, evaluate, simulate, tune
 from cryloop.studies import curves, protocols
 from cryloop_platform import annotations

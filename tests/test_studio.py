@@ -9,16 +9,18 @@ import time
 
 import httpx
 import pytest
-from conftest import as_flags, free_port, wait_for
-from labelling import annotate, log_in, new_page, open_queue, running, screenshot, sign_up, submit
-from test_ingest import exported, noise
 
+from conftest import as_flags, free_port, wait_for
 from cryloop import Project, UserError, live, teamwork
+from cryloop.intake import unembedded
 from cryloop_labeling.consensus import settle
 from cryloop_labeling.studio.client import Client, StudioDown
 from cryloop_labeling.studio.queue import Studio
 from cryloop_labeling.studio.server import TOKEN_VARIABLE, reach
+from cryloop_platform.corpus import Corpus
 from cryloop_platform.settings import StudioSettings
+from labelling import annotate, log_in, new_page, open_queue, running, screenshot, sign_up, submit
+from test_ingest import exported, noise
 
 
 @pytest.fixture(scope="module")
@@ -154,7 +156,7 @@ def test_the_loop_waits_out_a_restart_takes_up_new_files_and_backs_up(project, c
 
 
 def test_a_busy_port_is_named(project):
-    with socket.create_server(("127.0.0.1", 0)) as other, pytest.raises(UserError, match="studio.port"):
+    with socket.create_server(("127.0.0.1", 0)) as other, pytest.raises(UserError, match=r"studio\.port"):
         Project(project.folder, overrides=[f"studio.port={other.getsockname()[1]}"]).round()
 
 
@@ -206,6 +208,10 @@ def test_two_annotators_disagree_and_an_adjudicator_settles_it(tmp_path, quick, 
     for name, key in (("first", "1"), ("second", "2")):
         task = open_queue(pages[name], address(studio))
         assert task["annotations"] == [] and task["data"]["context"] != task["data"]["audio"]
+        clocks = pages[name].locator("[data-testid=timebox-current-time] input")
+        pages[name].keyboard.press("c" if name == "first" else "Space")
+        pages[name].wait_for_timeout(450)
+        assert [clock.input_value() > "00:00:00:000" for clock in clocks.all()] == [name == "second", name == "first"]
         screenshot(pages[name], "short-clip")
         assert "data" not in submit(pages[name], key)
     project.round()
@@ -286,7 +292,7 @@ def test_sharing_over_https_and_a_kill_leaves_no_server(project, browser, tmp_pa
     certificate, key, port = tmp_path / "lab.pem", tmp_path / "lab.key", free_port()
     request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext subjectAltName=DNS:localhost"
     subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
-    with pytest.raises(UserError, match="studio.certificate"):
+    with pytest.raises(UserError, match=r"studio\.certificate"):
         project.run(share="localhost")
     flags = as_flags([f"studio.certificate={certificate}", f"studio.private_key={key}"])
     with running("-p", project.folder, "--share", f"localhost:{port}", *flags) as (process, ready):
@@ -309,3 +315,33 @@ def test_sharing_over_https_and_a_kill_leaves_no_server(project, browser, tmp_pa
             return probe.connect_ex(("127.0.0.1", port)) != 0
 
     assert wait_for(is_gone, 10) and answer.annotator == "annotator@example.org"
+
+
+def test_a_large_archive_gets_a_first_batch_while_the_rest_is_embedded(tmp_path, quick, connect, monkeypatch, capsys):
+    for infant in range(8):
+        noise(tmp_path / f"in/{infant}/night.wav", 300)
+    project, studio = connect(Project.init(tmp_path / "p", ["a", "b"], overrides=quick))
+    stop, queued_early, fill = threading.Event(), threading.Event(), Corpus.fill_cache
+
+    def slow_after_the_sample(corpus, *args, **options):
+        assert corpus.clips["start"].max() < 60 * 16_000 or queued_early.wait(60)
+        return fill(corpus, *args, **options)
+
+    monkeypatch.setattr(Corpus, "fill_cache", slow_after_the_sample)
+    monkeypatch.setattr(live, "FIRST_BATCH_WITHIN_S", 0)
+    monkeypatch.setattr(live, "FORECAST_AFTER_S", 0)
+    loop = threading.Thread(
+        target=lambda: project.twin().run(
+            tmp_path / "in", infant_from="folder", on_ready=lambda _: queued_early.set(), stop=stop
+        )
+    )
+    loop.start()
+    try:
+        assert queued_early.wait(60) and len(queued(studio)) == 20
+        wait_for(lambda: unembedded(project)[1] == 8 * 60)
+    finally:
+        stop.set()
+        loop.join()
+    tasks = project.store.tasks()
+    assert len({task.subject.infant for task in tasks}) == 6 and {task.purpose for task in tasks} == {"train"}
+    assert "About 0.7 hours of audio" in capsys.readouterr().err

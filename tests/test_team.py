@@ -2,10 +2,10 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
-from conftest import simulated_team, write_manifest
 from hypothesis import given, settings
 from hypothesis import strategies as draw
 
+from conftest import simulated_team, write_manifest
 from cryloop import Project, UserError, teamwork
 from cryloop_labeling.consensus import settle
 from cryloop_labeling.reliability import weigh_votes

@@ -10,7 +10,7 @@ from pathlib import Path
 from cryloop.forgetting import FORGOTTEN, erase_listed
 from cryloop.workspace import CONFIG, STORE, Workspace
 from cryloop_platform.errors import UserError
-from cryloop_platform.files import private_folder, replacing
+from cryloop_platform.files import claim_folder, private_folder, replacing
 from cryloop_platform.store import Store
 
 _DAILY_KEPT = 30
@@ -42,7 +42,7 @@ def daily(workspace: Workspace) -> None:
 
 def restore(source: Path, folder: Path) -> None:
     """A store that is already there is set aside. Infants forgotten since, here or where it was made, stay so."""
-    private_folder(folder).chmod(0o700)
+    claim_folder(folder)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         try:
             with zipfile.ZipFile(source) as archive:
@@ -62,4 +62,4 @@ def restore(source: Path, folder: Path) -> None:
             if (folder / name).exists():
                 (folder / name).replace(private_folder(aside) / name)
         for name in (STORE, CONFIG):
-            Path(scratch, name).replace(folder / name)
+            Path(scratch, name).replace(folder / name).chmod(0o600)

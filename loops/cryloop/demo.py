@@ -44,7 +44,7 @@ def demo(folder: Path, preset: str | Path | None = None, overrides: Iterable[str
 
 
 def _clear(folder: Path) -> None:
-    """Starts an earlier demo afresh. It removes nothing but what a demo writes, and no project that was put to real use."""
+    """Starts an earlier demo afresh. It removes only what a demo writes, and spares one that was put to real use."""
     if not folder.exists() or not any(folder.iterdir()):
         return
     is_demo = (folder / _MARK).exists() and not (folder / "studio").exists() and (folder / STORE).exists()

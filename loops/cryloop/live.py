@@ -27,7 +27,9 @@ from cryloop_platform.progress import say
 POLL_S = 1.0
 FULL_PULL_S = 20.0  # an edit changes no count, so it shows only in a full pull
 NEW_FILES_S = PUBLISH_AGAIN_S = 300.0
-FIRST_BATCH_WITHIN_S = 120.0
+FORECAST_AFTER_S, FIRST_BATCH_WITHIN_S = 20.0, 120.0
+_SAMPLE_S = 60
+_BACKLOG = 200  # clips that a round would rather embed itself than leave out
 
 
 @contextmanager
@@ -45,6 +47,7 @@ class Feeder(threading.Thread):
         self.caught_up, self.has_sample, self.stopping = threading.Event(), threading.Event(), threading.Event()
         self.failure: Exception | None = None
         self._told: set[tuple[str, str]] = set()
+        self._embedded, self._last_recording = 0, None
 
     def run(self) -> None:
         workspace = self.workspace.twin()
@@ -64,14 +67,13 @@ class Feeder(threading.Thread):
     def _feed(self, workspace: Workspace) -> None:
         started, has_forecast = time.monotonic(), self.caught_up.is_set()
         intake = Intake(workspace, self.source) if self.source else None
-        for files_done in intake.steps() if intake else [0]:
-            for share_embedded in self._embed(workspace):
+        for share_read in (done / intake.files for done in intake.steps()) if intake else [1]:
+            for _ in self._embed(workspace, everything=share_read == 1):
                 if self.stopping.is_set():
                     return
                 self.has_sample.set()
-                if not has_forecast and time.monotonic() - started > 20:
-                    share_read = files_done / intake.files if intake else 1
-                    _forecast(workspace, share_read, share_embedded, time.monotonic() - started)
+                if not has_forecast and time.monotonic() - started > FORECAST_AFTER_S:
+                    _forecast(workspace, share_read, self._embedded / (time.monotonic() - started))
                     has_forecast = True
             if self.stopping.is_set():
                 return
@@ -82,24 +84,33 @@ class Feeder(threading.Thread):
             if result["added"] or result["labels"] or result["skipped"]:
                 say(wording.ingested(result))
 
-    def _embed(self, workspace: Workspace) -> Iterator[float]:
-        """Yields the share done of what was missing."""
+    def _embed(self, workspace: Workspace, everything: bool) -> Iterator[None]:
+        """The first minutes of every recording come before the rest of any."""
+        if not everything and workspace.store.value("SELECT max(id) FROM recordings") == self._last_recording:
+            return
+        self._last_recording = workspace.store.value("SELECT max(id) FROM recordings")
         with workspace.alone("embed"):
-            (missing, _), encoder, done = unembedded(workspace), vectoriser(workspace.settings.encoder), 0
-            for saved in missing.fill_cache(encoder, shows_progress=False) if len(missing) else ():
-                yield (done := done + saved) / len(missing)
+            (missing, _), encoder = unembedded(workspace), vectoriser(workspace.settings.encoder)
+            is_early = missing.clips["start"] < _SAMPLE_S * RATE
+            for part in filter(len, (missing[is_early], missing[~is_early & everything])):
+                for saved in part.fill_cache(encoder, shows_progress=False):
+                    self._embedded += saved
+                    yield
 
 
-def _forecast(workspace: Workspace, share_read: float, share_embedded: float, seconds: float) -> None:
+def _forecast(workspace: Workspace, share_read: float, clips_a_second: float) -> None:
     corpus = workspace.corpus()
     cache = corpus.vector_cache(vectoriser(workspace.settings.encoder))
     hours = (corpus.clips["stop"] - corpus.clips["start"]).sum() / RATE / 3600 / share_read
     held = cache.holds(corpus.keys).sum()
-    needed = sum(file.stat().st_size for file in cache.folder.iterdir()) / held * (len(corpus) / share_read - held)
-    share = held / len(corpus) * share_read if share_read < 1 else share_embedded
+    left = len(corpus) / share_read - held
+    needed, free = (
+        sum(file.stat().st_size for file in cache.folder.iterdir()) / held * left,
+        shutil.disk_usage(workspace.folder).free,
+    )
     say(
-        f"Embedding about {hours:,.1f} hours of audio will take about {wording.duration(seconds / share - seconds)} more, and "
-        f"{needed / 2**30:,.2f} GiB of the {shutil.disk_usage(workspace.folder).free / 2**30:,.0f} GiB free. Labelling can start meanwhile."
+        f"About {hours:,.1f} hours of audio. Embedding the rest takes about {wording.duration(left / clips_a_second)}, "
+        f"and {needed / 2**30:,.2f} GiB of the {free / 2**30:,.0f} GiB free. A first batch is queued meanwhile."
     )
 
 
@@ -113,9 +124,7 @@ def _remembered(workspace: Workspace, source: Source | None) -> Source | None:
         return source
     kept = workspace.store.fact("source")
     if kept and not Path(kept["path"]).exists():
-        say(
-            f"{kept['path']} is gone, so no new recordings are taken up. If it moved, run `cryloop run` with its new place."
-        )
+        say(f"{kept['path']} is gone, so nothing new is taken up. If it moved, give `cryloop run` its new place.")
     elif kept:
         return Source(**kept | {name: Path(kept[name]) for name in paths if kept[name]})
     return None
@@ -178,9 +187,9 @@ class _Watch:
                 if not is_announced:
                     on_ready(self._addresses())
                     is_announced = True
+                backups.daily(self.workspace)
                 if time.monotonic() >= self.publish_at:
                     self.publish_at = math.inf if publish_rounds(self.workspace) else time.monotonic() + PUBLISH_AGAIN_S
-                backups.daily(self.workspace)
                 self.trouble = ""
                 (self.workspace.folder / ".alive").touch()  # for health checks
             except (UserError, OSError) as error:
@@ -199,17 +208,18 @@ class _Watch:
             return
         self.workspace.reload()
         self.studio.settings = self.workspace.settings
-        record = play_round(self.workspace, self.studio, only_when_low=True, corpus=self._embedded)
+        record = play_round(self.workspace, self.studio, only_when_low=True, sample=self._embedded)
         self.seen, self.pulled_at = signs, time.monotonic()
         if record:
             say(wording.round_done(record))
             self.publish_at = 0
 
-    def _embedded(self) -> Corpus:
-        """While the feeder is behind, a round works on the clips that it has reached."""
+    def _embedded(self) -> Corpus | None:
+        """While the feeder is behind, a round works on the clips that it has reached. None once that is all."""
         corpus = self.workspace.corpus()
         held = corpus.vector_cache(vectoriser(self.workspace.settings.encoder)).holds(corpus.keys)
-        return corpus if (~held).sum() < 200 or not held.any() else corpus[held]
+        is_behind = (~held).sum() > _BACKLOG or not self.feeder.caught_up.is_set()
+        return corpus[held] if is_behind and (held & ~corpus.is_test).any() else None
 
     def _addresses(self) -> dict[str, Any]:
         access, project = self.studio.client.access, self.studio.projects()["main"]["id"]

@@ -1,8 +1,9 @@
 """Independent jobs, spread over this machine's cores or over a Ray cluster. Results keep the order of the jobs."""
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from cryloop.one_thread import one_thread
 from cryloop_platform.errors import UserError, needs_extra
@@ -36,12 +37,14 @@ def _on_ray(work: Callable[[T], R], jobs: list[T], address: str) -> Iterator[R]:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     with needs_extra("ray"):
         import ray
+    if ":" not in address and address != "auto":  # given 'local', Ray would start a cluster with its own defaults
+        raise UserError(f"--ray takes the address of a running cluster, such as 10.0.0.5:6379, not {address!r}.")
     try:
-        ray.init(address, logging_level="error", log_to_driver=False)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except ConnectionError as error:
         raise UserError(f"No Ray cluster answers at {address}.") from error
     try:
-        remote = ray.remote(num_cpus=1, max_retries=5, scheduling_strategy="SPREAD")(_on_one_core)
+        remote: Any = ray.remote(num_cpus=1, max_retries=5, scheduling_strategy="SPREAD")(_on_one_core)
         shared = ray.put(work)
         for pending in [remote.remote(shared, job) for job in jobs]:
             yield ray.get(pending)

@@ -73,7 +73,8 @@ def detected(detector: Mapping[str, Any]) -> str:
     def alarms(found: Mapping[str, Any]) -> str:
         return (
             f"{found['false_alarms_per_hour']:.1f} false alarms an hour ({found['false_alarms']:.0f} in "
-            f"{found['hours']:.2f} hours without it; under {found['false_alarms_per_hour_bound']:.1f} with 95% confidence)"
+            f"{found['hours']:.2f} hours without it; "
+            f"under {found['false_alarms_per_hour_bound']:.1f} with 95% confidence)"
         )
 
     lines = [f"It detects {detector['target']} from a probability of {detector['threshold']:.4f}."]
@@ -81,7 +82,8 @@ def detected(detector: Mapping[str, Any]) -> str:
         lines.append(f"In folds of the training infants, that gave {alarms(found)}.")
     if found := detector["on_test_infants"]:
         lines.append(
-            f"On test infants it caught {found['episodes_caught']} of {found['episodes']} episodes, with {alarms(found)}. "
+            f"On test infants it caught {found['episodes_caught']} of {found['episodes']} episodes, "
+            f"with {alarms(found)}. "
             f"By clip, precision was {found['precision'] or 0:.3f} and recall {found['recall']:.3f}."
         )
     return "\n".join(lines)
@@ -92,7 +94,8 @@ def status(state: Mapping[str, Any]) -> str:
         f"{state['recordings']:,} recordings, {state['clips']:,} clips ({state['hours']:.1f} hours), "
         f"{state['infants']:,} infants ({state['test_infants']:,} for testing)",
         f"Labels: {counts(state['labels'])} ({state['test_labels']:,} on test infants)",
-        f"Pool: {state['pool']:,} clips. Queued: {state['queued']:,}. Rounds: {state['rounds']}. Expert minutes: {state['expert_minutes']:.0f}.",
+        f"Pool: {state['pool']:,} clips. Queued: {state['queued']:,}. Rounds: {state['rounds']}. "
+        f"Expert minutes: {state['expert_minutes']:.0f}.",
     ]
     notes = {
         "excluded_infants": "infants are outside the cohort",

@@ -11,7 +11,7 @@ from cryloop_platform.cohort import within_ranges
 from cryloop_platform.config import commented_yaml, load_settings
 from cryloop_platform.corpus import Corpus
 from cryloop_platform.errors import UserError
-from cryloop_platform.files import private_folder, replacing
+from cryloop_platform.files import claim_folder, private_folder, replacing
 from cryloop_platform.labelled import Labelled, lay_labels
 from cryloop_platform.settings import Settings
 from cryloop_platform.store import Store
@@ -27,9 +27,7 @@ class Workspace:
         """Opens a project. `preset` and `overrides` (as key=value) hold for this object and are not saved."""
         self.folder, self._layers = Path(folder).absolute(), (preset, tuple(overrides))
         if not (self.folder / CONFIG).is_file():
-            raise UserError(
-                f"There is no project in {self.folder}. Make one with `cryloop init --classes a,b`, or name one with -p."
-            )
+            raise UserError(f"There is no project in {self.folder}. Make one with `cryloop init`, or name one with -p.")
         if not (self.folder / STORE).is_file():
             raise UserError(f"{self.folder / STORE} is missing. Bring back a backup with `cryloop restore`.")
         self.store, self.cache = Store(self.folder / STORE), self.folder / "cache"
@@ -42,7 +40,8 @@ class Workspace:
             raise UserError(f"{folder} already holds a project.")
         if len(settings.classes) < (1 if settings.level == "region" else 2):
             raise UserError("A project needs its classes, two at least: --classes cry,not_cry.")
-        private_folder(folder).chmod(0o700)
+        claim_folder(folder)
+        (folder / STORE).touch(0o600)
         store = Store(folder / STORE)
         if store.fact("id") is None:
             with store.transaction():
@@ -62,13 +61,13 @@ class Workspace:
         settings = load_settings(self.folder / CONFIG, *self._layers)
         if settings.level != (level := self.store.fact("level")):
             raise UserError(
-                f"This project's level is {level}, for good. Make another project, and chain the two by `export labels`."
+                f"This project's level is {level}, for good. Make another, and chain them by `export labels`."
             )
         ids = self.store.class_ids()
         named = {ids.get(folded(name)) for name in settings.classes}
         if missing := [name for class_id, name in enumerate(self.store.classes()) if class_id not in named]:
             raise UserError(
-                f"The class {missing[0]!r} is gone from the settings. Put it back; `cryloop classes rename` renames one."
+                f"The class {missing[0]!r} left the settings. Put it back; `cryloop classes rename` renames one."
             )
         if None in named:
             self.store.add_classes(settings.classes)
@@ -95,7 +94,7 @@ class Workspace:
         return lay_labels(self.corpus() if corpus is None else corpus, settled.labels, trust)
 
     def round_folder(self, record: dict[str, Any]) -> Path:
-        return self.folder / "rounds" / f"{record['round']:04}"
+        return private_folder(self.folder / "rounds") / f"{record['round']:04}"
 
     def note_export(self, path: Path) -> None:
         """Remembered so that `forget` can say where an infant's data went."""

@@ -18,11 +18,8 @@ RATE = 16_000
 MIN_SAMPLES = 640  # 40 ms: two frames of a speech encoder
 MAX_HOURS = 72
 MAX_BYTES = 64 * 2**30
-SUFFIXES = frozenset(
-    f".{suffix}"
-    for suffix in ("wav", "w64", "flac", "mp3", "ogg", "oga", "opus", "m4a", "aac", "wma", "3gp", "3gpp", "amr")
-    + ("caf", "aif", "aiff", "au", "mp4", "mov", "webm", "mkv", "avi")
-)
+_ENDINGS = "wav w64 flac mp3 ogg oga opus m4a aac wma 3gp 3gpp amr caf aif aiff au mp4 mov webm mkv avi"
+SUFFIXES = frozenset(f".{ending}" for ending in _ENDINGS.split())
 # Playlists and other formats that point at further files or addresses are left out on purpose.
 _LOCAL_ONLY = {
     "protocol_whitelist": "file",

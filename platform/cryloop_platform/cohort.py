@@ -24,7 +24,7 @@ def within_ranges(corpus: Corpus, store: Store, cohort: CohortSettings) -> Corpu
 
 
 def balanced(training: Labelled, cohort: CohortSettings, seed: int) -> Labelled:
-    """Drops labelled infants, then clips, at random until every class has as many as the smallest. Never for testing."""
+    """Drops labelled infants, then clips, at random until every class has as many as the smallest."""
     rng, kept = np.random.default_rng(seed), np.ones(len(training), bool)
     for by in ("infants", "clips"):
         if by in cohort.balance and (training.y >= 0).any():

@@ -31,6 +31,12 @@ def private_folder(path: Path) -> Path:
     return path
 
 
+def claim_folder(path: Path) -> None:
+    """Makes a new or empty folder private. One with other uses keeps its mode, and each thing put in it is private."""
+    if not any(private_folder(path).iterdir()):
+        path.chmod(0o700)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write a file or a folder at; it takes the place of `path` once it is whole."""

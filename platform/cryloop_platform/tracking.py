@@ -44,15 +44,13 @@ def publish(
     pictures: Mapping[str, bytes],
     axis: str = "labels",
 ) -> bool:
-    """Makes the run hold `rows`, one a step. A failure is reported and never raised: the next call makes up for it."""
+    """Makes the run hold `rows`, one a step. A failure is only reported: the next call makes up for it."""
     if settings.wandb.mode == "disabled" or not rows:
         return True
     try:
         _write(private_folder(folder), settings, run_id, rows, pictures, axis)
     except Exception as error:  # W&B raises from many families, and none may stop a round
-        say(
-            f"W&B was not updated ({str(error).splitlines()[0] if str(error) else type(error).__name__}). Nothing is lost."
-        )
+        say(f"W&B was not updated ({(str(error) or repr(error)).splitlines()[0]}). Nothing is lost.")
         return False
     return True
 

@@ -44,7 +44,7 @@ class Client:
             raise StudioDown(f"Label Studio at {self.access.public_url} does not answer ({error}).") from error
         except ApiError as error:
             if error.status_code in (401, 403):
-                fix = f"Put its present token in {self.access.login_file or TOKEN_VARIABLE}; it is on the page Account & Settings."
+                fix = f"Copy the one under Account & Settings to {self.access.login_file or TOKEN_VARIABLE}."
                 raise UserError(f"Label Studio rejects cryloop's token. {fix}") from error
             raise StudioDown(f"Label Studio failed with status {error.status_code}: {str(error.body)[:200]}") from error
 

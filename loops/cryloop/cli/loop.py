@@ -46,7 +46,8 @@ def demo(
     show(
         result,
         as_json,
-        f"\n{SYNTHETIC}\nLearning curve: {result['picture']}\nReport: {result['report']}\n\nOn your own recordings:\n  {own}",
+        f"\n{SYNTHETIC}\nLearning curve: {result['picture']}\nReport: {result['report']}\n"
+        f"\nOn your own recordings:\n  {own}",
     )
 
 
@@ -84,7 +85,8 @@ def run(
         project.settings.level,
     ):
         raise UserError(
-            f"This project is of the {project.settings.level} level, with the classes {', '.join(project.classes)}. See `cryloop classes`, or name another folder with -p."
+            f"This project is of the {project.settings.level} level, with the classes "
+            f"{', '.join(project.classes)}. See `cryloop classes`, or name another folder with -p."
         )
     with contextlib.suppress(KeyboardInterrupt):
         project.run(

@@ -116,7 +116,8 @@ def _forgotten(result: dict[str, Any]) -> str:
         lines.append("Label Studio could not be reached; the next `cryloop run` deletes those tasks there.")
     if result["models_marked"]:
         lines.append(
-            f"The models of rounds {', '.join(map(str, result['models_marked']))} heard this infant, and cannot be exported. Train again."
+            f"The models of rounds {', '.join(map(str, result['models_marked']))} heard this infant, "
+            "and cannot be exported. Train again."
         )
     lines += [
         "cryloop did not touch these, which may still hold the infant:",

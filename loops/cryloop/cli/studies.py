@@ -77,7 +77,10 @@ def simulate(
         f"labels to {result['target']:.3f}",
         "saving (95% over seeds)",
     )
-    footer = f"Balanced accuracy on unseen infants; {result['all_labels']:.3f} with all labels, {result['chance']:.3f} by chance. See {out / 'report.html'}."
+    footer = (
+        f"Balanced accuracy on unseen infants; {result['all_labels']:.3f} with all labels, "
+        f"{result['chance']:.3f} by chance. See {out / 'report.html'}."
+    )
     show(result, as_json, f"{table(header, rows)}\n{footer}")
 
 
@@ -147,7 +150,8 @@ def _evaluated(result: dict[str, Any]) -> str:
                 rows += [_score_row((preset, split, f"{column}={value}"), group) for value, group in groups.items()]
             if "inflation" in score:
                 notes.append(
-                    f"{preset}: splitting by segment changes balanced accuracy by {score['inflation']:+.3f}, since the model has then heard its test infants."
+                    f"{preset}: splitting by segment changes balanced accuracy by {score['inflation']:+.3f}, "
+                    "since the model has then heard its test infants."
                 )
             if top := sorted(score.get("importances", {}).items(), key=lambda item: -item[1])[:5]:
                 notes.append(
@@ -160,7 +164,8 @@ def _evaluated(result: dict[str, Any]) -> str:
         for row in result["comparisons"]
     ]
     notes += [
-        f"Beware: {column} alone predicts the label (balanced accuracy {score['balanced_accuracy']:.3f}), so a model may be learning it."
+        f"Beware: {column} alone predicts the label (balanced accuracy {score['balanced_accuracy']:.3f}), "
+        "so a model may be learning it."
         for column, score in result["metadata_alone"].items()
         if score["predicts_label"]
     ]
@@ -176,7 +181,8 @@ def _evaluated(result: dict[str, Any]) -> str:
         "F1",
         "infants",
     )
-    classes = f"Classes: {'/'.join(result['classes'])}. Balanced accuracy is mean recall; chance is {1 / len(result['classes']):.3f}."
+    chance = 1 / len(result["classes"])
+    classes = f"Classes: {'/'.join(result['classes'])}. Balanced accuracy is mean recall; chance is {chance:.3f}."
     return "\n".join([table(header, rows), classes, *notes, f"Pictures, folds and predictions are in {result['out']}."])
 
 
@@ -216,5 +222,6 @@ def tune(
     show(
         result,
         as_json,
-        f"Best: {best}\nOn infants that had no say in the choice: {in_words(result['score'])}\nUse it with --preset {result['preset']}",
+        f"Best: {best}\nOn infants that had no say in the choice: {in_words(result['score'])}\n"
+        f"Use it with --preset {result['preset']}",
     )

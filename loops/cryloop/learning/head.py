@@ -11,14 +11,14 @@ from cryloop.neighbours import nearest
 from cryloop_platform.calibration import balanced_weights
 
 _ACCEPTED = 0.9
-_CENTROID_TRUST, _GATE = 0.5, 2
+_CENTROID_TRUST, _GATE, _COHERENT = 0.5, 2, 0.15
 _VOTERS, _VOTE_SHARE, _VOTE_SHARPNESS = 8, 0.4, 5
 _RARE_BOOST = 0.3
 
 
 @dataclass(frozen=True)
 class Head:
-    """Scores are kernel part + linear part + the vote of the nearest pool clips, each of deviation about 1 on the pool."""
+    """A kernel part, a linear part and the vote of the nearest pool clips, scaled to a deviation of 1 on the pool."""
 
     sharpness: np.ndarray
     centres: np.ndarray
@@ -120,5 +120,15 @@ class Teacher:
         surprise, own = self.regression.surprise(self.targets), self.regression.surprise(fitted)
         slope = max((fitted * surprise).sum(), 0) / ((fitted * own).sum() + 1e-12)
         explained = slope * (fitted * surprise).sum() / (self.targets * surprise).sum()
-        trust = _CENTROID_TRUST * slope * explained**_GATE
+        trust = _CENTROID_TRUST * slope * explained**_GATE * self._coherence()
         return trust * linear, trust * bias
+
+    def _coherence(self) -> float:
+        """From 0 to 1: how much more alike labelled clips are within a class than across classes."""
+        members = np.eye(self.classes)[self.targets.argmax(1)]
+        counts, sums = members.sum(0), members.T @ self.labelled
+        if not (pairs := counts @ (counts - 1)):
+            return 1.0
+        within = (np.square(sums).sum() - len(members)) / pairs
+        across = (np.square(sums.sum(0)).sum() - np.square(sums).sum()) / (len(members) ** 2 - counts @ counts)
+        return float(np.clip((within - across) / _COHERENT, 0, 1))

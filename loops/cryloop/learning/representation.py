@@ -35,7 +35,7 @@ def _components(centred: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray
 
 
 def _on_sphere(rows: np.ndarray) -> np.ndarray:
-    """Rows of mean square length 1, to unit length. The added coordinate keeps their length, which in few dimensions is the class."""
+    """To unit length. An added coordinate keeps a row's own length, which in few dimensions may be its class."""
     lifted = np.hstack([rows, np.full((len(rows), 1), 2 / rows.shape[1], np.float32)])
     return lifted / np.linalg.norm(lifted, axis=1, keepdims=True)
 

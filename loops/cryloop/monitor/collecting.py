@@ -3,7 +3,7 @@
 import math
 import secrets
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
@@ -34,9 +34,7 @@ class Collector:
     def __call__(self, wave: np.ndarray, probability: float) -> None:
         if UNSURE[0] < probability < UNSURE[1] and time.monotonic() - self.kept_at >= AT_MOST_EVERY_S:
             self.kept_at = time.monotonic()
-            self.worker.submit(self._keep, wave).add_done_callback(
-                lambda done: done.exception() and say(f"A window was not collected: {done.exception()}")
-            )
+            self.worker.submit(self._keep, wave).add_done_callback(_report)
 
     def _keep(self, wave: np.ndarray) -> None:
         folder = private_folder(self.workspace.folder / "collected")
@@ -46,3 +44,8 @@ class Collector:
         if not ingest(self.workspace.twin(), Source(folder / "monitor.csv"))["added"]:
             path.unlink()
         (folder / "monitor.csv").unlink()
+
+
+def _report(done: Future[None]) -> None:
+    if error := done.exception():
+        say(f"A window was not collected: {error}")

@@ -21,7 +21,7 @@ from cryloop_platform.progress import say
 LOST_AFTER_S = 3.0
 RETRY_S = 2.0
 _SHOWN = 20
-_SCHEMA = "CREATE TABLE IF NOT EXISTS events (id INTEGER PRIMARY KEY, started REAL NOT NULL, ended REAL NOT NULL, peak REAL NOT NULL)"
+_SCHEMA = "CREATE TABLE IF NOT EXISTS events (id INTEGER PRIMARY KEY, started REAL, ended REAL, peak REAL)"
 
 
 class Listener(threading.Thread):

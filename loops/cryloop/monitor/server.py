@@ -22,9 +22,11 @@ SEND_WITHIN_S = 5.0
 _TICK_S, _HEARTBEAT_S = 0.05, 0.5
 _COOKIE = "cryloop_monitor"
 _HEADERS = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer", "X-Frame-Options": "DENY"}
-_ASK = """<!doctype html><meta name="viewport" content="width=device-width, initial-scale=1"><title>cryloop monitor</title>
+_ASK = """<!doctype html><meta name="viewport" content="width=device-width, initial-scale=1">
+<title>cryloop monitor</title>
 <form style="font: 1.2rem system-ui; margin: 2rem"><p>This monitor needs its token.</p>
-<input name="token" type="password" aria-label="Token" style="font: inherit"> <button style="font: inherit">Open</button></form>"""
+<input name="token" type="password" aria-label="Token" style="font: inherit">
+<button style="font: inherit">Open</button></form>"""
 
 
 def read_token(path: Path) -> str:

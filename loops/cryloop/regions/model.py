@@ -127,7 +127,7 @@ class FrameModel:
         self.held_out_loss = self._train(self.targets, np.where(training.y >= 0, 1.0, 0))
 
     def _train(self, targets: list[np.ndarray], weights: np.ndarray) -> float:
-        """On random stretches of 2 s. Returns the calibrated loss on held-out infants, or infinity if there are none."""
+        """On random stretches of 2 s. Returns the calibrated loss on held-out infants, or infinity with none."""
         rows = np.flatnonzero((weights > 0) & ~self.is_held)
         features = torch.from_numpy(np.vstack([clip.features for clip in self._hear(self.training.corpus[rows])]))
         wanted = torch.from_numpy(np.concatenate([targets[row] for row in rows]))
@@ -214,7 +214,7 @@ class FrameModel:
         return self.space.cold_vectors(clips)
 
     def score(self, test: Labelled, classes: list[str]) -> dict[str, Any]:
-        """Over reviewed frames, for the classes that five test infants have. `segments` sets the energy rule beside it."""
+        """Over reviewed frames, for classes that five test infants have. `segments` sets the energy rule beside it."""
         test = test[test.y >= 0]
         targets, infants = self._targets(test), test.corpus.infants
         common = [

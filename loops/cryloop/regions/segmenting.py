@@ -59,7 +59,7 @@ def _tagger(model: Path | None) -> tuple[Tagger, list[str], ClipSettings]:
 def segment(
     source: Path | None, out: Path, format: str = "csv", model: Path | None = None, workspace: Workspace | None = None
 ) -> dict[str, Any]:
-    """With no `source`, the project's recordings. A region project with reviewed regions trains the classifier first."""
+    """With no `source`, the project's recordings. A region project with labels trains its classifier first."""
     if format != "csv" and format not in annotations.FORMATS:
         raise unknown("format", format, ["csv", *annotations.FORMATS])
     if not source and not workspace:

@@ -77,7 +77,9 @@ def confusion(axes: Axes, score: Record) -> None:
         axes.text(
             column, row, str(count), ha="center", va="center", color="white" if shares[row, column] > 0.5 else "black"
         )
-    axes.set_xticks(range(len(names)), names, **({"rotation": 40, "ha": "right"} if len(names) > 4 else {}))
+    axes.set_xticks(
+        range(len(names)), names, rotation=40 * (len(names) > 4), ha="right" if len(names) > 4 else "center"
+    )
     axes.set_yticks(range(len(names)), names)
     axes.set(title="Confusion matrix", xlabel="predicted", ylabel="label")
 

@@ -28,6 +28,7 @@ def _write(out: Path, **content: Any) -> None:
         page = pages.get_template("report.html").render(
             today=f"{datetime.now(UTC):%Y-%m-%d}", notice=NOT_A_DEVICE, **content
         )
+        partial.touch(0o600)
         partial.write_text(page, "utf-8")
 
 

@@ -45,7 +45,7 @@ def play_round(
     annotator: Annotator,
     *,
     only_when_low: bool = False,
-    corpus: Callable[[], Corpus] | None = None,
+    sample: Callable[[], Corpus | None] = lambda: None,
 ) -> dict[str, Any] | None:
     """Returns the round's record, or None when none was due. Either way the annotator ends up with every open task."""
     with workspace.alone("round"):
@@ -57,7 +57,7 @@ def play_round(
         is_low = waiting <= batch // 2
         record = None
         if (last is None or last["news"] != news(workspace)) and (is_low or not only_when_low):
-            record = _Round(workspace, settled, corpus() if corpus else None).play(asks=waiting < batch)
+            record = _Round(workspace, settled, sample()).play(asks=waiting < batch)
         else:
             store.save_tasks(
                 Asking(workspace.settings, settled, len(store.rounds()), np.random.default_rng(0)).disputes()
@@ -73,7 +73,7 @@ def train(workspace: Workspace, self_train: int) -> dict[str, Any]:
 
 
 class _Round:
-    def __init__(self, workspace: Workspace, settled: Settled, corpus: Corpus | None) -> None:
+    def __init__(self, workspace: Workspace, settled: Settled, sample: Corpus | None) -> None:
         self.started, self.news = time.monotonic(), news(workspace)
         self.workspace, self.settings, self.settled, self.classes = (
             workspace,
@@ -81,8 +81,10 @@ class _Round:
             settled,
             workspace.classes,
         )
-        labelled = workspace.labelled(settled, corpus)
+        labelled = workspace.labelled(settled, sample)
         self.training, self.test = labelled[~labelled.corpus.is_test], labelled[labelled.corpus.is_test]
+        if sample is not None:  # test clips drawn from a part of the corpus would not be uniform, so they wait
+            self.test = self.test[self.test.y >= 0]
         if not len(self.training):
             raise UserError("The project has no clips of training infants. Add some with `cryloop ingest SOURCE`.")
         self.earlier = workspace.store.rounds()
@@ -97,7 +99,7 @@ class _Round:
         )
         if asks is None and not lesson.model:
             raise UserError(
-                "Training needs labels of two classes from training infants. Ingest some, or collect them with `cryloop run`."
+                "Training needs labels of two classes, on training infants. Ingest some, or use `cryloop run`."
             )
         asking, answers = Asking(self.settings, self.settled, self.number, self.rng), self.workspace.store.answers()
         tasks = [] if asks is None else asking.disputes()

@@ -1,4 +1,4 @@
-"""TypiClust (Hacohen et al., 2022): the most typical row of each of the largest clusters that hold the fewest labels."""
+"""TypiClust (Hacohen et al., 2022): the most typical row of the largest clusters with the fewest labels."""
 
 import warnings
 

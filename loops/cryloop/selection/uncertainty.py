@@ -1,4 +1,4 @@
-"""Random picks, and the three classical scores of uncertainty (Settles, 2009), which are random until there is a model."""
+"""Random picks, and three classical scores of uncertainty, which are random until there is a model."""
 
 import numpy as np
 from scipy.special import entr

@@ -89,7 +89,7 @@ def detection(recordings: Sequence[Heard], threshold: float) -> dict[str, Any]:
 
 
 def threshold_for(recordings: Sequence[Heard], false_alarms_per_hour: float) -> float:
-    """Lowered from the top until the rate would pass the limit. Far below that, alarms merge into a few endless ones."""
+    """Lowered from the top until the rate would pass the limit; far lower, alarms merge into a few endless ones."""
     heights = np.unique(
         [window.probability for windows, truth in recordings for window, t in zip(windows, truth, strict=True) if t < 1]
     )[::-1]

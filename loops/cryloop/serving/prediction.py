@@ -38,7 +38,9 @@ def predict(
     """`source` is a file, a folder, a manifest, or several. Returns `predictions`, the rows of `out`, and `skipped`."""
     if by not in _UNITS:
         raise unknown("unit", by, _UNITS)
-    predictor, files, skipped = Predictor(Path(model)), {}, []
+    predictor = Predictor(Path(model))
+    files: dict[Path, str] = {}
+    skipped: list[dict[str, str]] = []
     detects = predictor.detects(target) if events else None
     for place in [source] if isinstance(source, str | Path) else source:
         listed, passed_over = listed_audio(Path(place), infant_from, needs_infants=by == "infant")

@@ -158,8 +158,11 @@ def _write_predictions(path: Path, run: OutOfFold, study: Study) -> None:
             str(corpus.recording(row).path),
             *(corpus.clips[row][edge] / RATE for edge in ("start", "stop")),
             study.infant_names[corpus.infants[row]],
+            run.folds[row],
+            classes[study.labelled.y[row]],
+            classes[run.proba[row].argmax()],
+            *run.proba[row].round(6),
         )
-        + (run.folds[row], classes[study.labelled.y[row]], classes[run.proba[row].argmax()], *run.proba[row].round(6))
         for row in np.flatnonzero(run.tested)
     )
     write_table(

@@ -33,7 +33,7 @@ def by_infant(study: Study, count: int, seed: int) -> np.ndarray:
 
 
 def grouped_folds(labelled: Labelled, never_test: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """An infant's unlabelled clips go with its labelled ones, so that they cannot teach the model that is tested on it."""
+    """An infant's unlabelled clips go with its labelled ones, or they would teach the model tested on it."""
     tested = (labelled.y >= 0) & ~never_test
     # Numbered by first clip, which does not depend on the order of the manifest's rows.
     _, first, infant = np.unique(labelled.corpus.infants, return_index=True, return_inverse=True)

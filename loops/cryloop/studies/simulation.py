@@ -45,7 +45,7 @@ def simulate(
     project: str | Path | None = None,
     ray: str | None = None,
 ) -> dict[str, Any]:
-    """Writes curves.csv, curves.png, simulation.json and report.html to `out`. A random arm is always among the arms."""
+    """Writes curves.csv, curves.png, simulation.json and report.html to `out`. There is always a random arm."""
     settings, out = study_settings(project, preset, overrides), Path(out)
     methods = pseudo or [settings.pseudo.method, "none"]
     arms = list(

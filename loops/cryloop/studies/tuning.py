@@ -76,9 +76,9 @@ def tune(
             )
     for done in range(0, trials, _AT_ONCE):
         asked = [search.ask(space) for _ in range(min(_AT_ONCE, trials - done))]  # type: ignore[arg-type]
-        for trial, value in zip(asked, spread(work, [trial.params for trial in asked], ray), strict=True):
-            search.tell(trial, value)
-            say(f"Trial {trial.number + 1} of {trials}: {value:.3f} with {trial.params}")
+        for trial, reached in zip(asked, spread(work, [trial.params for trial in asked], ray), strict=True):
+            search.tell(trial, reached)
+            say(f"Trial {trial.number + 1} of {trials}: {reached:.3f} with {trial.params}")
 
     best = _with(settings, search.best_params)
     final = protocols.out_of_fold(

@@ -25,5 +25,5 @@ def read(path: Path, duration_s: float, sample_rate: int) -> list[Mark]:
 def write(path: Path, marks: list[Mark], duration_s: float) -> None:
     grid = Textgrid(0, duration_s)
     for position, tier in enumerate(in_tiers(marks), 1):
-        grid.addTier(IntervalTier(f"labels {position}", [tuple(mark) for mark in tier], 0, duration_s))  # type: ignore[misc]
+        grid.addTier(IntervalTier(f"labels {position}", [tuple(mark) for mark in tier], 0, duration_s))
     grid.save(str(path), "long_textgrid", includeBlankSpaces=True)

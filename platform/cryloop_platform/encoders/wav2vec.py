@@ -9,7 +9,6 @@ from transformers import AutoModel
 
 from cryloop_platform.encoders.base import Encoder, convolve, load_weights, valid
 
-
 # WavLM hands torch two kinds of mask, and torch would say so at every step.
 warnings.filterwarnings("ignore", "Support for mismatched key_padding_mask")
 

@@ -43,7 +43,7 @@ def enrol_and_split(store: Store, settings: Settings, rows: Sequence[Row], vocab
             for row in own:
                 if row.split and split and row.split != split:
                     raise UserError(
-                        f"{row.where}: infant {row.infant} is in the {split} split, and an infant has one split for good."
+                        f"{row.where}: infant {row.infant} is in the {split} split, and no infant changes its split."
                     )
                 split = split or row.split
             if split:

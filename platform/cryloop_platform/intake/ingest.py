@@ -1,7 +1,6 @@
 """Rows into the store: recordings by content, their clips, and the labels that came with them."""
 
 import json
-import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -25,7 +24,7 @@ from cryloop_platform.tables import folded
 _LONGEST_CLIP = 30 * RATE
 _END_SLACK = RATE // 10  # decoders disagree about a compressed file's length by a frame or two
 _COMMIT_EVERY_S = 2
-_READ_AHEAD = 32
+_READERS = 2  # decoding holds the GIL between packets, so more only get in each other's way
 
 
 @dataclass
@@ -66,15 +65,15 @@ class Ingest:
         self.infants = enrol_and_split(self.store, self.settings, rows, self.vocabulary)
         files = _across_infants(rows)
         waiting: list[_File | Skipped] = []
-        committed = time.monotonic()
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            for first in range(0, len(files), _READ_AHEAD):
-                waiting += pool.map(self._read, files[first : first + _READ_AHEAD])
-                done = min(first + _READ_AHEAD, len(files))
+        committed, done = time.monotonic(), 0
+        with ThreadPoolExecutor(_READERS) as pool:
+            while done < len(files):
+                waiting += pool.map(self._read, files[done : done + _READERS])
+                done = min(done + _READERS, len(files))
                 if done == len(files) or time.monotonic() - committed > _COMMIT_EVERY_S:
                     self._commit(waiting)
-                    waiting, committed = [], time.monotonic()
                     yield done
+                    waiting, committed = [], time.monotonic()
         self._save_labels()
 
     def _check_labels(self, rows: Sequence[Row]) -> None:

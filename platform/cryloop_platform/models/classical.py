@@ -1,4 +1,4 @@
-"""The papers' SVM and random forest. scikit-learn fits them, and plain arrays keep them, so that no pickle is needed."""
+"""The papers' SVM and random forest. scikit-learn fits them; plain arrays keep them, with no pickle."""
 
 from collections.abc import Callable
 from typing import Any

@@ -19,7 +19,7 @@ class OnImages(Network):
     def __init__(self, front: Windows, trunk: nn.Module, widths: Sequence[int], dropout: float, classes: int) -> None:
         with torch.no_grad():
             flat = trunk.eval()(front(torch.zeros(1, front.samples))).numel()
-        body = nn.Sequential(trunk, dense([flat, *widths], dropout)).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        body = nn.Sequential(trunk, dense([flat, *widths], dropout)).to(memory_format=torch.channels_last)
         super().__init__(front, body, widths[-1], classes)
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:

@@ -1,5 +1,6 @@
 """The shape that all networks share: a frozen front, a body that embeds, and a linear classifier."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 
 import torch
@@ -33,7 +34,7 @@ class Network(nn.Module):
 def dense(widths: Sequence[int], dropout: float) -> nn.Sequential:
     """Dense layers with ReLU and Glorot's initialisation, and dropout between them."""
     layers = nn.Sequential(nn.Flatten())
-    for before, after in zip(widths, widths[1:], strict=False):
+    for before, after in itertools.pairwise(widths):
         linear = nn.Linear(before, after)
         nn.init.xavier_uniform_(linear.weight)
         nn.init.zeros_(linear.bias)

@@ -1,5 +1,6 @@
 """Learning rates as a function of the epoch and of validation so far, which makes resuming trivial."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -11,7 +12,7 @@ _LEAST_IMPROVEMENT = 0.0025  # relative; the paper names a threshold and gives n
 def learning_rate(settings: TrainingSettings, epoch: int, errors: Sequence[float]) -> float:
     """The rate of pretrained layers in `epoch` (from 0), given the validation error of each earlier epoch."""
     if settings.schedule == "anneal":
-        pairs = zip(errors, errors[1:], strict=False)
+        pairs = itertools.pairwise(errors)
         stalls = sum(before - after <= _LEAST_IMPROVEMENT * before for before, after in pairs)
         return settings.rate * settings.anneal_factor**stalls
     done = epoch / max(settings.epochs - 1, 1)

@@ -84,7 +84,7 @@ class NetworkModel:
 
     def _train(self, targets: np.ndarray, weights: np.ndarray, consistency: FixMatch | None) -> float:
         """Returns the calibrated validation loss, or infinity with no validation infants."""
-        rows, batch = np.count_nonzero((targets >= 0) & ~self.is_held), self.settings.training.batch
+        rows, batch = int(((targets >= 0) & ~self.is_held).sum()), self.settings.training.batch
         processes = min(self.settings.training.processes, rows // -(-rows // batch))  # each needs a clip of every batch
         if processes > 1:
             self._train_in_processes(targets, weights, consistency, processes)

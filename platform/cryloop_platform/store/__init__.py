@@ -122,7 +122,8 @@ class Store:
 
     def tasks(self) -> list[Task]:
         rows = self.rows(
-            "SELECT infant, recording, start, stop, purpose, round, wanted, is_doubted, proposal, key FROM tasks ORDER BY id"
+            "SELECT infant, recording, start, stop, purpose, round, wanted, is_doubted, proposal, key "
+            "FROM tasks ORDER BY id"
         )
         return [Task(Subject(*row[:4]), row[4], row[5], row[6], bool(row[7]), _regions(row[8]), row[9]) for row in rows]
 
@@ -156,8 +157,18 @@ class Store:
             self.db.executemany(
                 "INSERT INTO answers SELECT NULL, key, ?, ?, ?, ?, ?, ?, ?, ?, ? FROM tasks WHERE key = ?",
                 [
-                    (a.origin, a.annotator, a.editor or a.annotator, a.verdict, a.class_id, _json(a.regions))
-                    + (a.was_proposed, a.seconds, a.answered_at, a.task)
+                    (
+                        a.origin,
+                        a.annotator,
+                        a.editor or a.annotator,
+                        a.verdict,
+                        a.class_id,
+                        _json(a.regions),
+                        a.was_proposed,
+                        a.seconds,
+                        a.answered_at,
+                        a.task,
+                    )
                     for a in new
                 ],
             )
