@@ -1,6 +1,6 @@
 """Label efficiency against scikit-activeml. Prints the tables of docs/label-efficiency.md.
 
-    python benchmarks/label_efficiency.py [balanced] [imbalanced] [assembled] [small]
+    python benchmarks/label_efficiency.py [balanced] [imbalanced] [assembled] [small] [rare]
 
 Each finished curve is cached under a hash of the code that made it, so an interrupted run resumes.
 """
@@ -18,9 +18,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import cryloop
+from cryloop.learning.representation import Pool
 from cryloop.studies import curves
 from efficiency_arms import PEERS, Trial, tuned_penalty
-from efficiency_tasks import BALANCED, DEVELOPED_ON, IMBALANCED, SEEDS, UNTOUCHED, Task, vectors
+from efficiency_tasks import BALANCED, DEVELOPED_ON, IMBALANCED, SEEDS, UNTOUCHED, Task, draw, vectors
 from shared import CACHE, print_table
 
 STEPS = np.array([*range(2, 21, 2), *range(30, 201, 10)])
@@ -175,6 +176,28 @@ def small_tasks() -> None:
     )
 
 
+def until_found(task: Task, seed: int) -> list[int]:
+    """Labels spent, two at a time, until a class thinned to 2% of the pool turns up: by the default, then at random."""
+    rng, (rows, _, y, groups) = np.random.default_rng(seed), draw(task, seed)
+    rare, rows = seed % (y.max() + 1), rows[y[rows] >= 0]
+    common = rng.permutation(rows[y[rows] != rare])[:490]
+    rows = np.sort([*common, *rng.permutation(rows[y[rows] == rare])[: round(len(common) / 49)]])
+    pool, spent = Pool.of(vectors(task.source, "default")[rows], groups[rows]), []
+    for strategy in ("default", "random"):
+        known = np.full(len(rows), -1)
+        while rare not in known:
+            picks = cryloop.select(pool, known, 2, strategy=strategy, seed=rng.integers(2**31))
+            known[picks] = y[rows[picks]]
+        spent.append(int((known >= 0).sum()))
+    return spent
+
+
+def rare_classes() -> None:
+    means = [np.mean([until_found(task, seed) for seed in range(20)], axis=0) for task in BALANCED]
+    rows = ([arm, *(f"{mean[n]:.0f}" for mean in means)] for n, arm in enumerate(("default", "random")))
+    print_table(["Labels until a class of 2% turns up, mean of 20 seeds", *SEEDS], rows)
+
+
 def main(parts: list[str]) -> None:
     savings, strategies, ours = [], [name for name in PEERS if name != "random"], ["default", "default, labels alone"]
     if "balanced" in parts:
@@ -196,6 +219,8 @@ def main(parts: list[str]) -> None:
         savings.append(saving("the assembled peer", results, list(PEERS)))
     if "small" in parts:
         small_tasks()
+    if "rare" in parts:
+        rare_classes()
     print_table(["Saving against", *SEEDS, "Geometric mean (95% over seeds)", "The same, to the 95% target"], savings)
 
 
@@ -204,4 +229,4 @@ if __name__ == "__main__":
         for encoder in ("default", "layer 2", "wav2vec"):
             vectors(source, encoder)  # on all cores, before the rest is held to one
     with threadpool_limits(1):
-        main(sys.argv[1:] or ["balanced", "imbalanced", "assembled", "small"])
+        main(sys.argv[1:] or ["balanced", "imbalanced", "assembled", "small", "rare"])

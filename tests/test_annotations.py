@@ -23,6 +23,7 @@ SHORT_GRID += '"IntervalTier"\n"é"\n0\n10\n3\n0.5\n1.25\n"EXP"\n1.25\n2\n"-"\n2
         (".LAB", b"22050 55125 EXP\n88200 132300 INS\n"),
         (".lab", b"signal a\nnfields 1\n#\n0.5 121 -\n1.25 121 EXP\n2.0 121\n3.0 121 INS\n"),
         (".txt", b"0,500000\t1,250000\tEXP\n\\\t100.0\t900.0\n1.5\t1.5\tpoint\n2\t3\tINS\n"),
+        (".txt", b'"0.5"\t"1.25"\t"EXP"\n"2"\t"3"\t"INS"\n'),
         (".txt", "2\t3\tINS\n0.5\t1.25\tEXP\n".encode("utf-8-sig")),
         (".TextGrid", SHORT_GRID.encode("utf-16")),
         (".textgrid", SHORT_GRID.replace("\n", "\r\n").encode()),
@@ -51,6 +52,7 @@ def test_a_reference_tier_borrows_its_parents_times(tmp_path):
         ("a.lab", "0.5 500.0 EXP\n", "in audio of 120 s"),
         ("a.lab", "0.5 1 EXP\nstart end label\n", "a.lab, line 2"),
         ("a.txt", "notes\n", "a.txt, line 1"),
+        ("a.lab", "", "is empty"),
         ("a.TextGrid", "nothing\n", "not a TextGrid"),
         ("a.eaf", "<a>", "not an ELAN file"),
     ],
@@ -68,7 +70,7 @@ marks = draw.tuples(
 
 @pytest.mark.parametrize("suffix", annotations.FORMATS.values())
 @settings(max_examples=25, deadline=None, derandomize=True)
-@given(draw.lists(marks, max_size=8, unique=True))
+@given(draw.lists(marks, min_size=1, max_size=8, unique=True))
 def test_what_is_written_reads_back(tmp_path_factory, suffix, drawn):
     written = sorted(Mark(start / 1000, (start + length) / 1000, label) for start, length, label in drawn)
     annotations.write(path := tmp_path_factory.mktemp("marks") / f"a{suffix}", written, 10)
@@ -87,6 +89,12 @@ def test_a_region_project_exports_what_another_ingests(tmp_path, format):
     assert second.ingest(tmp_path / "in", infant_from="folder", annotations=tmp_path / "out")["skipped"] == []
     assert exported(second) == exported(first)
     assert exported(first)[:2] == [("take.wav", "anna", "EXP", 0.5, 1.25), ("take.wav", "anna", "Noisy cry", 4.5, 7)]
+
+
+def test_notes_beside_a_recording_are_not_its_labels(tmp_path):
+    noise(tmp_path / "in/a.wav").with_suffix(".txt").write_text("Recorded after a feed.")
+    result = Project.init(tmp_path / "p", ["a", "b"]).ingest(tmp_path / "in", infant_from="file")
+    assert (result["added"], result["skipped"]) == (1, [])
 
 
 def test_only_keeps_some_labels_as_clips_under_the_infants_diagnosis(tmp_path):

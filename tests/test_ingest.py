@@ -86,6 +86,7 @@ FORMS = {
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace("0.", "0,").encode(),
     "a title and empty rows": ("Ward 3, March\n\n" + CLEAN.replace("\n", "\n,,,,\n\n")).encode(),
     "case and spaces": CLEAN.replace("path,infant,label", " Path , Subject,LABEL").replace("cry", " CRY ").encode(),
+    "invisible and full-width characters": CLEAN.replace("cry,0", "\uff43ry\u200b,0").encode(),
     "backslashes": CLEAN.replace("/", "\\").encode(),
     "decomposed accents": CLEAN.replace("é", "e\u0301").encode(),
     "quotes": "".join('"' + line.replace(",", '", "') + '"\n' for line in CLEAN.splitlines()).encode(),

@@ -16,7 +16,7 @@ from cryloop_platform.store.records import Answer, Region, Task
 
 def test_alpha_on_krippendorffs_own_example():
     """Four observers and twelve units, from "Computing Krippendorff's Alpha-Reliability" (2011): 0.743."""
-    observers = ["12332141 2...".replace(" ", ""), "1233224125.3", ".3332342251.", "12332441251."]
+    observers = ["123321412...", "1233224125.3", ".3332342251.", "12332441251."]
     assert krippendorff_alpha(
         [value for value in unit if value != "."] for unit in zip(*observers, strict=True)
     ) == pytest.approx(0.743, abs=5e-4)

@@ -54,7 +54,7 @@ def write_spans(workspace: Workspace, out: Path, marks: Mapping[Recording, list[
 def write_annotations(out: Path, format: str, files: Sequence[tuple[Path, float, list[Mark]]]) -> None:
     """Named as the audio is. Recordings of the same name go into folders named as theirs are."""
     stems = Counter(path.stem.casefold() for path, *_ in files)
-    for path, duration_s, marks in files:
+    for path, duration_s, marks in (file for file in files if file[2]):
         same = (
             [other.parts for other, *_ in files if other.stem.casefold() == path.stem.casefold()]
             if stems[path.stem.casefold()] > 1

@@ -17,6 +17,7 @@ MAX_BYTES = 2**30
 MAX_ROWS = 5_000_000
 _HEADER_WITHIN = 50
 _SYNONYMS = {"subject": "infant"}
+_INVISIBLE = re.compile(r"[\x00\xad\u200b-\u200f\u2060\ufeff]")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -27,8 +28,8 @@ class TableRow:
 
 
 def folded(text: str) -> str:
-    """The form in which ids, labels and headers are compared."""
-    return " ".join(unicodedata.normalize("NFC", text).split()).casefold()
+    """The form in which ids, labels and headers are compared. An invisible character must not split an infant in two."""
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).split()).casefold()
 
 
 def number(text: str, where: str) -> float:

@@ -1,5 +1,6 @@
 """The command line. Commands are plain functions that import what they need when they run."""
 
+import io
 import signal
 import sqlite3
 import sys
@@ -18,6 +19,8 @@ app.add_typer(people.classes, name="classes")
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a service manager's stop is a Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="cryloop")
     except UserError as error:

@@ -1,14 +1,15 @@
 """Annotation files, in and out. A new format is one file here and one line in FORMATS."""
 
 import importlib
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 
-from cryloop_platform.annotations.marks import END_SLACK_S, Mark
+from cryloop_platform.annotations.marks import END_SLACK_S, MAX_BYTES, Mark
 from cryloop_platform.errors import UserError
-from cryloop_platform.files import replacing
+from cryloop_platform.files import read_text, replacing
 from cryloop_platform.tables import folded
 
 FORMATS = {"wavesurfer": ".lab", "audacity": ".txt", "praat": ".TextGrid", "elan": ".eaf"}
@@ -22,6 +23,8 @@ def _format(path: Path) -> ModuleType:
 
 def read(path: Path, duration_s: float, sample_rate: int) -> list[Mark]:
     """The labelled spans, in order, without gaps and points. The audio's length and rate settle the unit."""
+    if not path.stat().st_size:
+        raise UserError(f"{path.name} is empty. Remove it, or export it again.")
     marks = {mark._replace(label=mark.label.strip()) for mark in _format(path).read(path, duration_s, sample_rate)}
     spans = sorted(mark for mark in marks if mark.label not in _GAPS and mark.start_s != mark.end_s)
     for start, end, label in spans:
@@ -50,11 +53,19 @@ class Finder:
                 self._beside[recording.parent] = _by_stem(recording.parent.iterdir())
             index = self._beside[recording.parent]
         found = index.get(folded(recording.stem)) or index.get(folded(recording.name), [])
+        found = [path for path in found if self._given is not None or not _is_prose(path)]
         if len(found) > 1:
             found = [path for path in found if path.parent.name == recording.parent.name] or found
         if len(found) > 1:
             raise UserError(f"both {found[0]} and {found[1]} annotate it; keep one")
         return found[0] if found else None
+
+
+def _is_prose(path: Path) -> bool:
+    """A .txt beside a recording may as well be notes about it."""
+    return path.suffix.lower() == ".txt" and not (
+        path.stat().st_size and re.match(r'\s*"?[\d.,]+"?\s+"?\d', read_text(path, MAX_BYTES))
+    )
 
 
 def _by_stem(paths: Iterable[Path]) -> dict[str, list[Path]]:

@@ -1,5 +1,6 @@
 """Audacity's label track: tab-separated seconds."""
 
+import csv
 from pathlib import Path
 
 from cryloop_platform.annotations.marks import MAX_BYTES, Mark
@@ -13,10 +14,13 @@ def read(path: Path, duration_s: float, sample_rate: int) -> list[Mark]:
     for position, line in enumerate(read_text(path, MAX_BYTES).splitlines(), 1):
         if not line.strip() or line.lstrip().startswith("\\"):  # a backslash starts a row of frequencies
             continue
-        where, fields = f"{path.name}, line {position}", line.split(maxsplit=2)
+        where, fields = (
+            f"{path.name}, line {position}",
+            [field.strip() for field in next(csv.reader([line.strip()], delimiter="\t"))],
+        )
         if len(fields) < 2:
             raise UserError(f"{where} is no Audacity label: start, end and label, with tabs between.")
-        marks.append(Mark(number(fields[0], where), number(fields[1], where), "".join(fields[2:])))
+        marks.append(Mark(number(fields[0], where), number(fields[1], where), " ".join(fields[2:])))
     return marks
 
 
