@@ -34,7 +34,7 @@ SHORTENED = {
 
 
 def row(preset: str, cache: Path) -> list[str]:
-    """Training starts from the files: only fusion-svm finds features that an earlier row computed."""
+    """Training starts from the files: the fusion paper's presets share their features, which the first computes."""
     cries = study("cries")
     labelled = replace(cries.labelled, corpus=replace(cries.labelled.corpus, cache=cache))
     is_test = protocols.by_infant(cries, 3, seed=0) == 0

@@ -1,5 +1,6 @@
 """The real Label Studio as a team's own server: its traps, its faults, and people in browsers."""
 
+import functools
 import json
 import socket
 import ssl
@@ -11,7 +12,7 @@ import httpx
 import pytest
 
 from conftest import as_flags, free_port, wait_for
-from cryloop import Project, UserError, live, teamwork
+from cryloop import Project, UserError, feeding, live, teamwork
 from cryloop.intake import unembedded
 from cryloop_labeling.consensus import settle
 from cryloop_labeling.studio.client import Client, StudioDown
@@ -81,6 +82,7 @@ def test_pulls_see_edits_skips_and_deletions(project, connect):
 
 def test_a_lost_reply_a_deleted_task_and_a_deleted_project(project, connect, monkeypatch):
     project, studio = connect(project)
+    project.round = functools.partial(project.round, studio)  # one annotator throughout, as in `run`
     send = httpx.Client.send
 
     def lose_reply(self, request, **options):
@@ -128,7 +130,7 @@ def test_a_wrong_token_a_personal_token_and_a_server_that_is_down(project, conne
 
 def test_the_loop_waits_out_a_restart_takes_up_new_files_and_backs_up(project, connect, server, tmp_path, monkeypatch):
     project, studio = connect(project)
-    monkeypatch.setattr(live, "NEW_FILES_S", 1)
+    monkeypatch.setattr(feeding, "NEW_FILES_S", 1)
     monkeypatch.setattr(live, "POLL_S", 0.2)
     noise(tmp_path / "new/anna/a.wav")
     stop, ready = threading.Event(), threading.Event()
@@ -329,7 +331,7 @@ def test_a_large_archive_gets_a_first_batch_while_the_rest_is_embedded(tmp_path,
 
     monkeypatch.setattr(Corpus, "fill_cache", slow_after_the_sample)
     monkeypatch.setattr(live, "FIRST_BATCH_WITHIN_S", 0)
-    monkeypatch.setattr(live, "FORECAST_AFTER_S", 0)
+    monkeypatch.setattr(feeding, "FORECAST_AFTER_S", 0)
     loop = threading.Thread(
         target=lambda: project.twin().run(
             tmp_path / "in", infant_from="folder", on_ready=lambda _: queued_early.set(), stop=stop

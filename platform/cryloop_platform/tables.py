@@ -28,7 +28,7 @@ class TableRow:
 
 
 def folded(text: str) -> str:
-    """The form in which ids, labels and headers are compared. An invisible character must not split an infant in two."""
+    """How ids, labels and headers are compared. An invisible character must not split an infant in two."""
     return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).split()).casefold()
 
 

@@ -1,8 +1,10 @@
 """The calls to Label Studio that cryloop makes, with failures turned into what to do about them."""
 
 import itertools
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -83,8 +85,19 @@ class Client:
     def update_config(self, project: int, config: str) -> None:
         self._raw("PATCH", f"api/projects/{project}/", json={"label_config": config})
 
-    def tasks(self, project: int) -> list[dict[str, Any]]:
+    def tasks(self, project: int, since: datetime | None = None) -> list[dict[str, Any]]:
         query = {"project": project, "fields": "all", "include": _TASK_FIELDS}
+        if since:
+            # Any other way of writing the time gives a server error.
+            changed = {
+                "filter": "filter:tasks:updated_at",
+                "operator": "greater",
+                "type": "Datetime",
+                "value": f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%S.%fZ}",
+            }
+            query["query"] = json.dumps(
+                {"filters": {"conjunction": "and", "items": [changed]}, "ordering": ["tasks:id"]}
+            )
         return list(self._pages("api/tasks/", "tasks", "total", query))
 
     def emails(self) -> dict[int, str]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from cryloop_labeling.studio import page
 from cryloop_labeling.studio.client import MODEL_VERSION, Client
+from cryloop_labeling.studio.mirror import Mirror
 from cryloop_platform import audio
 from cryloop_platform.corpus import stored_recording
 from cryloop_platform.settings import Settings
@@ -21,6 +22,7 @@ class Studio:
     def __init__(self, client: Client, store: Store, settings: Settings, title: str) -> None:
         self.client, self.store, self.settings, self.title = client, store, settings, title
         self._configs: dict[int, str] = {}
+        self._mirrors: dict[int, Mirror] = {}
 
     def _marker(self, queue: str) -> str:
         """Projects are found by this, since ids are reused and a reply with a new id may be lost."""
@@ -37,10 +39,17 @@ class Studio:
             if self._marker(queue) in (project["description"] or "")
         }
 
+    def _remote(self, project: int, count: int) -> list[dict[str, Any]]:
+        return self._mirrors.setdefault(project, Mirror(self.client, project)).tasks(count)
+
     def pull(self) -> list[Answer]:
         tasks, class_ids = {task.key: task for task in self.store.tasks()}, self.store.class_ids()
         with self.client.explained():
-            remote = [task for project in self.projects().values() for task in self.client.tasks(project["id"])]
+            remote = [
+                task
+                for project in self.projects().values()
+                for task in self._remote(project["id"], project["task_number"])
+            ]
             emails = self._emails()
         answers = []
         for found in remote:
@@ -94,7 +103,9 @@ class Studio:
                     if (task.purpose == "adjudication") == (queue == "adjudication")
                 }
                 if wanted or queue in projects or queue == "main":
-                    self._reconcile(self._project(queue, projects), wanted, unwanted)
+                    self._reconcile(
+                        self._project(queue, projects), projects.get(queue, {}).get("task_number", 0), wanted, unwanted
+                    )
             if unwanted:
                 self.store.set_fact(
                     "tasks_to_delete", [key for key in self.store.fact("tasks_to_delete") if key not in unwanted]
@@ -122,8 +133,8 @@ class Studio:
             self.store.value(query, self.settings.studio.context_s * audio.RATE)
         )
 
-    def _reconcile(self, project: int, lacking: Mapping[Task, int], unwanted: Sequence[str]) -> None:
-        remote = {task["data"].get("task"): task for task in self.client.tasks(project)}
+    def _reconcile(self, project: int, size: int, lacking: Mapping[Task, int], unwanted: Sequence[str]) -> None:
+        remote = {task["data"].get("task"): task for task in self._remote(project, size)}
         if unwanted:
             for key in remote.keys() & set(unwanted):
                 self.client.delete_task(remote[key]["id"])

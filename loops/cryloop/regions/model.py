@@ -1,6 +1,7 @@
 """The frame classifier: a small convolution in time over the encoder's frames and the loudness around them."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -10,12 +11,12 @@ from torch import nn
 from cryloop.models import Arrays, HeadModel
 from cryloop.regions import frames as framing
 from cryloop_platform.calibration import sharpness
-from cryloop_platform.corpus import Clips, Corpus
-from cryloop_platform.embedding import Embedder
+from cryloop_platform.corpus import Clips, Corpus, Numbered
+from cryloop_platform.embedding import Embedder, vectoriser
 from cryloop_platform.folds import validation_infants
 from cryloop_platform.labelled import Labelled
 from cryloop_platform.scores import MIN_INFANTS, Scored, score
-from cryloop_platform.settings import Settings
+from cryloop_platform.settings import EncoderSettings, Settings
 from cryloop_platform.store.records import Region
 
 _DIMENSIONS, _WIDTH, _LOUDNESS = 64, 64, 6
@@ -44,6 +45,20 @@ def _loudness(levels: np.ndarray) -> np.ndarray:
     return np.stack(columns, 1).clip(-40, 40) / 20
 
 
+def _encoded(clips: Clips, encoder: EncoderSettings) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Each row with the encoder's states and the level of each of its frames."""
+    levels = {}
+
+    def measured() -> Iterator[Numbered]:
+        for row, wave in clips.waves():
+            levels[row] = framing.levels_db(wave)
+            yield row, wave
+
+    for row, states in Embedder(encoder).frames(measured()):
+        # Encoders differ by a frame at the end.
+        yield row, states[np.arange(len(levels[row])).clip(max=len(states) - 1)], levels[row]
+
+
 class _Tagger(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
@@ -63,6 +78,7 @@ class FrameModel:
     """Its last output is 'unmarked'. It selects in the head's label-free space, by how unsure its frames are."""
 
     pool_limit = 300
+    _last_test: ClassVar[tuple[object, list[Any]]] = None, []
 
     def __init__(self, settings: Settings, classes: int) -> None:
         self.settings, self.classes, self.space = settings, classes, HeadModel(settings, classes)
@@ -78,19 +94,17 @@ class FrameModel:
         return [self._known[key] for key in clips.keys.tolist()]
 
     def _encode(self, clips: Clips) -> list[_Heard]:
-        levels, heard = {}, {}
+        return self._reduced(_encoded(clips, self.settings.encoder))
 
-        def measured() -> Any:
-            for row, wave in clips.waves():
-                levels[row] = framing.levels_db(wave)
-                yield row, wave
-
-        for row, states in Embedder(self.settings.encoder).frames(measured()):
-            count = len(levels[row])  # encoders differ by a frame at the end
-            states = states[np.arange(count).clip(max=len(states) - 1)].astype(np.float32)
-            reduced = (states - self.arrays["mean"]) @ self.arrays["axes"]
-            heard[row] = _Heard(np.hstack([reduced, _loudness(levels[row])], dtype=np.float32), levels[row])
-        return [heard[row] for row in range(len(clips))]
+    def _reduced(self, encoded: Iterable[tuple[int, np.ndarray, np.ndarray]]) -> list[_Heard]:
+        heard = {
+            row: _Heard(
+                np.hstack([(states - self.arrays["mean"]) @ self.arrays["axes"], _loudness(levels)], dtype=np.float32),
+                levels,
+            )
+            for row, states, levels in encoded
+        }
+        return [heard[row] for row in range(len(heard))]
 
     def _fit_axes(self, corpus: Corpus) -> None:
         from sklearn.decomposition import PCA
@@ -213,9 +227,19 @@ class FrameModel:
         assert isinstance(clips, Corpus)
         return self.space.cold_vectors(clips)
 
+    def _hear_test(self, corpus: Corpus) -> None:
+        """Every round's model is scored on the same clips, so the encoder's work is kept from one to the next."""
+        if 0 < len(corpus) <= self.pool_limit:
+            if FrameModel._last_test[0] != (
+                identity := (vectoriser(self.settings.encoder).name, corpus.keys.tobytes())
+            ):
+                FrameModel._last_test = identity, list(_encoded(corpus, self.settings.encoder))
+            self._known.update(zip(corpus.keys.tolist(), self._reduced(FrameModel._last_test[1]), strict=True))
+
     def score(self, test: Labelled, classes: list[str]) -> dict[str, Any]:
         """Over reviewed frames, for classes that five test infants have. `segments` sets the energy rule beside it."""
         test = test[test.y >= 0]
+        self._hear_test(test.corpus)
         targets, infants = self._targets(test), test.corpus.infants
         common = [
             c

@@ -1,5 +1,6 @@
 """What a round puts to annotators: picks, test draws, gold, second opinions, disputes and a reserve."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -103,6 +104,9 @@ class Asking:
             return []
         training, waiting = lesson.training, self.settled.lacking()
         held_out, wrong = lesson.model.held_out_proba(), {}
+        rows_of = defaultdict(list)
+        for row in np.flatnonzero(training.y >= 0).tolist():
+            rows_of[self._subject(training.corpus, row)].append(row)
         for task in self.settled.tasks:
             confidence = self.settled.confidence.get(task.subject)
             if (
@@ -111,8 +115,8 @@ class Asking:
                 and task not in waiting
                 and task.wanted < min(_MOST_ANSWERS, self.team)
             ):
-                rows = about(training.corpus, [task.subject]) & (training.y >= 0)
-                if rows.any() and np.isfinite(p := held_out[rows, training.y[rows]].mean()):
+                rows = rows_of.get(task.subject)
+                if rows and np.isfinite(p := held_out[rows, training.y[rows]].mean()):
                     against = (1 - confidence) * (1 - p) / (held_out.shape[1] - 1)
                     wrong[task] = against / (against + confidence * p + 1e-12)
         worst = sorted((task for task in wrong if wrong[task] > _WORTH_ASKING_AGAIN), key=lambda task: -wrong[task])

@@ -37,6 +37,8 @@ class Encoder(nn.Module):
             # A convolution of the raw wave stays exact: a norm is folded into it.
             if isinstance(module, nn.Linear) or (isinstance(module, nn.Conv1d) and module.in_channels > 1):
                 module.bfloat16()
+            if isinstance(module, nn.Conv1d):
+                module.weight.data = module.weight.mT.contiguous().mT  # the layout that `convolve` runs in
 
 
 def valid(lengths: Tensor, size: int) -> Tensor:
@@ -46,7 +48,7 @@ def valid(lengths: Tensor, size: int) -> Tensor:
 
 def convolve(conv: nn.Conv1d, frames: Tensor) -> Tensor:
     """A Conv1d on (clips, time, channels). Channels-last spares two transposes and takes oneDNN's fast kernels."""
-    image = frames.transpose(1, 2).unsqueeze(2)
+    image = frames.contiguous().unsqueeze(1).permute(0, 3, 1, 2)
     padding = (0, int(conv.padding[0]))
     result = nn.functional.conv2d(
         image, conv.weight.unsqueeze(2), conv.bias, (1, *conv.stride), padding, 1, conv.groups

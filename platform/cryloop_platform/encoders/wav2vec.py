@@ -17,13 +17,14 @@ class Wav2Vec(Encoder):
     def __init__(self, name: str, config: Any, layers: int, pretrained: bool) -> None:
         super().__init__()
         self.is_whole, self.is_wavlm = layers == config.num_hidden_layers, config.model_type == "wavlm"
-        self.norms_last = config.do_stable_layer_norm
+        self.norms_last, self.uses_gelu = config.do_stable_layer_norm, config.feat_extract_activation == "gelu"
         config.num_hidden_layers = layers
         model = load_weights(AutoModel, name, config) if pretrained else AutoModel.from_config(config)
         self.convs = model.feature_extractor.conv_layers
         self.projection, self.transformer = model.feature_projection, model.encoder
         self.width = config.hidden_size
 
+    @torch.no_grad()
     def front(self, waves: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         heard = valid(lengths, waves.shape[1])
         centred = (waves - (waves.sum(1) / lengths)[:, None]) * heard
@@ -35,7 +36,8 @@ class Wav2Vec(Encoder):
                 hidden = _group_normed(layer.conv, norm, hidden[..., 0], lengths)
             else:
                 hidden = norm(convolve(layer.conv, hidden))
-            hidden = layer.activation(hidden)
+            # In place: these are the largest tensors of all, and fresh memory costs more than the arithmetic.
+            hidden = torch.ops.aten.gelu_(hidden) if self.uses_gelu else layer.activation(hidden)
         return hidden, lengths
 
     def states(self, features: Tensor, frames: Tensor) -> list[Tensor]:
@@ -43,7 +45,7 @@ class Wav2Vec(Encoder):
         hidden = projected[0] if isinstance(projected, tuple) else projected
         heard = valid(frames, hidden.shape[1])
         hidden = hidden * heard[..., None]
-        hidden = hidden + self.transformer.pos_conv_embed(hidden)
+        hidden = hidden + self._positions(hidden)
         states = [self.transformer.dropout(hidden if self.norms_last else self.transformer.layer_norm(hidden))]
         bias = None
         for layer in self.transformer.layers:
@@ -55,6 +57,12 @@ class Wav2Vec(Encoder):
         if self.norms_last and self.is_whole:
             states[-1] = self.transformer.layer_norm(states[-1])
         return states
+
+    def _positions(self, hidden: Tensor) -> Tensor:
+        positional = self.transformer.pos_conv_embed
+        if getattr(positional, "batch_norm", None):
+            return positional(hidden)
+        return positional.activation(convolve(positional.conv, hidden)[:, : hidden.shape[1]])
 
     def convolutions(self) -> list[nn.Module]:
         return [self.convs]
@@ -73,4 +81,5 @@ def _group_normed(conv: nn.Conv1d, norm: nn.GroupNorm, waves: Tensor, frames: Te
         weight = conv.weight[:, 0].T.float()
         variance = ((centred.mT @ centred / count) @ weight * weight).sum(1, keepdim=True)
         folded = weight * norm.weight * (variance + norm.eps).rsqrt()
-    return torch.baddbmm(norm.bias, centred, folded)
+        with_bias = torch.cat([folded, norm.bias.expand(len(folded), 1, -1)], 1)
+    return nn.functional.pad(centred, (0, 1), value=1) @ with_bias

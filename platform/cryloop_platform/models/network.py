@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from cryloop_platform.models.fronts import Front
 
+_WIDE = 4096
+
 
 class Network(nn.Module):
     def __init__(self, front: Front, body: nn.Module, width: int, classes: int) -> None:
@@ -31,12 +33,25 @@ class Network(nn.Module):
         return self.classifier(self.embed(inputs))
 
 
+class _Damped(nn.Linear):
+    """The same function at first, but one that a step moves less when its inputs are very many.
+
+    Adam moves every weight by the rate. On 100,000 positive inputs that adds up, and kills every ReLU behind it.
+    """
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs)
+        self.damping = _WIDE / inputs if inputs > 2 * _WIDE else 1
+        nn.init.xavier_uniform_(self.weight, gain=1 / self.damping)
+        nn.init.zeros_(self.bias)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return super().forward(rows * self.damping)
+
+
 def dense(widths: Sequence[int], dropout: float) -> nn.Sequential:
     """Dense layers with ReLU and Glorot's initialisation, and dropout between them."""
     layers = nn.Sequential(nn.Flatten())
     for before, after in itertools.pairwise(widths):
-        linear = nn.Linear(before, after)
-        nn.init.xavier_uniform_(linear.weight)
-        nn.init.zeros_(linear.bias)
-        layers.extend([linear, nn.ReLU(), nn.Dropout(dropout)])
+        layers.extend([_Damped(before, after), nn.ReLU(), nn.Dropout(dropout)])
     return layers

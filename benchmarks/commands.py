@@ -1,0 +1,71 @@
+"""Every command and Python call from a cold start, on a small and a large input. Prints a table of docs/speed.md.
+
+python benchmarks/commands.py
+"""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from isolated import timed
+from shared import data, print_table
+
+import cryloop
+from cryloop_platform.intake.sources import read_source
+from cryloop_platform.tables import write_table
+
+COMMANDS = """ingest some.csv -p p
+embed -p p
+train -p p
+round -p p
+status -p p
+report -p p
+similar EXAMPLE -p p
+team -p p
+backup -p p
+export labels --out labels.csv -p p
+export model --out model -p p
+predict model all.csv --out predictions.csv
+segment all.csv --out units.csv
+evaluate all.csv --out study
+simulate all.csv --seeds 2 --budget 50 --out study"""
+
+
+def seconds(step: int, folder: Path) -> Iterator[tuple[str, float]]:
+    """On every `step`-th digit. The project has labels for a seventh of them."""
+    rows = read_source(data() / "digits/manifest.csv")[0][::step]
+    for name, every in (("all.csv", 1), ("some.csv", 7)):
+        table = [(str(row.path), row.infant, row.label * (n % every == 0)) for n, row in enumerate(rows)]
+        write_table(folder / name, ("path", "infant", "label"), table)
+    cryloop.Project.init(folder / "p", sorted({row.label for row in rows}))
+    for command in COMMANDS.splitlines():
+        words = [
+            sys.executable,
+            "-m",
+            "cryloop",
+            *(str(rows[0].path) if word == "EXAMPLE" else word for word in command.split()),
+        ]
+        name = " ".join(command.split()[: 1 + command.startswith("export")])
+        yield (
+            f"`{name}`",
+            timed(lambda words=words: subprocess.run(words, cwd=folder, check=True, capture_output=True))[0],
+        )
+    embed, select, learner = cryloop.embed, cryloop.select, cryloop.Learner()
+    embed(rows[0].path)
+    y, groups = np.array([row.label * (n % 7 == 0) for n, row in enumerate(rows)]), [row.infant for row in rows]
+    taken, X = timed(lambda: embed([row.path for row in rows]))
+    yield "`embed()`, imported", taken
+    yield "`select()`, imported", timed(lambda: select(X, y, 20, groups))[0]
+    yield "`Learner().fit().predict()`, imported", timed(lambda: learner.fit(X, y, groups).predict(X))[0]
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:
+        pairs = zip(seconds(25, Path(small)), seconds(1, Path(large)), strict=True)
+        print_table(
+            ["Seconds", "120 clips", "3,000 clips"],
+            ([name, f"{first:.1f}", f"{second:.1f}"] for (name, first), (_, second) in pairs),
+        )
