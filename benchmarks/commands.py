@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from isolated import timed
-from shared import data, print_table
 
 import cryloop
 from cryloop_platform.intake.sources import read_source
 from cryloop_platform.tables import write_table
+from isolated import timed
+from shared import data, print_table
 
 COMMANDS = """ingest some.csv -p p
 embed -p p

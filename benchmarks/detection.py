@@ -29,7 +29,7 @@ from detection_audio import NEGATIVES, by_telephone, write_corpus
 from detection_peer import SAMPLES, fine_tuned
 from shared import CACHE, print_table
 
-FOLDS, ASKED_PER_HOUR, MATCHED_PER_HOUR = 3, 20, (5, 10, 20, 40)
+FOLDS, ASKED_PER_HOUR, MATCHED_PER_HOUR = 2, 20, (5, 10, 20, 40)
 QUIET_ROOM = by_telephone(np.random.default_rng(0).normal(0, 0.002, SAMPLES))[:SAMPLES]
 Scorer = Callable[[np.ndarray], np.ndarray]
 

@@ -1,6 +1,7 @@
 """The peer: pretrained MobileNetV3 under five dense layers, fine-tuned as the detection paper does, in plain torch."""
 
 import copy
+import sys
 
 import numpy as np
 import timm
@@ -9,6 +10,7 @@ from torch import nn
 
 from cryloop_platform.features.augment import CHANGES, augmented
 from cryloop_platform.features.spectral import Spectrogram
+from cryloop_platform.models.convolutional import FIVE_DENSE
 from cryloop_platform.models.network import dense
 
 SAMPLES = 80_000
@@ -19,7 +21,7 @@ class Peer(nn.Module):
         super().__init__()
         self.image = Spectrogram()
         self.backbone = timm.create_model("mobilenetv3_small_100.lamb_in1k", pretrained=True, in_chans=1)
-        self.top = nn.Sequential(dense([576 * 5 * 12, 256, 256, 128, 64], 0.5), nn.Linear(64, 2))
+        self.top = nn.Sequential(dense([576 * 5 * 12, *FIVE_DENSE], 0.5), nn.Linear(FIVE_DENSE[-1], 2))
 
     def forward(self, windows: torch.Tensor) -> torch.Tensor:
         return self.top(self.backbone.forward_features((self.image(windows) - 0.45) / 0.225))
@@ -37,7 +39,7 @@ def fine_tuned(waves: list[np.ndarray], y: np.ndarray, is_validation: np.ndarray
     """Adam from 1e-3 on a cosine, batches of 32, up to 100 epochs with a patience of 10, and balanced classes."""
     torch.manual_seed(0)
     model, rng, rows = Peer(), np.random.default_rng(0), np.flatnonzero(~is_validation)
-    optimiser = torch.optim.Adam(model.parameters(), 1e-3, weight_decay=1e-4)
+    optimiser = torch.optim.Adam(model.parameters(), 1e-3, weight_decay=1e-4, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 100, 1e-6)
     loss = nn.CrossEntropyLoss(torch.tensor(1 / np.bincount(y[rows]), dtype=torch.float32))
     held = np.stack([_window(waves[row], rng) for row in np.flatnonzero(is_validation)])
@@ -52,5 +54,6 @@ def fine_tuned(waves: list[np.ndarray], y: np.ndarray, is_validation: np.ndarray
         schedule.step()
         logits = torch.from_numpy(model.eval().proba(held)).clamp(min=1e-30).log().float()
         losses.append(loss(logits, torch.from_numpy(y[is_validation])).item())
+        print(f"Peer, epoch {len(losses)}: validation loss {losses[-1]:.3f}", file=sys.stderr)
         best = copy.deepcopy(model) if losses[-1] == min(losses) else best
     return best

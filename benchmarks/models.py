@@ -22,7 +22,7 @@ from shared import print_table, study
 SHORTENED = {
     "default": [],
     "light-cnn": [],
-    "resnet50": ["training.epochs=4"],
+    "resnet50": ["training.epochs=12"],
     "fusion-learned": [],
     "fusion-svm": [],
     "gfcc-svm": [],

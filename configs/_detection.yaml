@@ -1,8 +1,8 @@
 # What the presets of "A Study of Deep Learning Models for Audio Classification of Infant Crying in a Baby
 # Monitoring System" share. Its variants are --set model.features=[mfcc] and --set model.frozen=true.
 # Our choices, where it is silent or would leak:
-# - Dense layers are 256, 256, 128 and 64 wide (128 and 64 in CNN1); convolutions are 3 by 3, with 16, 32, 64 filters.
-# - The first dense layer is scaled down by its many inputs, or Adam at this rate kills its units in a few steps.
+# - Hidden dense layers are 512 wide; convolutions are 3 by 3, with 16, 32, 64 filters.
+# - Steps of the first dense layer are scaled down for its very many inputs.
 # - Spectrograms are in decibels, scaled to [0, 1]. Their sizes, 129 by 357 and 128 by 157, are the paper's.
 # - Pitch moves by one or two semitones, noise lies 10 to 30 dB down, time shifts by up to 20%, and gain by 6 dB.
 # - Clips are changed afresh each epoch, after the split. The paper changes them once, before it.

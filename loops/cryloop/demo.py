@@ -30,6 +30,7 @@ def demo(folder: Path, preset: str | Path | None = None, overrides: Iterable[str
     )
     (folder / _MARK).touch()
     project.store.set_fact("note", SYNTHETIC)
+    project.store.set_fact("is_synthetic", True)
     manifest = synthetic.write_corpus(folder)
     say(wording.ingested(project.ingest(folder / "audio", infant_from="folder")))
     truth = {file_hash(row.path): synthetic.CLASSES.index(row.label) for row in read_source(manifest)[0]}

@@ -28,8 +28,9 @@ def progress_of(workspace: Workspace) -> Progress:
     taught = [record for record in rounds if record["pseudo"]]
     pictures = {}
     if scored:
+        title = "What the labels bought" + " (synthetic audio)" * workspace.store.fact("is_synthetic", False)
         unit = "infants looked up" if workspace.settings.level == "infant" else "training labels"
-        pictures["learning_curve"] = charts.learning_curve(scored, "labels", "What the labels bought", unit)
+        pictures["learning_curve"] = charts.learning_curve(scored, "labels", title, unit)
         if scored[-1]["expert_minutes"]:
             pictures["curve_by_minutes"] = charts.learning_curve(
                 scored, "expert_minutes", "What the experts' time bought", "expert minutes, testing included"
@@ -65,7 +66,7 @@ def _figures(rounds: list[dict[str, Any]], scored: list[dict[str, Any]]) -> dict
             scored[-1]["score"]["majority_baseline"]["balanced_accuracy"],
         )
         if scored[-1]["score"]["interval"][0] > chance:
-            figures["target"] = target = chance + 0.9 * (curve[-1] - chance)
+            figures["target"] = target = float(chance + 0.9 * (curve[-1] - chance))
             figures["labels_to_target"] = labels_to_target(
                 np.array([record["labels"] for record in scored]), curve, target
             )

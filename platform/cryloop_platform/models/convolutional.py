@@ -11,8 +11,9 @@ from cryloop_platform.models.fronts import Windows
 from cryloop_platform.models.network import Network, dense
 from cryloop_platform.settings import ModelSettings
 
-# The papers give no widths. With the classifier, these make three and five dense layers.
-_THREE_DENSE, _FIVE_DENSE = (128, 64), (256, 256, 128, 64)
+# With the classifier, these make three and five dense layers. The paper gives no widths, and under its dropout
+# of 0.5 narrower ones learn very slowly.
+_THREE_DENSE, FIVE_DENSE = (512, 512), (512, 512, 512, 512)
 
 
 class OnImages(Network):
@@ -58,7 +59,7 @@ def cnn1(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
 
 
 def cnn3(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
-    return OnImages(Windows(settings), _blocks((16, 32, 64), normalised=False), _FIVE_DENSE, settings.dropout, classes)
+    return OnImages(Windows(settings), _blocks((16, 32, 64), normalised=False), FIVE_DENSE, settings.dropout, classes)
 
 
 def backbone(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
@@ -66,5 +67,5 @@ def backbone(settings: ModelSettings, classes: int, pretrained: bool) -> Network
         raise UserError("A backbone needs model.checkpoint: a timm name such as resnet50.a1_in1k, or a folder.")
     trunk = Backbone(settings.checkpoint, pretrained)
     if settings.frozen:
-        return OnImages(Windows(settings, trunk), nn.Identity(), _FIVE_DENSE, settings.dropout, classes)
-    return OnImages(Windows(settings), trunk, _FIVE_DENSE, settings.dropout, classes)
+        return OnImages(Windows(settings, trunk), nn.Identity(), FIVE_DENSE, settings.dropout, classes)
+    return OnImages(Windows(settings), trunk, FIVE_DENSE, settings.dropout, classes)

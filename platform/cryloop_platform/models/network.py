@@ -36,7 +36,7 @@ class Network(nn.Module):
 class _Damped(nn.Linear):
     """The same function at first, but one that a step moves less when its inputs are very many.
 
-    Adam moves every weight by the rate. On 100,000 positive inputs that adds up, and kills every ReLU behind it.
+    Adam moves every weight by the rate. On 100,000 positive inputs, that adds up to far more than the output's scale.
     """
 
     def __init__(self, inputs: int, outputs: int) -> None:
