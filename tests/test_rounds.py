@@ -10,6 +10,7 @@ from cryloop.rounds.history import history
 from cryloop.saved import read_arrays
 from cryloop_labeling.simulated import SimulatedTeam
 from cryloop_platform import audio
+from cryloop_platform.corpus import stored_recording
 from cryloop_platform.intake.sources import read_source
 
 
@@ -153,6 +154,26 @@ def test_audio_and_project_can_move(tmp_path, manifest, quick):
         "skipped": [],
     }
     assert moved.train()["score"] == score
+
+
+def test_a_file_that_was_half_copied_or_deleted_stalls_nothing_and_loses_no_label(tmp_path, manifest, quick):
+    source = shutil.copytree(manifest.parent / "audio", tmp_path / "in")
+    project = Project.init(tmp_path / "p", synthetic.CLASSES, overrides=quick)
+    whole = (growing := source / "infant000/0.wav").read_bytes()
+    growing.write_bytes(whole[:30_000])
+    project.ingest(source, infant_from="folder", split="train")
+    team = SimulatedTeam(project.store, lambda subject: subject.infant % 2)
+    project.round(team)
+    answered = stored_recording(project.store, project.store.tasks()[0].subject.recording).path
+    growing.write_bytes(whole)
+    kept = answered.rename(tmp_path / "elsewhere.wav")
+    result = project.ingest(source, infant_from="folder")
+    assert result["added"] == 1 and {row["path"] for row in result["skipped"]} == {str(growing), str(answered)}
+    shutil.rmtree(project.cache)
+    assert project.round(team)["labels"] == 19 and project.status()["clips"] == 159
+    kept.rename(answered)
+    project.ingest(source, infant_from="folder")
+    assert sum(project.status()["labels"].values()) == 20
 
 
 def test_wandb_is_one_run_that_is_refilled_after_a_failure(labelled_project, manifest, monkeypatch, capsys):

@@ -35,6 +35,7 @@ class Settled:
     accuracy: dict[str, float] = field(default_factory=dict)
     disputed: set[Subject] = field(default_factory=set)
     adjudicator: str | None = None
+    unheard: set[str] = field(default_factory=set)  # recordings whose audio is lost, and so cannot be asked about
 
     def opinions(self, task: Task) -> dict[str, Answer]:
         return {
@@ -56,11 +57,16 @@ class Settled:
             else task.wanted - len(self.opinions(task))
             for task in self.tasks
         }
-        return {task: count for task, count in counts.items() if count > 0}
+        return {
+            task: count for task, count in counts.items() if count > 0 and task.subject.recording not in self.unheard
+        }
 
     def untouched(self, *purposes: str) -> list[Task]:
         """The queue proper. A skipped or half-answered task is left out, so that it never holds up a round."""
-        return [task for task in self.tasks if task.purpose in purposes and not self.answers.get(task.key)]
+        wanted = (
+            task for task in self.tasks if task.purpose in purposes and task.subject.recording not in self.unheard
+        )
+        return [task for task in wanted if not self.answers.get(task.key)]
 
 
 def settle(store: Store) -> Settled:
@@ -70,6 +76,8 @@ def settle(store: Store) -> Settled:
         task: {p: a for p, a in said.items() if p not in aside} for task, said in standing(store.answers()).items()
     }
     settled = Settled(store.tasks(), answers, store.imported(), adjudicator=store.fact("adjudicator"))
+    unheard = store.rows("SELECT hash FROM recordings r WHERE NOT EXISTS (SELECT 1 FROM clips WHERE recording = r.id)")
+    settled.unheard = {content for (content,) in unheard}
     votes: dict[Subject, dict[str, Answer]] = defaultdict(dict)
     final = {subject: label for subject, label in settled.labels.items() if label.source == GOLD}
     for task in settled.tasks:

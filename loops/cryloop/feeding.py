@@ -49,7 +49,7 @@ class Feeder(threading.Thread):
         started, has_forecast = time.monotonic(), self.caught_up.is_set()
         intake = Intake(workspace, self.source) if self.source else None
         for share_read in (done / intake.files for done in intake.steps()) if intake else [1]:
-            for _ in self._embed(workspace, everything=share_read == 1):
+            for _ in self._embed(workspace, everything=share_read >= 1):
                 if self.stopping.is_set():
                     return
                 self.has_sample.set()

@@ -56,15 +56,14 @@ class Recording(NamedTuple):
     codec: str
     sample_rate: int
 
+    def is_in_place(self) -> bool:
+        return self.path.is_file() and (file_stamp(self.path) == self.stamp or file_hash(self.path) == self.hash)
+
     def checked_path(self) -> Path:
-        """The file, as long as it still holds what was ingested."""
-        if not self.path.is_file():
+        if not self.is_in_place():
             raise UserError(
-                f"{self.path} is gone. If it moved, run `cryloop ingest` on its new place: nothing is lost."
-            )
-        if file_stamp(self.path) != self.stamp and file_hash(self.path) != self.hash:
-            raise UserError(
-                f"{self.path} has changed since it was ingested. Put the original back, or ingest it from elsewhere."
+                f"{self.path} has gone or changed. "
+                "Run `cryloop ingest` on its source again, or on its new place if it moved: no label is lost."
             )
         return self.path
 
@@ -74,6 +73,10 @@ def _recordings(store: Store, condition: str = "", *values: object) -> dict[int,
         f"SELECT id, hash, path, stamp, source, samples, codec, sample_rate FROM recordings {condition}", *values
     )
     return {row[0]: Recording(row[1], Path(row[2]), *row[3:]) for row in rows}
+
+
+def recordings_in_use(store: Store, source: str) -> dict[int, Recording]:
+    return _recordings(store, "WHERE source = ? AND id IN (SELECT recording FROM clips)", source)
 
 
 def stored_recording(store: Store, content: str) -> Recording:

@@ -6,12 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from cryloop_platform import annotations, audio
 from cryloop_platform.audio import MIN_SAMPLES, RATE, AudioInfo, Span, UnreadableAudio
 from cryloop_platform.clips import TOO_SHORT, clip_key, cut
-from cryloop_platform.corpus import file_hash, file_stamp
+from cryloop_platform.corpus import Recording, file_hash, file_stamp, recordings_in_use, stored_recording
 from cryloop_platform.errors import UserError
 from cryloop_platform.intake.infants import enrol_and_split
 from cryloop_platform.intake.sources import Row, Skipped
@@ -63,7 +62,7 @@ class Ingest:
         rows = [row for row in rows if not row.span_s or self.vocabulary.keeps(row.label)]
         self._check_labels(rows)
         self.infants = enrol_and_split(self.store, self.settings, rows, self.vocabulary)
-        files = _across_infants(rows)
+        files, lost = _across_infants(rows), self._retire_lost()
         waiting: list[_File | Skipped] = []
         committed, done = time.monotonic(), 0
         with ThreadPoolExecutor(_READERS) as pool:
@@ -75,6 +74,21 @@ class Ingest:
                     yield done
                     waiting, committed = [], time.monotonic()
         self._save_labels()
+        for recording, file in lost.items():
+            if not self.store.value("SELECT 1 FROM clips WHERE recording = ?", recording):
+                reason = "what was ingested here has gone or changed; its labels wait until it is ingested again"
+                self.result.skipped.append(Skipped(str(file.path), reason))
+
+    def _retire_lost(self) -> dict[int, Recording]:
+        """A file that was deleted, or read while half copied, must not stall the loop. Only its clips go."""
+        lost = {
+            number: file
+            for number, file in recordings_in_use(self.store, self.source).items()
+            if not file.is_in_place()
+        }
+        with self.store.transaction():
+            self.store.db.executemany("DELETE FROM clips WHERE recording = ?", [(number,) for number in lost])
+        return lost
 
     def _check_labels(self, rows: Sequence[Row]) -> None:
         """Before anything is written, so that mending the file and running again is all it takes."""
@@ -167,9 +181,7 @@ class Ingest:
 
     def _recording(self, file: _File, infant: int) -> int:
         row, store = file.rows[0], self.store
-        query = (
-            "SELECT r.id, path, stamp, infant, name FROM recordings r JOIN infants i ON i.id = infant WHERE hash = ?"
-        )
+        query = "SELECT r.id, path, infant, name FROM recordings r JOIN infants i ON i.id = infant WHERE hash = ?"
         if not (stored := store.rows(query, file.hash)):
             self.result.added += 1
             values = (
@@ -183,13 +195,9 @@ class Ingest:
                 file.info.sample_rate,
             )
             return store.value("INSERT INTO recordings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id", *values)
-        recording, path, stamp, owner, owner_name = stored[0]
+        recording, path, owner, owner_name = stored[0]
         is_here = path == str(row.path)
-        is_copy = (
-            not is_here
-            and Path(path).is_file()
-            and (file_stamp(Path(path)) == stamp or file_hash(Path(path)) == file.hash)
-        )
+        is_copy = not is_here and stored_recording(store, file.hash).is_in_place()
         if not is_copy:
             self.result.moved += not is_here
             store.rows("UPDATE recordings SET path = ?, stamp = ? WHERE id = ?", str(row.path), file.stamp, recording)
