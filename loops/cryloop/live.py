@@ -21,7 +21,7 @@ from cryloop_platform.errors import UserError
 from cryloop_platform.progress import say
 
 POLL_S = 1.0
-FULL_PULL_S = 20.0  # an edit changes no count, so it shows only in a full pull
+PULL_ANYWAY_S = 20.0  # an edit changes no count
 PUBLISH_AGAIN_S = 300.0
 FIRST_BATCH_WITHIN_S = 120.0
 _BACKLOG = 200  # clips that a round would rather embed itself than leave out
@@ -113,7 +113,7 @@ class _Watch:
 
     def _step(self) -> None:
         signs = self.studio.projects(), news(self.workspace)[1:]
-        if signs == self.seen and time.monotonic() - self.pulled_at < FULL_PULL_S:
+        if signs == self.seen and time.monotonic() - self.pulled_at < PULL_ANYWAY_S:
             return
         self.workspace.reload()
         self.studio.settings = self.workspace.settings
