@@ -1,6 +1,8 @@
 """Cry detection, by infant-wise folds, beside the paper's MobileNetV3. Prints the tables of docs/serving.md.
 
-python benchmarks/detection.py
+python benchmarks/detection.py [time]
+
+With `time`, it only times a window, for which no training is needed.
 """
 
 import sys
@@ -14,7 +16,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cryloop.intake import Source
-from cryloop.models import make_model
+from cryloop.models import Model, make_model
 from cryloop.saved import load_model, save_model
 from cryloop.serving.episodes import Heard, Window, detection, episodes, poisson_bound, threshold_for
 from cryloop.serving.onnx_export import write_onnx
@@ -25,8 +27,9 @@ from cryloop_platform.audio import RATE
 from cryloop_platform.config import load_settings
 from cryloop_platform.corpus import Sounds
 from cryloop_platform.folds import infant_folds
+from cryloop_platform.settings import Settings
 from detection_audio import NEGATIVES, by_telephone, write_corpus
-from detection_peer import SAMPLES, fine_tuned
+from detection_peer import SAMPLES, Peer, fine_tuned
 from shared import CACHE, print_table
 
 FOLDS, ASKED_PER_HOUR, MATCHED_PER_HOUR = 2, 20, (5, 10, 20, 40)
@@ -63,6 +66,24 @@ def milliseconds(scorers: dict[str, Scorer], window: np.ndarray) -> dict[str, fl
     return {name: 1000 * np.median(own) for name, own in times.items()}
 
 
+def both(model: Model, settings: Settings, peer: Peer) -> dict[str, Scorer]:
+    with tempfile.TemporaryDirectory() as folder:
+        save_model(Path(folder), model, settings, ["cry", "other"])
+        write_onnx(load_model(Path(folder)), Sounds([QUIET_ROOM]), Path(folder, "model.onnx"))
+        ours = OnnxModel(Path(folder, "model.onnx"))
+    return {
+        "`detector`, by ONNX Runtime": lambda w: ours.predict_proba(Sounds(w))[:, 0],
+        "MobileNetV3, plain torch": lambda w: peer.proba(w)[:, 0],
+    }
+
+
+def time_only() -> None:
+    model = make_model(settings := load_settings(preset="detector"), 2)
+    model.base.network = model.base._build(pretrained=True)
+    times = milliseconds(both(model, settings, Peer().eval()), QUIET_ROOM)
+    print_table(["", *times], [["Time for a window of 5 s", *(f"{value:.1f} ms" for value in times.values())]])
+
+
 def main() -> None:
     settings = load_settings(preset="detector")
     study = load_study(Source(write_corpus(CACHE / "telephone")), settings, CACHE)
@@ -78,14 +99,7 @@ def main() -> None:
         peer = fine_tuned([waves[row] for row in rows], labelled.y[rows], sets_threshold[rows])
         model = make_model(settings, 2)
         model.fit(labelled[(folds != fold) & ~sets_threshold])
-        with tempfile.TemporaryDirectory() as folder:
-            save_model(Path(folder), model, settings, study.classes)
-            write_onnx(load_model(Path(folder)), labelled.corpus[rows[:4]], Path(folder, "model.onnx"))
-            ours = OnnxModel(Path(folder, "model.onnx"))
-        scorers = {
-            "`detector`, by ONNX Runtime": lambda w, m=ours: m.predict_proba(Sounds(w))[:, 0],
-            "MobileNetV3, plain torch": lambda w, m=peer: m.proba(w)[:, 0],
-        }
+        scorers = both(model, settings, peer)
         for name, score in scorers.items():
             negatives = [
                 stream for own in listen(score, waves, kinds, sets_threshold, False).values() for stream in own
@@ -126,4 +140,4 @@ def report(results: dict[str, list[tuple[float, dict[str, list[Heard]]]]], times
 
 
 if __name__ == "__main__":
-    main()
+    time_only() if sys.argv[1:] == ["time"] else main()

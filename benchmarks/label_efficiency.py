@@ -221,7 +221,10 @@ def main(parts: list[str]) -> None:
         small_tasks()
     if "rare" in parts:
         rare_classes()
-    print_table(["Saving against", *SEEDS, "Geometric mean (95% over seeds)", "The same, to the 95% target"], savings)
+    if savings:
+        print_table(
+            ["Saving against", *SEEDS, "Geometric mean (95% over seeds)", "The same, to the 95% target"], savings
+        )
 
 
 if __name__ == "__main__":

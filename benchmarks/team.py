@@ -93,7 +93,7 @@ def one_seed(seed: int) -> tuple[list[float], list[float], list[float], list[boo
 
 
 if __name__ == "__main__":
-    seeds = int(sys.argv[1]) if sys.argv[1:] else 30
+    seeds = int(sys.argv[1]) if sys.argv[1:] else 20
     random, active, ours, ranked = np.array(list(spread(one_seed, range(seeds), is_light=True))).transpose(1, 2, 0)
     header = [
         "Answers",

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import torch
 from scipy import signal
+from torchaudio import transforms
 
 from cryloop_platform.features import augment, gfcc, harmonic
-from cryloop_platform.features.spectral import IMAGES
+from cryloop_platform.features.spectral import IMAGES, MelPower, decibels
 from test_audio import tone
 
 NOISE = np.random.default_rng(0).normal(0, 0.1, 32_000).astype(np.float32)
@@ -48,6 +49,12 @@ def test_images_have_the_papers_sizes(name, shape, row):
         assert (images[0].min(), images[0].max(), images[0, 0].mean(1).argmax()) == (0, 1, row)
     else:
         assert images[1, 0, 1:].abs().max() < 1e-3  # a flat spectrum has only its first coefficient
+
+
+def test_the_mel_bands_are_torchaudios():
+    plain = transforms.MelSpectrogram(16_000, 2048, hop_length=512, norm="slaney", mel_scale="slaney")
+    windows = torch.tensor(np.array([NOISE, NOISE / 100 + tone(16_000, 2)]), dtype=torch.float32)
+    assert torch.allclose(decibels(MelPower()(windows)), decibels(plain(windows)), atol=0.02)
 
 
 def test_pitch_moves_by_semitones_and_keeps_the_length():

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from cryloop.serving.runtime import OnnxModel
-from cryloop_platform.corpus import Corpus
+from cryloop_platform.corpus import Clips
 from cryloop_platform.errors import UserError, needs_extra
 from cryloop_platform.models.fronts import Windows
 
@@ -27,7 +27,7 @@ class _Whole(nn.Module):
         return self.network.classifier(self.network.body(self.network.front(windows))) * self.sharpness + self.absent
 
 
-def write_onnx(model: Any, examples: Corpus, path: Path) -> float:
+def write_onnx(model: Any, examples: Clips, path: Path) -> float:
     """Returns the largest difference in probability from the original on `examples`, and refuses one over 1e-3."""
     network = getattr(getattr(model, "base", None), "network", None)
     if network is None or not isinstance(network.front, Windows):

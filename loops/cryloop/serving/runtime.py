@@ -22,6 +22,7 @@ class OnnxModel:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # a monitor idles between windows
+        options.intra_op_num_threads = 1  # one window is too little work to share
         self.session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         self.samples = self.session.get_inputs()[0].shape[1]
 

@@ -1,11 +1,13 @@
 """Images of fixed-length windows: (windows, samples) to (windows, 1, bands, steps)."""
 
+import torch
 from torch import Tensor, nn
 from torchaudio import functional, transforms
 
 from cryloop_platform.audio import RATE
 
 _RANGE_DB = 80
+_POINTS, _ROWS, _HOP = 2048, 64, 512
 
 
 def decibels(power: Tensor) -> Tensor:
@@ -19,12 +21,46 @@ def min_max(images: Tensor) -> Tensor:
     return (images - low) / (high - low).clamp(min=1e-6)
 
 
+class MelPower(nn.Module):
+    """torchaudio's mel spectrogram, with its transform of 2,048 points as two small matrix products (Cooley-Tukey).
+
+    ONNX Runtime's own STFT takes several times as long as all the rest of a detector.
+    """
+
+    window: Tensor
+    first: Tensor
+    second: Tensor
+    bands: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        rows, columns = torch.arange(_ROWS).double(), torch.arange(_POINTS // _ROWS).double()
+        bins = rows[:, None] + _ROWS * columns[: len(columns) // 2]  # all but the last, which no band weighs
+        down, across = 2 * torch.pi * rows[:, None] * rows / _ROWS, 2 * torch.pi * bins[..., None] * columns / _POINTS
+        second = torch.cat([torch.cat([across.cos(), -across.sin()], 2), torch.cat([across.sin(), across.cos()], 2)], 1)
+        bands = functional.melscale_fbanks(_POINTS // 2 + 1, 0, RATE / 2, 128, RATE, "slaney", "slaney")
+        first = torch.stack([down.cos(), down.sin()], 1).flatten(0, 1)
+        parts = {"window": torch.hann_window(_POINTS).view(_ROWS, -1, 1), "first": first, "second": second}
+        for name, value in (parts | {"bands": bands[bins.long().flatten()].T}).items():
+            self.register_buffer(name, value.float().contiguous(), persistent=False)
+
+    def forward(self, windows: Tensor) -> Tensor:
+        padded = nn.functional.pad(windows, (_POINTS // 2, _POINTS // 2), "reflect")
+        steps = windows.shape[1] // _HOP + 1
+        hops = padded[:, : (steps - 1) * _HOP + _POINTS].unflatten(1, (-1, _HOP)).mT
+        frames = torch.cat([hops[..., n : n + steps] for n in range(_POINTS // _HOP)], 1)
+        turned = self.first @ (frames.unflatten(1, (_ROWS, -1)) * self.window).flatten(2)
+        spectrum = self.second @ turned.reshape(-1, _ROWS, 2 * _POINTS // _ROWS, steps)
+        real, imaginary = (spectrum * spectrum).chunk(2, 2)
+        return self.bands @ (real + imaginary).flatten(1, 2)
+
+
 class Mel(nn.Module):
     """128 bands in decibels, scaled to [0, 1]: 128 by 157 for 5 s."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.power = transforms.MelSpectrogram(RATE, 2048, hop_length=512, norm="slaney", mel_scale="slaney")
+        self.power = MelPower()
 
     def forward(self, windows: Tensor) -> Tensor:
         return min_max(decibels(self.power(windows)))[:, None]
