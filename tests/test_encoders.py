@@ -63,7 +63,7 @@ def test_an_embedding_does_not_depend_on_its_batch(tiny_encoders, family, precis
 @pytest.mark.parametrize("options", [{}, {"encoder": "facebook/wav2vec2-base-960h", "layer": 12, "pooling": "mean"}])
 def test_the_fast_path_agrees_with_float32_on_real_weights(data, options):
     paths = sorted((data / "cries/audio").iterdir())[:3] + sorted((data / "digits/audio").iterdir())[::500]
-    assert cosines(*(np.asarray(embed(paths, precision=name, **options)) for name in ("auto", "float32"))).mean() > 0.98
+    assert cosines(*(np.asarray(embed(paths, precision=name, **options)) for name in ("auto", "float32"))).min() > 0.98
 
 
 def test_embed_gives_one_row_a_file(tmp_path, manifest, tiny_encoders):

@@ -9,6 +9,8 @@ from transformers import AutoModel
 
 from cryloop_platform.encoders.base import Encoder, convolve, load_weights, valid
 
+_PIECE = 512  # frames
+
 # WavLM hands torch two kinds of mask, and torch would say so at every step.
 warnings.filterwarnings("ignore", "Support for mismatched key_padding_mask")
 
@@ -73,7 +75,9 @@ def _group_normed(conv: nn.Conv1d, norm: nn.GroupNorm, waves: Tensor, frames: Te
 
     A channel's mean and variance follow from those of the input patches, so the norm folds into the weights.
     """
-    with torch.autocast(waves.device.type, enabled=False):
+    kind = waves.device.type
+    dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else waves.dtype
+    with torch.autocast(kind, enabled=False):
         patches = waves.unfold(1, conv.kernel_size[0], conv.stride[0])
         heard = valid(frames, patches.shape[1])[..., None]
         count = frames[:, None, None]
@@ -82,4 +86,9 @@ def _group_normed(conv: nn.Conv1d, norm: nn.GroupNorm, waves: Tensor, frames: Te
         variance = ((centred.mT @ centred / count) @ weight * weight).sum(1, keepdim=True)
         folded = weight * norm.weight * (variance + norm.eps).rsqrt()
         with_bias = torch.cat([folded, norm.bias.expand(len(folded), 1, -1)], 1)
-    return nn.functional.pad(centred, (0, 1), value=1) @ with_bias
+        # In float32 too: on telephone audio, the norm would blow up rounding noise in the empty upper band.
+        # Piece by piece, so that the float32 result never leaves the processor's cache.
+        pieces = nn.functional.pad(centred, (0, 1), value=1).split(
+            max(_PIECE // len(waves), 1) if waves.is_cpu else centred.shape[1], 1
+        )
+        return torch.cat([(piece @ with_bias).to(dtype) for piece in pieces], 1)
