@@ -248,6 +248,7 @@ def test_the_papers_cohort(tmp_path):
             noise(tmp_path / f"in/{name.upper()}/{n}.wav")
     project = Project.init(tmp_path / "p", preset="sepsis-rds-cohort")
     result = project.ingest(tmp_path / "in", infant_from="folder", infants=tmp_path / "infants.csv", split="train")
+    assert result["labels"] == 9
     assert result["unmatched"] == {"without_recordings": ["unheard"], "without_a_row": ["UNLISTED"]}
     status = project.status()
     assert (status["labels"], status["pool"], status["excluded_infants"]) == (

@@ -55,8 +55,10 @@ class Intake:
         self.store, (self.rows, self.skipped) = workspace.store, source.rows()
         self.files = len({row.path for row in self.rows})
         vocabulary = Vocabulary(workspace.store, workspace.settings.cohort, source.only)
+        imported = self.store.value("SELECT count(*) FROM imported")
         self.in_table = import_infant_table(workspace.store, source.infants, vocabulary) if source.infants else None
         self.ingest = Ingest(workspace.store, workspace.settings, source.name, vocabulary, Finder(source.annotations))
+        self.ingest.result.labels = self.store.value("SELECT count(*) FROM imported") - imported
 
     def steps(self) -> Iterator[int]:
         """Yields the number of files done, each time that more are safely in."""

@@ -253,7 +253,7 @@ class Ingest:
                 new.append(label)
         with self.store.transaction():
             self.store.add_imported(new)
-        self.result.labels = len(new)
+        self.result.labels += len(new)
 
 
 def _samples(row: Row, samples: int) -> Span:
