@@ -73,8 +73,11 @@ def test_from_raw_uploads_to_a_second_batch(data, browser, tmp_path):
     assert logged["rows"][-1]["expert_minutes"] > 0 and logged["axes"]["expert_minutes"] == "labels"
 
     shutil.rmtree(folder / "wandb")
+    (folder / "studio/data/.env").write_text("SECRET_KEY=$a key that Label Studio may draw, and cannot read back")
     with running("-p", folder) as (_, again):
         assert again["invitation"] == ready["invitation"]
-        assert page.request.get(f"{ready['url']}/api/projects/1/").json()["task_number"] == len(project.store.tasks())
+        still_logged_in = page.request.get(f"{ready['url']}/api/projects/1/")
+        assert still_logged_in.ok, still_logged_in.text()
+        assert still_logged_in.json()["task_number"] == len(project.store.tasks())
         assert "data" in open_queue(page, again["queue"])
     assert len(json.loads(wandb_run(folder, "history", "--keys", "round"))["rows"]) == len(project.store.rounds())

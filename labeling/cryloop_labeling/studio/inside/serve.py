@@ -5,6 +5,7 @@ The first account comes from LABEL_STUDIO_USERNAME, LABEL_STUDIO_PASSWORD and LA
 
 import argparse
 import os
+import secrets
 import shutil
 import sys
 import threading
@@ -33,13 +34,23 @@ def copy(source: Path, target: Path) -> None:
     shutil.copyfile(source, target.with_suffix(f".{os.getpid()}")).replace(target)
 
 
+def session_key(folder: Path) -> str:
+    """Label Studio cannot read back one in fifty of the keys that it draws, and a restart then logs everyone out."""
+    if not (path := folder / "session.key").exists():
+        (partial := path.with_suffix(".partial")).write_text(secrets.token_hex(32))
+        partial.replace(path)
+    return path.read_text()
+
+
 def application() -> object:
+    folder = Path(os.environ["LABEL_STUDIO_BASE_DATA_DIR"])
+    os.environ["SECRET_KEY"] = session_key(folder)
     os.environ.update({f"LABEL_STUDIO_{name}": value for name, value in QUIET.items()})
     os.environ.update(DJANGO_SETTINGS_MODULE="quiet_settings", LOG_LEVEL="WARNING")
     from label_studio import server
 
     # Migrating takes most of a minute, so the first empty SQLite database is kept for later projects.
-    database = Path(os.environ["LABEL_STUDIO_BASE_DATA_DIR"], "label_studio.sqlite3")
+    database = folder / "label_studio.sqlite3"
     empty, is_new = Path(sys.prefix, "empty.sqlite3"), not database.exists() and "DJANGO_DB" not in os.environ
     if is_new and empty.exists():
         copy(empty, database)
