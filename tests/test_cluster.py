@@ -3,6 +3,7 @@
 import csv
 import shutil
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -61,7 +62,16 @@ def cluster():
 
 def test_embedding_and_tuning_on_two_nodes(cluster, project, manifest, quick, tmp_path, cli):
     address = cluster[0].address
-    assert len(set(spread(lambda _: sys.modules["ray"].get_runtime_context().get_node_id(), range(6), address))) == 2
+
+    def meet(job):
+        """A node has one CPU, so two jobs that wait for each other must be on both."""
+        (tmp_path / f"{job}.here").touch()
+        deadline = time.monotonic() + 120
+        while len(list(tmp_path.glob("*.here"))) < 2 and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return sys.modules["ray"].get_runtime_context().get_node_id()
+
+    assert len(set(spread(meet, range(2), address))) == 2
     assert cli("embed", "--ray", address, "-p", project.folder, "--json") == {"embedded": 160, "cached": 0}
     assert Project(project.folder).embed()["cached"] == 160
     on_cluster = embeddings(project.corpus(), project.settings.encoder)
