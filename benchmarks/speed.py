@@ -3,7 +3,8 @@
 python benchmarks/speed.py [embed] [tune] [select] [start]
 
 Imports and loading weights are outside the timings, except under `start`. CRYLOOP_WAV2VEC names another checkpoint,
-CRYLOOP_WHISPER another default encoder, and CRYLOOP_SHARE multiplies the amount of audio.
+CRYLOOP_WHISPER another default encoder, CRYLOOP_PRECISION another precision for embedding, and CRYLOOP_SHARE
+multiplies the amount of audio.
 """
 
 import os
@@ -26,6 +27,7 @@ from shared import data, print_table
 
 WAV2VEC = os.environ.get("CRYLOOP_WAV2VEC", "facebook/wav2vec2-base-960h")
 WHISPER = os.environ.get("CRYLOOP_WHISPER")
+PRECISION = os.environ.get("CRYLOOP_PRECISION")
 SHARE = float(os.environ.get("CRYLOOP_SHARE", "1"))
 EPOCHS = 2
 
@@ -47,6 +49,7 @@ def row(work: str, peer: tuple[float, float], ours: tuple[float, float], remark:
 
 
 def our_embedding(paths: list[Path], options: dict) -> tuple[float, np.ndarray]:
+    options |= {"precision": PRECISION}
     cryloop.embed(paths[:4], **options)
     return timed(lambda: np.asarray(cryloop.embed(paths, **options)))
 

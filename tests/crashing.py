@@ -13,9 +13,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cryloop import Project, synthetic
-from cryloop.intake import embed  # noqa: F401
+from cryloop.caching import embed  # noqa: F401
 from cryloop.rounds import stored  # noqa: F401
-from cryloop_platform import encoders
+from cryloop_platform import embedder, encoders  # noqa: F401
 from cryloop_platform.corpus import file_hash
 from cryloop_platform.intake.sources import read_source
 from cryloop_platform.store import Store

@@ -14,17 +14,13 @@ from cryloop.models import make_model
 from cryloop.spreading import spread
 from cryloop_platform.config import load_settings
 from cryloop_platform.embedding import embeddings
-from test_models import training_rows
+from test_models import training_rows, without_dropout
 
 
 @pytest.mark.parametrize("preset", ["fusion-input", "wav2vec2-linear"])
 def test_two_ddp_processes_match_one(labelled_project, tiny_encoders, tmp_path, preset):
     """With no dropout, which each process draws for itself."""
-    import transformers
-
-    checkpoint = shutil.copytree(tiny_encoders["wav2vec2"], tmp_path / "weights")
-    no_dropout = {f"{name}_dropout": 0.0 for name in ("hidden", "attention", "activation", "feat_proj")}
-    transformers.AutoConfig.from_pretrained(checkpoint, **no_dropout).save_pretrained(checkpoint)
+    checkpoint = without_dropout(tiny_encoders["wav2vec2"], tmp_path / "weights")
     shared = [
         "training.epochs=3",
         "training.batch=7",

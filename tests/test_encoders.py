@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import numpy as np
@@ -7,9 +8,11 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from cryloop import Project, UserError, embed
-from cryloop_platform import audio
-from cryloop_platform.embedding import Embedder, embeddings, padded
+from cryloop_platform import audio, feed, parallel, precision
+from cryloop_platform.embedder import Embedder, padded
+from cryloop_platform.embedding import embeddings
 from cryloop_platform.encoders import load_encoder
+from cryloop_platform.precision import machine
 from cryloop_platform.settings import EncoderSettings
 
 WAVES = [np.random.default_rng(n).normal(0.02, 0.1, n).astype(np.float32) for n in (640, 1001, 7777, 16_000, 16_001)]
@@ -51,19 +54,45 @@ def test_whisper_gives_what_transformers_gives_on_30_seconds(tiny_encoders):
 
 
 @pytest.mark.parametrize("family", ["whisper", "wav2vec2", "wav2vec2-large", "hubert", "wavlm"])
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_an_embedding_does_not_depend_on_its_batch(tiny_encoders, family, precision):
-    embedder = Embedder(EncoderSettings(name=str(tiny_encoders[family]), layers=[0, 2], precision=precision))
+@pytest.mark.parametrize("form", ["float32", "bfloat16", "int8"])
+def test_an_embedding_does_not_depend_on_its_batch(tiny_encoders, family, form):
+    embedder = Embedder(EncoderSettings(name=str(tiny_encoders[family]), layers=[0, 2], precision=form))
     together = dict(embedder.vectors(enumerate(WAVES)))
     for row, wave in enumerate(WAVES):
         ((_, alone),) = embedder.vectors([(0, wave)])
-        assert np.allclose(alone, together[row], atol=2e-4 if precision == "float32" else 0.06)
+        assert np.allclose(alone, together[row], atol=2e-4 if form == "float32" else 0.06)
 
 
 @pytest.mark.parametrize("options", [{}, {"encoder": "facebook/wav2vec2-base-960h", "layer": 12, "pooling": "mean"}])
 def test_the_fast_path_agrees_with_float32_on_real_weights(data, options):
     paths = sorted((data / "cries/audio").iterdir())[:3] + sorted((data / "digits/audio").iterdir())[::500]
-    assert cosines(*(np.asarray(embed(paths, precision=name, **options)) for name in ("auto", "float32"))).min() > 0.98
+    plain, auto, int8 = (np.asarray(embed(paths, precision=name, **options)) for name in ("float32", "auto", "int8"))
+    assert cosines(plain, auto).mean() > 0.98 and cosines(plain, int8).mean() > 0.98 and (plain != int8).any()
+    assert not machine().has_bfloat16 or cosines(plain, auto).min() > 0.98
+
+
+@pytest.mark.parametrize(
+    ("has_gpu", "has_bfloat16", "embedding", "training"),
+    [(0, 0, "int8", "float32"), (0, 1, "bfloat16", "bfloat16"), (1, 0, "float32", "float32")],
+)
+def test_the_precision_follows_the_machine(monkeypatch, has_gpu, has_bfloat16, embedding, training):
+    monkeypatch.setattr(precision, "machine", lambda: precision.Machine(has_gpu, has_bfloat16))
+    assert (precision.embedding_precision("auto"), precision.training_precision("auto")) == (embedding, training)
+    assert precision.embedding_precision("float32") == "float32"
+
+
+def test_decoding_in_processes_gives_the_same_waves_and_errors(project, tmp_path, monkeypatch):
+    audio.write_wav(str(tmp_path / "long.wav"), np.tile(WAVES[3], 310))
+    project.ingest(tmp_path / "long.wav", infant_from="file")
+    alone = list(project.corpus().waves())
+    monkeypatch.setattr(feed, "DECODERS", 2)
+    monkeypatch.setattr(parallel, "PROCESSES_PAY_FROM_S", 0)
+    assert set(parallel.map_in_processes(lambda _: os.getpid(), list(range(20)), 2)) - {os.getpid()}
+    for (row, wave), (expected_row, expected) in zip(project.corpus().waves(), alone, strict=True):
+        assert row == expected_row and np.array_equal(wave, expected)
+    (tmp_path / "long.wav").unlink()
+    with pytest.raises(UserError, match="has gone or changed"):
+        list(project.corpus().waves())
 
 
 def test_embed_gives_one_row_a_file(tmp_path, manifest, tiny_encoders):
@@ -98,11 +127,11 @@ def test_the_cache_is_keyed_by_content_and_settings(project, manifest, tmp_path)
     assert project.embed() == {"embedded": 1, "cached": 160}
     for other in ("encoder.pooling=mean", "encoder.layers=[1]"):
         assert Project(project.folder, overrides=[other]).embed()["cached"] == 0
-    both = [
+    cached = [
         Project(project.folder, overrides=[f"encoder.precision={name}"]).embed()["cached"]
-        for name in ("float32", "bfloat16")
+        for name in ("float32", "bfloat16", "int8")
     ]
-    assert sorted(both) == [0, 161]
+    assert sorted(cached) == [0, 0, 161]
 
 
 @pytest.mark.parametrize("name", ["vectors", "index"])

@@ -1,8 +1,10 @@
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+import transformers
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 
@@ -11,12 +13,19 @@ from cryloop.models import make_model
 from cryloop.saved import load_model, save_model
 from cryloop_platform.config import load_settings, preset_names
 from cryloop_platform.corpus import Sounds
-from cryloop_platform.models import batches, classical, module
+from cryloop_platform.models import batches, classical, module, replay
 from cryloop_platform.models.consistency import FixMatch, FreeMatch
 from cryloop_platform.models.schedules import learning_rate
 
 NOT_SERVED = ("xception", "mobilenet")  # by every mirror of the hub, so they run with random weights
 SHORT = ["training.epochs=1", "training.batch=4", "model.input_s=2"]
+
+
+def without_dropout(checkpoint, folder):
+    shutil.copytree(checkpoint, folder)
+    no_dropout = {f"{name}_dropout": 0.0 for name in ("hidden", "attention", "activation", "feat_proj")}
+    transformers.AutoConfig.from_pretrained(folder, **no_dropout).save_pretrained(folder)
+    return folder
 
 
 def training_rows(project):
@@ -211,3 +220,18 @@ def test_the_saved_svm_and_forest_answer_as_scikit_learn_does():
     assert np.allclose(
         np.exp(classical.forest_logits(classical.fit_forest(X, y, ones, 2, 0, n_estimators=20), new)) - 1e-3, expected
     )
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_replayed_steps_train_as_plain_ones_do(labelled_project, tiny_encoders, tmp_path, monkeypatch):
+    shared = ["training.epochs=3", "training.batch=7", "training.rate=1e-3", "training.precision=float32"]
+    checkpoint = without_dropout(tiny_encoders["wav2vec2"], tmp_path / "weights")
+    settings = load_settings(None, "wav2vec2-linear", [*shared, f"model.checkpoint={checkpoint}"])
+    rows, proba, recorded, record = training_rows(labelled_project), [], [], replay.Replayed._recorded
+    monkeypatch.setattr(replay.Replayed, "_recorded", lambda *given: recorded.append(1) or record(*given))
+    for graphs in (0, 6):
+        monkeypatch.setattr(replay, "_MOST_GRAPHS", graphs)
+        (model := make_model(settings, 3)).fit(rows)
+        proba.append(model.predict_proba(rows.corpus))
+        assert bool(recorded) == bool(graphs)
+    assert np.abs(proba[0] - proba[1]).max() < 2e-3

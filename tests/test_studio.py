@@ -13,7 +13,7 @@ import pytest
 
 from conftest import as_flags, free_port, wait_for
 from cryloop import Project, UserError, feeding, live, teamwork
-from cryloop.intake import unembedded
+from cryloop.caching import unembedded
 from cryloop_labeling.consensus import settle
 from cryloop_labeling.studio.client import Client, StudioDown
 from cryloop_labeling.studio.queue import Studio

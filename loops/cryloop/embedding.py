@@ -1,16 +1,16 @@
 """`embed`: files to vectors, with no project."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from cryloop_platform.clips import clips_of_file
+from cryloop_platform.clips import numbered_clips
 from cryloop_platform.config import load_settings
-from cryloop_platform.corpus import Numbered
-from cryloop_platform.embedding import Embedder, view_names
+from cryloop_platform.embedder import Embedder
+from cryloop_platform.embedding import view_names
 from cryloop_platform.errors import UserError
-from cryloop_platform.settings import ClipSettings
+from cryloop_platform.feed import decoded
 from cryloop_platform.views import Embeddings
 
 
@@ -24,7 +24,7 @@ def embed(
     """One row a file; a file of over 10 s gets the mean of its windows.
 
     By default the row holds several layers as named views, which `select` and `Learner` weigh for themselves.
-    With `layer`, it is a plain matrix. `pooling` is mean, mean+std or loud, and `precision` float32 or bfloat16.
+    With `layer`, it is a plain matrix. `pooling` is mean, mean+std or loud; `precision` float32, bfloat16 or int8.
     """
     files = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
     if not files:
@@ -36,14 +36,9 @@ def embed(
         "precision": precision,
     }
     settings = load_settings(encoder={name: value for name, value in given.items() if value is not None}).encoder
-
-    def waves() -> Iterator[Numbered]:
-        for row, path in enumerate(files):
-            yield from ((row, wave) for _, wave in clips_of_file(path, ClipSettings()))
-
     embedder = Embedder(settings)
     totals, counts = np.zeros((len(files), embedder.width), np.float32), np.zeros((len(files), 1), np.float32)
-    for row, vector in embedder.vectors(waves()):
+    for row, vector in embedder.vectors(decoded(numbered_clips, list(enumerate(files)))):
         totals[row] += vector
         counts[row] += 1
     return Embeddings(totals / counts, view_names(settings)) if layer is None else totals / counts

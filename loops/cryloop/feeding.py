@@ -8,7 +8,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from cryloop import wording
-from cryloop.intake import Intake, Source, unembedded
+from cryloop.caching import unembedded
+from cryloop.intake import Intake, Source
 from cryloop.workspace import Workspace
 from cryloop_platform.audio import RATE
 from cryloop_platform.embedding import vectoriser

@@ -1,25 +1,18 @@
-"""`ingest` and `embed` on a project."""
+"""`ingest` on a project."""
 
-import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from cryloop.spreading import spread
 from cryloop.workspace import Workspace
 from cryloop_platform.annotations import Finder
-from cryloop_platform.corpus import Corpus, Vectoriser, computed
 from cryloop_platform.errors import UserError
 from cryloop_platform.intake.infants import import_infant_table, unmatched
 from cryloop_platform.intake.ingest import Ingest
 from cryloop_platform.intake.sources import Row, Skipped, read_source
 from cryloop_platform.intake.vocabulary import Vocabulary
 from cryloop_platform.progress import track
-
-_RAY_JOB = 128  # clips
 
 
 @dataclass(frozen=True)
@@ -81,38 +74,3 @@ def ingest(workspace: Workspace, source: Source) -> dict[str, Any]:
     for _ in track(each_file(), "Reading files", intake.files):
         pass
     return intake.result()
-
-
-def unembedded(workspace: Workspace) -> tuple[Corpus, int]:
-    """The clips that the cache lacks, and how many it holds."""
-    from cryloop_platform.embedding import vectoriser
-
-    corpus = workspace.corpus()
-    held = corpus.vector_cache(vectoriser(workspace.settings.encoder)).holds(corpus.keys)
-    return corpus[~held], int(held.sum())
-
-
-def embed(workspace: Workspace, ray: str | None = None) -> dict[str, int]:
-    from cryloop_platform.embedding import vectoriser
-    from cryloop_platform.hardware import resolve_precision
-
-    with workspace.alone("embed"):
-        (missing, cached), encoder = unembedded(workspace), workspace.settings.encoder
-        if ray:
-            # Every node works in this machine's precision, whatever its own would be.
-            encoder = encoder.model_copy(update={"precision": resolve_precision(encoder.precision)})
-            order, cache = (
-                np.argsort(missing.clips["recording"], kind="stable"),
-                missing.vector_cache(vectoriser(encoder)),
-            )
-            jobs = [order[at : at + _RAY_JOB] for at in range(0, len(order), _RAY_JOB)]
-            done = spread(functools.partial(_embedded_rows, missing, vectoriser(encoder)), jobs, ray)
-            for rows, vectors in zip(jobs, track(done, "Embedding", len(jobs)), strict=True):
-                cache.add(missing.keys[rows], vectors)
-        elif len(missing):
-            sum(missing.fill_cache(vectoriser(encoder)))
-        return {"embedded": len(missing), "cached": cached}
-
-
-def _embedded_rows(corpus: Corpus, vectoriser: Vectoriser, rows: np.ndarray) -> np.ndarray:
-    return computed(corpus[rows], vectoriser)

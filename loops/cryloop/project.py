@@ -56,7 +56,7 @@ class Project(Workspace):
         )
 
     def embed(self, ray: str | None = None) -> Result:
-        from cryloop.intake import embed
+        from cryloop.caching import embed
 
         return embed(self, ray)
 

@@ -8,7 +8,10 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
+from cryloop_platform.embedding import resolved
 from cryloop_platform.errors import UserError
+from cryloop_platform.precision import machine
+from cryloop_platform.progress import say_once
 from cryloop_platform.settings import Settings
 
 if TYPE_CHECKING:
@@ -32,6 +35,7 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
 def save_model(folder: Path, model: "Model", settings: Settings, classes: list[str], **facts: Any) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     write_arrays(folder / "weights.safetensors", model.state())
+    settings = settings.model_copy(update={"encoder": resolved(settings.encoder)})
     write_description(
         folder,
         {"format": FORMAT, "classes": classes, "settings": settings.model_dump(mode="json", include=_KEPT), **facts},
@@ -57,6 +61,10 @@ def settings_of(folder: Path) -> Settings:
     settings = Settings.model_validate(read_description(folder)["settings"])
     if (own := folder.absolute() / "pretrained").is_dir():
         settings.encoder.name = settings.model.checkpoint = str(own)
+    uses_encoder = settings.model.kind == "head" or settings.level == "region"
+    if uses_encoder and settings.encoder.precision == "bfloat16" and not machine().has_bfloat16:
+        say_once("The model was fitted on bfloat16 vectors. This machine lacks bfloat16, and gives it float32 ones.")
+        settings.encoder.precision = "float32"
     return settings
 
 

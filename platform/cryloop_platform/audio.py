@@ -28,6 +28,7 @@ _LOCAL_ONLY = {
 _BLOCK_S = 10
 
 Span = tuple[int, int]  # start and end, in samples at RATE
+Numbered = tuple[int, np.ndarray]  # a row's number, with its wave or its vector
 
 
 class UnreadableAudio(UserError):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from cryloop_platform import audio
-from cryloop_platform.audio import RATE, Span, UnreadableAudio
+from cryloop_platform.audio import RATE, Numbered, Span, UnreadableAudio
 from cryloop_platform.settings import ClipSettings
 
 TOO_SHORT = "shorter than 40 ms"
@@ -45,6 +45,11 @@ def clips_of_file(path: Path, settings: ClipSettings) -> Iterator[tuple[Span, np
     if samples < audio.MIN_SAMPLES:
         raise UnreadableAudio(path, TOO_SHORT)
     yield (0, samples), np.concatenate(head)
+
+
+def numbered_clips(file: tuple[int, Path]) -> Iterator[Numbered]:
+    """A file's clips under the default settings, each with the file's number."""
+    return ((file[0], wave) for _, wave in clips_of_file(file[1], ClipSettings()))
 
 
 def windows_of(wave: np.ndarray, samples: int) -> np.ndarray:

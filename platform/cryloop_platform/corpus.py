@@ -10,7 +10,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from cryloop_platform.audio import Numbered, Span, read_spans
 from cryloop_platform.errors import UserError
+from cryloop_platform.feed import decoded
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Subject
 from cryloop_platform.vector_cache import VectorCache
@@ -19,7 +21,6 @@ _CLIP = np.dtype(
     [("key", "<i8"), ("recording", "<i8"), ("start", "<i8"), ("stop", "<i8"), ("infant", "<i8"), ("is_test", "?")]
 )
 _SAVE_EVERY = 256
-Numbered = tuple[int, np.ndarray]
 
 
 class Vectoriser(NamedTuple):
@@ -91,6 +92,11 @@ def file_stamp(path: Path) -> str:
 def file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def _read(file: tuple[Recording, list[int], list[Span]]) -> Iterator[Numbered]:
+    recording, rows, spans = file
+    return zip(rows, read_spans(recording.checked_path(), spans), strict=True)
 
 
 @dataclass(frozen=True)
@@ -165,13 +171,10 @@ class Corpus:
         ]
 
     def waves(self) -> Iterator[Numbered]:
-        from cryloop_platform.audio import read_spans
-
         order = np.lexsort((self.clips["start"], self.clips["recording"])).tolist()
-        for _, group in itertools.groupby(order, key=self.clips["recording"].__getitem__):
-            rows = list(group)
-            spans = self.clips[rows][["start", "stop"]].tolist()
-            yield from zip(rows, read_spans(self.recording(rows[0]).checked_path(), spans), strict=True)
+        by_file = [list(rows) for _, rows in itertools.groupby(order, key=self.clips["recording"].__getitem__)]
+        spans = self.clips[["start", "stop"]]
+        return decoded(_read, [(self.recording(rows[0]), rows, spans[rows].tolist()) for rows in by_file])
 
     def vector_cache(self, vectoriser: Vectoriser) -> VectorCache:
         return VectorCache(self.cache / "vectors" / vectoriser.name)

@@ -1,11 +1,12 @@
-"""What this machine can do, and how to use all of it."""
+"""Where torch runs, and how it gets all of the cores."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import torch
+
+from cryloop_platform.parallel import map_ahead
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -17,17 +18,6 @@ torch.backends.cuda.enable_cudnn_sdp(False)
 
 def device() -> torch.device:
     return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
-
-
-def resolve_precision(wanted: str) -> str:
-    """bfloat16 is emulated, and slow, where the processor lacks it."""
-    if wanted != "auto":
-        return wanted
-    if torch.cuda.is_available():
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
-    return "bfloat16" if native else "float32"
 
 
 def map_on_cores(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
@@ -43,14 +33,8 @@ def map_on_cores(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         if gpu:
             torch.cuda.set_device(gpu)
 
-    pending: deque[Future[R]] = deque()
     try:
         with ThreadPoolExecutor(workers, initializer=start) as pool:
-            for item in items:
-                pending.append(pool.submit(work, item))
-                if len(pending) > 3 * workers:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+            yield from map_ahead(pool, work, items, 3 * workers)
     finally:
         torch.set_num_threads(cores)

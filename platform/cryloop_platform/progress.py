@@ -1,5 +1,6 @@
 """Progress and notices, on standard error so that `--json` stays clean."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
@@ -12,6 +13,9 @@ console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
 def say(message: str) -> None:
     console.print(message)
+
+
+say_once = functools.cache(say)
 
 
 def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:

@@ -39,7 +39,7 @@ class EncoderSettings(Section):
         [1, 2, 3, 4, 5], "Hidden states to keep; the encoder stops at the last.", min_length=1
     )
     pooling: Pooling = about("loud", "Over time: mean, mean+std, or loud (both, weighted by amplitude).")
-    precision: Literal["auto", "float32", "bfloat16"] = about("auto", "auto is bfloat16 where the machine has it.")
+    precision: Literal["auto", "float32", "bfloat16", "int8"] = about("auto", "auto is the machine's fastest.")
 
 
 class ModelSettings(Section):

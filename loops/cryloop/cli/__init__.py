@@ -1,5 +1,7 @@
 """The command line. Commands are plain functions that import what they need when they run."""
 
+import atexit
+import gc
 import io
 import signal
 import sqlite3
@@ -19,6 +21,10 @@ app.add_typer(people.classes, name="classes")
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a service manager's stop is a Ctrl-C
+    # Importing torch and transformers makes a million objects. Searching them for cycles, over and over and once
+    # more at exit, took a third of a short command's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

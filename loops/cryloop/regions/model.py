@@ -10,9 +10,11 @@ from torch import nn
 
 from cryloop.models import Arrays, HeadModel
 from cryloop.regions import frames as framing
+from cryloop_platform.audio import Numbered
 from cryloop_platform.calibration import sharpness
-from cryloop_platform.corpus import Clips, Corpus, Numbered
-from cryloop_platform.embedding import Embedder, vectoriser
+from cryloop_platform.corpus import Clips, Corpus
+from cryloop_platform.embedder import Embedder
+from cryloop_platform.embedding import vectoriser
 from cryloop_platform.folds import validation_infants
 from cryloop_platform.labelled import Labelled
 from cryloop_platform.scores import MIN_INFANTS, Scored, score

@@ -11,14 +11,14 @@ from cryloop import saved
 from cryloop.serving import familiarity
 from cryloop_platform.clips import windows_of
 from cryloop_platform.corpus import Clips, Sounds
-from cryloop_platform.errors import UserError, needs_extra, unknown
+from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.tables import folded
 
 
 class OnnxModel:
     def __init__(self, path: Path) -> None:
-        with needs_extra("onnx"):
-            import onnxruntime
+        import onnxruntime
+
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # a monitor idles between windows

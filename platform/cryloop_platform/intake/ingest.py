@@ -4,15 +4,15 @@ import json
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
-from cryloop_platform import annotations, audio
-from cryloop_platform.audio import MIN_SAMPLES, RATE, AudioInfo, Span, UnreadableAudio
+from cryloop_platform import annotations
+from cryloop_platform.audio import MIN_SAMPLES, RATE, Span
 from cryloop_platform.clips import TOO_SHORT, clip_key, cut
-from cryloop_platform.corpus import Recording, file_hash, file_stamp, recordings_in_use, stored_recording
+from cryloop_platform.corpus import Recording, recordings_in_use, stored_recording
 from cryloop_platform.errors import UserError
 from cryloop_platform.intake.infants import enrol_and_split
+from cryloop_platform.intake.reading import File, read_files
 from cryloop_platform.intake.sources import Row, Skipped
 from cryloop_platform.intake.vocabulary import Vocabulary
 from cryloop_platform.settings import Settings
@@ -23,7 +23,6 @@ from cryloop_platform.tables import folded
 _LONGEST_CLIP = 30 * RATE
 _END_SLACK = RATE // 10  # decoders disagree about a compressed file's length by a frame or two
 _COMMIT_EVERY_S = 2
-_READERS = 2  # decoding holds the GIL between packets, so more only get in each other's way
 
 
 @dataclass
@@ -33,14 +32,6 @@ class Ingested:
     labels: int = 0
     moved: int = 0
     skipped: list[Skipped] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class _File:
-    rows: list[Row]
-    hash: str
-    stamp: str
-    info: AudioInfo
 
 
 class Ingest:
@@ -53,9 +44,6 @@ class Ingest:
         self.result = Ingested()
         self.imported = store.imported()
         self.claimed: dict[Subject, tuple[Label, str] | None] = {}  # None once two rows disagree
-        known = store.rows("SELECT path, stamp, hash, samples, codec, sample_rate FROM recordings")
-        self.hashes = {(row[0], row[1]): row[2] for row in known}
-        self.infos = {row[2]: AudioInfo(*row[3:]) for row in known}
 
     def run(self, rows: Sequence[Row]) -> Iterator[int]:
         """Yields the number of files done, after each commit."""
@@ -63,16 +51,14 @@ class Ingest:
         self._check_labels(rows)
         self.infants = enrol_and_split(self.store, self.settings, rows, self.vocabulary)
         files, lost = _across_infants(rows), self._retire_lost()
-        waiting: list[_File | Skipped] = []
-        committed, done = time.monotonic(), 0
-        with ThreadPoolExecutor(_READERS) as pool:
-            while done < len(files):
-                waiting += pool.map(self._read, files[done : done + _READERS])
-                done = min(done + _READERS, len(files))
-                if done == len(files) or time.monotonic() - committed > _COMMIT_EVERY_S:
-                    self._commit(waiting)
-                    yield done
-                    waiting, committed = [], time.monotonic()
+        read = read_files(self.store, [own[0].path for own in files])
+        waiting, committed = [], time.monotonic()
+        for done, pair in enumerate(zip(files, read, strict=True), 1):
+            waiting.append(pair)
+            if done == len(files) or time.monotonic() - committed > _COMMIT_EVERY_S:
+                self._commit(waiting)
+                yield done
+                waiting, committed = [], time.monotonic()
         self._save_labels()
         for recording, file in lost.items():
             if not self.store.value("SELECT 1 FROM clips WHERE recording = ?", recording):
@@ -105,43 +91,27 @@ class Ingest:
                         f"{row.where} labels {what} {row.label!r}, but {earlier.where} labels it {earlier.label!r}."
                     )
 
-    def _read(self, rows: list[Row]) -> _File | Skipped:
-        path = rows[0].path
-        try:
-            if not path.is_file():
-                return Skipped(str(path), "there is no such file")
-            if not 0 < path.stat().st_size <= audio.MAX_BYTES:
-                return Skipped(str(path), f"empty, or larger than the limit of {audio.MAX_BYTES >> 30} GiB")
-            stamp = file_stamp(path)
-            content = self.hashes.get((str(path), stamp)) or file_hash(path)
-            info = self.infos.get(content) or audio.inspect(path)
-        except UnreadableAudio as error:
-            return Skipped(str(path), error.reason)
-        except OSError as error:
-            return Skipped(str(path), f"unreadable ({error.strerror})")
-        return _File(rows, content, stamp, info) if info.samples >= MIN_SAMPLES else Skipped(str(path), TOO_SHORT)
-
-    def _commit(self, files: list[_File | Skipped]) -> None:
+    def _commit(self, files: list[tuple[list[Row], File | Skipped]]) -> None:
         with self.store.transaction():
-            for file in files:
+            for rows, file in files:
                 if isinstance(file, Skipped):
                     self.result.skipped.append(file)
                     continue
                 try:
-                    self._add(file)
+                    self._add(file, rows)
                 except UserError as error:
-                    self._skip(file.rows[0], str(error))
+                    self._skip(rows[0], str(error))
 
     def _skip(self, row: Row, reason: str) -> None:
         self.result.skipped.append(Skipped(str(row.path), reason))
 
-    def _add(self, file: _File) -> None:
-        row = file.rows[0]
+    def _add(self, file: File, rows: list[Row]) -> None:
+        row = rows[0]
         infant = self.infants.get(folded(row.infant))
         if infant is None or self.store.value("SELECT 1 FROM forgotten WHERE digest = ?", self.store.digest(file.hash)):
             raise UserError("its infant was forgotten")
-        rows, regions = self._annotated(file)
-        recording = self._recording(file, infant)
+        rows, regions = self._annotated(file, rows)
+        recording = self._recording(file, row, infant)
         if regions is not None:
             self._claim(Label(Subject(infant, file.hash, 0, file.info.samples), None, regions, self.source), row)
         for row in rows:
@@ -151,10 +121,10 @@ class Ingest:
                     subject = Subject(infant) if self.settings.level == "infant" else Subject(infant, file.hash, *span)
                     self._claim(Label(subject, class_id, None, self.source), row)
 
-    def _annotated(self, file: _File) -> tuple[list[Row], tuple[Region, ...] | None]:
+    def _annotated(self, file: File, rows: list[Row]) -> tuple[list[Row], tuple[Region, ...] | None]:
         """The rows that become clips and, at the region level, the regions that cover the whole recording."""
-        row, level = file.rows[0], self.settings.level
-        marked = [row for row in file.rows if row.span_s]
+        row, level = rows[0], self.settings.level
+        marked = [row for row in rows if row.span_s]
         found = None if marked or (level == "infant" and not self.vocabulary.only) else self.marks.find(row.path)
         if found:
             marks = annotations.read(found, file.info.samples / RATE, file.info.sample_rate)
@@ -165,22 +135,22 @@ class Ingest:
         elif not marked:
             if self.vocabulary.only and level != "region":
                 raise UserError("--only needs an annotation file, and it has none")
-            return file.rows, None
+            return rows, None
         classes = [self.vocabulary.class_of(mark.label, mark.where) for mark in marked]
         if level != "region":
             # A recording's own label, such as a diagnosis, goes to the spans whose label only chose them.
             relabelled = [
                 replace(m, label=row.label) if found and c is None else m for m, c in zip(marked, classes, strict=True)
             ]
-            return relabelled if found else file.rows, None
+            return relabelled if found else rows, None
         times = [_samples(mark, file.info.samples) for mark in marked]
         regions = [
             Region(*span, class_id) for span, class_id in zip(times, classes, strict=True) if class_id is not None
         ]
         return [replace(row, span_s=None, label="")], tuple(sorted(regions))
 
-    def _recording(self, file: _File, infant: int) -> int:
-        row, store = file.rows[0], self.store
+    def _recording(self, file: File, row: Row, infant: int) -> int:
+        store = self.store
         query = "SELECT r.id, path, infant, name FROM recordings r JOIN infants i ON i.id = infant WHERE hash = ?"
         if not (stored := store.rows(query, file.hash)):
             self.result.added += 1

@@ -17,6 +17,7 @@ from cryloop_platform.corpus import Clips, Corpus
 from cryloop_platform.errors import UserError
 from cryloop_platform.folds import infant_folds
 from cryloop_platform.models.fronts import SUMMARY_COLUMNS, Front, Summaries, Windows, prepared
+from cryloop_platform.precision import training_precision
 from cryloop_platform.settings import Settings
 
 Arrays = dict[str, np.ndarray]
@@ -103,7 +104,7 @@ class ClassicalModel:
     def _front(self, pretrained: bool) -> Front:
         model = self.settings.model
         front = Summaries(model, pretrained) if model.features[0] in SUMMARY_COLUMNS else Windows(model)
-        front.precision = hardware.resolve_precision(self.settings.training.precision)
+        front.precision = training_precision(self.settings.training.precision)
         return front.to(hardware.device())
 
     def _rows(self, clips: Clips) -> tuple[np.ndarray, np.ndarray]:

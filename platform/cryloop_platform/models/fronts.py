@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from cryloop_platform import hardware
-from cryloop_platform.audio import RATE
+from cryloop_platform.audio import RATE, Numbered
 from cryloop_platform.checkpoints import image_backbone
 from cryloop_platform.clips import windows_of
-from cryloop_platform.corpus import Clips, Numbered, Vectoriser
+from cryloop_platform.corpus import Clips, Vectoriser
 from cryloop_platform.errors import UserError
 from cryloop_platform.features import gfcc, harmonic
 from cryloop_platform.features.spectral import IMAGES, decibels, min_max

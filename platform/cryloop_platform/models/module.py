@@ -44,6 +44,12 @@ class Classifier(lightning.LightningModule):
     def setup(self, stage: str) -> None:
         self.epochs.rank = self.global_rank
 
+    def on_train_start(self) -> None:
+        self.network.replay_steps(self.device.type == "cuda" and self.epochs.processes == 1 and not self.consistency)
+
+    def on_train_end(self) -> None:
+        self.network.replay_steps(False)
+
     def transfer_batch_to_device(self, batch: Batch, device: torch.device, dataloader_idx: int) -> Batch:
         """A network moves its inputs itself, once they are one tensor."""
         return batch._replace(targets=batch.targets.to(device), weights=batch.weights.to(device))

@@ -19,6 +19,9 @@ class Network(nn.Module):
     def adapt(self, inputs: Sequence[Tensor]) -> None:
         """Sees the training inputs once, before training."""
 
+    def replay_steps(self, is_wanted: bool) -> None:
+        """Whether training may replay recorded steps, which needs one GPU and one pass through the network a step."""
+
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         return ()
 

@@ -1,23 +1,27 @@
 """A self-supervised speech encoder, fine-tuned: frozen convolutions, the transformer, mean pooling, a linear head."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
 from torchaudio.functional import preemphasis
 
 from cryloop_platform import hardware
-from cryloop_platform.corpus import Clips, Numbered
-from cryloop_platform.embedding import batches_by_length, padded, pool
+from cryloop_platform.audio import Numbered
+from cryloop_platform.corpus import Clips
+from cryloop_platform.embedder import batches_by_length, padded, pool
 from cryloop_platform.encoders import load_encoder
 from cryloop_platform.encoders.base import Encoder, valid
 from cryloop_platform.errors import UserError
 from cryloop_platform.models.fronts import Front
 from cryloop_platform.models.network import Network
+from cryloop_platform.models.replay import Replayed
 from cryloop_platform.settings import ModelSettings
 
 _FRAME_STEP = 4  # few distinct shapes, because kernels are set up anew for each
+_REPLAYED_ROWS, _REPLAYED_FRAMES = 8, 64
+_FILLS_A_GPU = 4096  # frames in a batch
 
 
 class _Convolutions(Front):
@@ -50,14 +54,26 @@ class Speech(Network):
         for convolutions in encoder.convolutions():
             convolutions.requires_grad_(False)
         super().__init__(_Convolutions(encoder, settings.pre_emphasis), encoder, encoder.width, classes)
+        self.replayed: Replayed | None = None
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         return self.body.parameters()
 
-    def embed(self, inputs: Sequence[Tensor]) -> Tensor:
-        device = self.classifier.weight.device
-        frames = torch.tensor([len(clip) for clip in inputs], device=device)
-        features = nn.utils.rnn.pad_sequence(list(inputs), batch_first=True).to(device)
-        features = nn.functional.pad(features, (0, 0, 0, -features.shape[1] % _FRAME_STEP))
+    def replay_steps(self, is_wanted: bool) -> None:
+        self.replayed = Replayed(self.body, self._pooled) if is_wanted else None
+
+    def _pooled(self, features: Tensor, frames: Tensor) -> Tensor:
         weights = valid(frames, features.shape[1]) / frames[:, None]
         return pool(self.body.states(features, frames)[-1], weights[:, None], "mean")
+
+    def embed(self, inputs: Sequence[Tensor]) -> Tensor:
+        features, device = nn.utils.rnn.pad_sequence(list(inputs), batch_first=True), self.classifier.weight.device
+        count, longest = features.shape[:2]
+        run: Callable[..., Tensor] = self._pooled
+        rows, size = count, longest + -longest % _FRAME_STEP
+        if self.replayed and self.training and count * longest < _FILLS_A_GPU:
+            # Padding is nearly free there, and every new shape is a new recording.
+            run, rows = self.replayed, count + -count % _REPLAYED_ROWS
+            size = max(_REPLAYED_FRAMES, 1 << (longest - 1).bit_length())
+        frames = torch.tensor([*map(len, inputs), *[1] * (rows - count)], device=device)
+        return run(nn.functional.pad(features.to(device), (0, 0, 0, size - longest, 0, rows - count)), frames)[:count]

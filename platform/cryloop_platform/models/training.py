@@ -24,6 +24,7 @@ from cryloop_platform.models.batches import Epochs, Inputs
 from cryloop_platform.models.consistency import CONSISTENCY, FixMatch
 from cryloop_platform.models.distributed import run_in_processes
 from cryloop_platform.models.network import Network
+from cryloop_platform.precision import training_precision
 from cryloop_platform.settings import Settings
 
 NETWORKS = {
@@ -43,7 +44,7 @@ class NetworkModel:
         if settings.model.network not in NETWORKS:
             raise unknown("network", settings.model.network, NETWORKS)
         self.settings, self.classes = settings, classes
-        self.precision = hardware.resolve_precision(settings.training.precision)
+        self.precision = training_precision(settings.training.precision)
         self.sharpness, self.seen = 1.0, np.ones(classes, bool)
 
     def _build(self, pretrained: bool) -> Network:

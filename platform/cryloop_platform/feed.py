@@ -1,0 +1,34 @@
+"""Decoding many files at once, for a GPU or for more cores than one decoder can feed."""
+
+import functools
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+from cryloop_platform.audio import RATE, Numbered
+from cryloop_platform.errors import UserError
+from cryloop_platform.parallel import map_in_processes
+
+T = TypeVar("T")
+DECODERS = (os.cpu_count() or 1) // 2
+_MOST_HELD = 300 * RATE
+
+
+def _held(read: Callable[[T], Iterable[Numbered]], file: T) -> list[Numbered] | None:
+    """None for a file that is too long to hold or cannot be read: the caller then streams it, or meets the error."""
+    waves, samples = [], 0
+    try:
+        for numbered in read(file):
+            waves.append(numbered)
+            if (samples := samples + len(numbered[1])) > _MOST_HELD:
+                return None
+    except UserError:
+        return None
+    return waves
+
+
+def decoded(read: Callable[[T], Iterable[Numbered]], files: list[T]) -> Iterator[Numbered]:
+    """The waves that `read` gives for each file, in order."""
+    ahead = map_in_processes(functools.partial(_held, read), files, DECODERS) if DECODERS > 1 else [None] * len(files)
+    for file, waves in zip(files, ahead, strict=True):
+        yield from read(file) if waves is None else waves

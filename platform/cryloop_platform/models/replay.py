@@ -1,0 +1,46 @@
+"""Training steps as CUDA graphs. With a few short clips a step, a GPU otherwise waits for Python to launch kernels."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_MOST_GRAPHS = 6  # each holds its own gradients
+
+
+class _Call(nn.Module):
+    def __init__(self, owner: nn.Module, function: Callable[..., Tensor]) -> None:
+        super().__init__()
+        self.owner, self.function = owner, function
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return self.function(*inputs)
+
+
+class Replayed:
+    """`function` of `owner`'s weights and its gradient, recorded once for each shape. Call it once a step."""
+
+    def __init__(self, owner: nn.Module, function: Callable[..., Tensor]) -> None:
+        self.call = _Call(owner, function)
+        self.weights = {name: weight for name, weight in self.call.named_parameters() if weight.requires_grad}
+        self.graphs: dict[tuple[torch.Size, ...], Any] = {}
+
+    def _recorded(self, inputs: tuple[Tensor, ...]) -> Any:
+        def step(*tensors: Tensor) -> Tensor:
+            weights = dict(zip(self.weights, tensors[len(inputs) :], strict=True))
+            return torch.func.functional_call(self.call, weights, tensors[: len(inputs)])
+
+        # New leaves on the same memory: the weights' own gradient nodes belong to another stream.
+        leaves = [weight.detach().requires_grad_() for weight in self.weights.values()]
+        mixed = torch.autocast("cuda", torch.bfloat16, torch.is_autocast_enabled("cuda"), cache_enabled=False)
+        with torch.random.fork_rng([inputs[0].device]), mixed:  # so that a resumed run draws the same dropout
+            return torch.cuda.make_graphed_callables(step, (*inputs, *leaves), 1, allow_unused_input=True)
+
+    def __call__(self, *inputs: Tensor) -> Tensor:
+        shapes = tuple(tensor.shape for tensor in inputs)
+        if shapes not in self.graphs:
+            if len(self.graphs) == _MOST_GRAPHS or not self.weights:
+                return self.call(*inputs)
+            self.graphs[shapes] = self._recorded(inputs)
+        return self.graphs[shapes](*inputs, *self.weights.values())
