@@ -53,9 +53,12 @@ def seconds(step: int, folder: Path) -> Iterator[tuple[str, float]]:
             f"`{name}`",
             timed(lambda words=words: subprocess.run(words, cwd=folder, check=True, capture_output=True))[0],
         )
-    embed, select, learner = cryloop.embed, cryloop.select, cryloop.Learner()
+    embed = cryloop.embed
+    select = cryloop.select
+    learner = cryloop.Learner()
     embed(rows[0].path)
-    y, groups = np.array([row.label * (n % 7 == 0) for n, row in enumerate(rows)]), [row.infant for row in rows]
+    y = np.array([row.label * (n % 7 == 0) for n, row in enumerate(rows)])
+    groups = [row.infant for row in rows]
     taken, X = timed(lambda: embed([row.path for row in rows]))
     yield "`embed()`, imported", taken
     yield "`select()`, imported", timed(lambda: select(X, y, 20, groups))[0]

@@ -87,10 +87,13 @@ def time_only() -> None:
 def main() -> None:
     settings = load_settings(preset="detector")
     study = load_study(Source(write_corpus(CACHE / "telephone")), settings, CACHE)
-    labelled, kinds = study.labelled, protocols.column(study, "kind")
+    labelled = study.labelled
+    kinds = protocols.column(study, "kind")
     waves = [wave for _, wave in sorted(labelled.corpus.waves(), key=lambda item: item[0])]
-    strata, infants = np.unique(kinds, return_inverse=True)[1], labelled.corpus.infants
-    folds, results = infant_folds(strata, infants, FOLDS, 0), defaultdict(list)
+    strata = np.unique(kinds, return_inverse=True)[1]
+    infants = labelled.corpus.infants
+    folds = infant_folds(strata, infants, FOLDS, 0)
+    results = defaultdict(list)
     for fold in range(FOLDS):
         # A quarter of the training infants sets the threshold. The peer also stops early on them.
         sets_threshold = np.zeros(len(folds), bool)

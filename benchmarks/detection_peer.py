@@ -38,7 +38,9 @@ def _window(wave: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def fine_tuned(waves: list[np.ndarray], y: np.ndarray, is_validation: np.ndarray) -> Peer:
     """Adam from 1e-3 on a cosine, batches of 32, up to 100 epochs with a patience of 10, and balanced classes."""
     torch.manual_seed(0)
-    model, rng, rows = Peer(), np.random.default_rng(0), np.flatnonzero(~is_validation)
+    model = Peer()
+    rng = np.random.default_rng(0)
+    rows = np.flatnonzero(~is_validation)
     optimiser = torch.optim.Adam(model.parameters(), 1e-3, weight_decay=1e-4, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 100, 1e-6)
     loss = nn.CrossEntropyLoss(torch.tensor(1 / np.bincount(y[rows]), dtype=torch.float32))

@@ -42,13 +42,12 @@ class Trial:
     def __init__(self, task: Task, seed: int) -> None:
         self.task, self.seed = task, seed
         self.pool_rows, self.test_rows, y, groups = draw(task, seed)
-        self.truth, self.test_y, self.groups, self.classes = (
-            y[self.pool_rows],
-            y[self.test_rows],
-            groups[self.pool_rows],
-            y.max() + 1,
-        )
-        self.fitted, self.peer_vectors = functools.cache(self._fitted), functools.cache(self._peer_vectors)
+        self.truth = y[self.pool_rows]
+        self.test_y = y[self.test_rows]
+        self.groups = groups[self.pool_rows]
+        self.classes = y.max() + 1
+        self.fitted = functools.cache(self._fitted)
+        self.peer_vectors = functools.cache(self._peer_vectors)
 
     def _fitted(self, encoder: str) -> tuple[Pool, list[np.ndarray]]:
         X = vectors(self.task.source, encoder)
@@ -87,7 +86,10 @@ class Trial:
         return rounds
 
     def ours(self, steps: Sequence[int], pseudo: str, encoder: str) -> list[dict]:
-        pool, past, learner, logits = self.fitted(encoder)[0], [], None, None
+        pool = self.fitted(encoder)[0]
+        past = []
+        learner = None
+        logits = None
 
         def pick(y: np.ndarray, n: int) -> np.ndarray:
             space, proba = (
@@ -118,7 +120,8 @@ class Trial:
         return self._replay(steps, pick, learn)
 
     def peer(self, steps: Sequence[int], name: str, encoder: str) -> list[dict]:
-        X, C = self.peer_vectors(encoder)[0], tuned_penalty(self.task, encoder)
+        X = self.peer_vectors(encoder)[0]
+        C = tuned_penalty(self.task, encoder)
         strategy = PEERS[name](missing_label=-1, random_state=np.random.RandomState(self.seed))
         model = SklearnClassifier(regression(C), classes=range(self.classes), missing_label=-1, random_state=self.seed)
 

@@ -28,7 +28,8 @@ def rows() -> Iterator[list[str]]:
             for name in ("float32", "bfloat16")
         )
         cosine = np.mean((plain * fast).sum(1) / np.linalg.norm(plain, axis=1) / np.linalg.norm(fast, axis=1))
-        probes, areas = np.zeros((5, 2)), np.zeros((min(SEEDS[task.source], 30), 2))
+        probes = np.zeros((5, 2))
+        areas = np.zeros((min(SEEDS[task.source], 30), 2))
         for seed, scores in enumerate(probes):
             pool, test, y, _ = draw(task, seed * 3)
             for column, X in enumerate((plain, fast)):

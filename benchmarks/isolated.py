@@ -9,9 +9,12 @@ from pathlib import Path
 from typing import Any
 
 
+def peak_gib(process: int | str = "self") -> float:
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[1]) / 2**20
+
+
 def _with_peak(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    result = work(*arguments)
-    return result, int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 2**20
+    return work(*arguments), peak_gib()
 
 
 def isolated(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:

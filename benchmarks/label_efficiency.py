@@ -178,11 +178,13 @@ def small_tasks() -> None:
 
 def until_found(task: Task, seed: int) -> list[int]:
     """Labels spent, two at a time, until a class thinned to 2% of the pool turns up: by the default, then at random."""
-    rng, (rows, _, y, groups) = np.random.default_rng(seed), draw(task, seed)
+    rng = np.random.default_rng(seed)
+    (rows, _, y, groups) = draw(task, seed)
     rare, rows = seed % (y.max() + 1), rows[y[rows] >= 0]
     common = rng.permutation(rows[y[rows] != rare])[:490]
     rows = np.sort([*common, *rng.permutation(rows[y[rows] == rare])[: round(len(common) / 49)]])
-    pool, spent = Pool.of(vectors(task.source, "default")[rows], groups[rows]), []
+    pool = Pool.of(vectors(task.source, "default")[rows], groups[rows])
+    spent = []
     for strategy in ("default", "random"):
         known = np.full(len(rows), -1)
         while rare not in known:
@@ -199,7 +201,9 @@ def rare_classes() -> None:
 
 
 def main(parts: list[str]) -> None:
-    savings, strategies, ours = [], [name for name in PEERS if name != "random"], ["default", "default, labels alone"]
+    savings = []
+    strategies = [name for name in PEERS if name != "random"]
+    ours = ["default", "default, labels alone"]
     if "balanced" in parts:
         results = [play(task, "default", also_our_learner=True) for task in BALANCED]
         by_arm(BALANCED, results, [*ours, *PEERS, *(f"{name}, under our Learner" for name in PEERS)])

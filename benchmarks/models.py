@@ -38,9 +38,11 @@ def row(preset: str, cache: Path) -> list[str]:
     cries = study("cries")
     labelled = replace(cries.labelled, corpus=replace(cries.labelled.corpus, cache=cache))
     is_test = protocols.by_infant(cries, 3, seed=0) == 0
-    started, loop = time.perf_counter(), Loop(load_settings(None, preset, SHORTENED.get(preset, [])), 2)
+    started = time.perf_counter()
+    loop = Loop(load_settings(None, preset, SHORTENED.get(preset, [])), 2)
     lesson = loop.learn(labelled[~is_test], np.random.default_rng(0))
-    training_s, score = time.perf_counter() - started, score_model(lesson.model, labelled[is_test], cries.classes)
+    training_s = time.perf_counter() - started
+    score = score_model(lesson.model, labelled[is_test], cries.classes)
     sounds = Sounds([wave for _, wave in labelled.corpus[is_test][:40].waves()])
     started = time.perf_counter()
     lesson.model.predict_proba(sounds)

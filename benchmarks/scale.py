@@ -25,13 +25,13 @@ def fill(folder: Path, clips: int) -> None:
     """Recordings of 100 windows, five an infant, with vectors as wide as the default encoder's, and 500 labels."""
     from cryloop_platform.embedding import vectoriser
 
-    project, rng = Project.init(folder, ["a", "b"]), np.random.default_rng(0)
-    store, spans = project.store, [(80_000 * n, 80_000 * (n + 1)) for n in range(WINDOWS)]
+    project = Project.init(folder, ["a", "b"])
+    rng = np.random.default_rng(0)
+    store = project.store
+    spans = [(80_000 * n, 80_000 * (n + 1)) for n in range(WINDOWS)]
     cache = project.corpus().vector_cache(vectoriser(project.settings.encoder))
-    centres, noise = (
-        rng.normal(size=(WINDOWS, WIDTH)).astype(np.float32),
-        4 * rng.normal(size=(997, WIDTH)).astype(np.float32),
-    )
+    centres = rng.normal(size=(WINDOWS, WIDTH)).astype(np.float32)
+    noise = 4 * rng.normal(size=(997, WIDTH)).astype(np.float32)
     with store.transaction():
         for first in range(0, clips // WINDOWS, 100):
             keys = []

@@ -83,8 +83,11 @@ def our_fine_tuning(manifest: Path) -> list[float]:
         "wav2vec2-linear",
         [f"model.checkpoint={WAV2VEC}", f"training.epochs={EPOCHS}", "training.validation_infants=0"],
     )
-    rows, model = load_study(Source(manifest), settings, manifest.parent).labelled, training.NetworkModel(settings, 2)
-    network, marks, end = model._build(pretrained=True), [time.perf_counter()], module.Classifier.on_train_epoch_end
+    rows = load_study(Source(manifest), settings, manifest.parent).labelled
+    model = training.NetworkModel(settings, 2)
+    network = model._build(pretrained=True)
+    marks = [time.perf_counter()]
+    end = module.Classifier.on_train_epoch_end
     model._build, module.SAVE_EVERY_S = lambda pretrained: network, np.inf
     module.Classifier.on_train_epoch_end = lambda self: (end(self), marks.append(time.perf_counter()))
     marks[0] = time.perf_counter()
@@ -95,7 +98,8 @@ def our_fine_tuning(manifest: Path) -> list[float]:
 def fine_tuning() -> Iterator[list[str]]:
     import speed_peers
 
-    finder, units = annotations.Finder(data() / "cries/regions"), []
+    finder = annotations.Finder(data() / "cries/regions")
+    units = []
     for path in sample("cries", 10_000):
         units += (
             [(path, start, end) for start, end, _ in annotations.read(found, 10, 8000)]
@@ -127,8 +131,10 @@ def selection() -> Iterator[list[str]]:
     import speed_peers
 
     X, truth = make_blobs(20_000, 256, centers=10, cluster_std=12, random_state=0)
-    X, y = X.astype(np.float32), np.where(np.arange(20_000) < 100, truth, -1)
-    ((peer_s, _), peer_gib), ((seconds, _), gib) = isolated(speed_peers.select, X, y), isolated(our_selection, X, y)
+    X = X.astype(np.float32)
+    y = np.where(np.arange(20_000) < 100, truth, -1)
+    ((peer_s, _), peer_gib) = isolated(speed_peers.select, X, y)
+    ((seconds, _), gib) = isolated(our_selection, X, y)
     yield row(
         "`select`, 50 of 20,000 vectors of 256, with 100 labels",
         (peer_s, peer_gib),
@@ -145,7 +151,8 @@ def starting() -> Iterator[list[str]]:
 
     with tempfile.TemporaryDirectory() as folder:
         cryloop.Project.init(folder, ["cry", "not_cry"]).ingest(data() / "cries/manifest.csv")
-        command, peer = Path(sys.executable).parent / "cryloop", median(sys.executable, "-c", "import torch")
+        command = Path(sys.executable).parent / "cryloop"
+        peer = median(sys.executable, "-c", "import torch")
         yield row("`cryloop --help`", (peer, 0), (median(command, "--help"), 0))
         yield row("`cryloop status`, on the cries", (peer, 0), (median(command, "status", "-p", folder), 0))
 

@@ -19,10 +19,8 @@ def decode(path: Path) -> np.ndarray:
 
 
 def embed(paths: list[Path], checkpoint: str) -> tuple[float, np.ndarray]:
-    model, features = (
-        transformers.AutoModel.from_pretrained(checkpoint).to(device()),
-        transformers.Wav2Vec2FeatureExtractor(),
-    )
+    model = transformers.AutoModel.from_pretrained(checkpoint).to(device())
+    features = transformers.Wav2Vec2FeatureExtractor()
 
     @torch.inference_mode()
     def one(path: Path) -> np.ndarray:
@@ -39,7 +37,8 @@ def fine_tune(waves: list[np.ndarray], y: np.ndarray, checkpoint: str, epochs: i
     options = {"apply_spec_augment": False, "layerdrop": 0.0}
     model = transformers.AutoModel.from_pretrained(checkpoint, **options).to(device()).train()
     model.freeze_feature_encoder()
-    head, features = torch.nn.Linear(model.config.hidden_size, 2).to(device()), transformers.Wav2Vec2FeatureExtractor()
+    head = torch.nn.Linear(model.config.hidden_size, 2).to(device())
+    features = transformers.Wav2Vec2FeatureExtractor()
     optimiser = torch.optim.Adam(
         [weight for weight in (*model.parameters(), *head.parameters()) if weight.requires_grad], 2e-5
     )

@@ -35,7 +35,8 @@ def accuracy(model: object, test: object) -> float:
 
 
 def one_seed(seed: int) -> tuple[list[float], list[float], list[float], list[bool]]:
-    rows, rng = [row for row in read_source(data() / "cries/manifest.csv")[0] if row.label], np.random.default_rng(seed)
+    rows = [row for row in read_source(data() / "cries/manifest.csv")[0] if row.label]
+    rng = np.random.default_rng(seed)
     with tempfile.TemporaryDirectory() as folder:
         project = Project.init(
             folder, ["cry", "not_cry"], overrides=[f"seed={seed}", "selection.test_share=0", "clips.test_infants=0.3"]
@@ -43,7 +44,8 @@ def one_seed(seed: int) -> tuple[list[float], list[float], list[float], list[boo
         project.cache = CACHE / "cache"
         write_table(Path(folder, "m.csv"), ("path", "infant"), [(str(row.path), row.infant) for row in rows])
         project.ingest(Path(folder, "m.csv"))
-        by_path, everything = {row.path: project.classes.index(row.label) for row in rows}, project.labelled()
+        by_path = {row.path: project.classes.index(row.label) for row in rows}
+        everything = project.labelled()
         corpus = everything.corpus
         truth = replace(
             everything,
@@ -75,11 +77,9 @@ def one_seed(seed: int) -> tuple[list[float], list[float], list[float], list[boo
         write_table(Path(folder, "gold.csv"), ("path", "label"), gold)
         teamwork.name_gold(project, Path(folder, "gold.csv"))
         by_hash = {corpus.recording(row).hash: int(truth.y[row]) for row in range(len(corpus))}
-        team, ours, ranked = (
-            SimulatedTeam(project.store, lambda subject: by_hash[subject.recording], ERRORS, seed),
-            [],
-            [],
-        )
+        team = SimulatedTeam(project.store, lambda subject: by_hash[subject.recording], ERRORS, seed)
+        ours = []
+        ranked = []
         for budget in (answers // 2 for answers in ANSWERS):
             while len(team.answers) + GOLD < budget:
                 play_round(project, team)

@@ -16,8 +16,12 @@ from playwright.sync_api import sync_playwright
 from cryloop import Project, synthetic
 from cryloop.cli import main
 from cryloop_labeling.simulated import SimulatedTeam
+from cryloop_labeling.studio.client import Client
+from cryloop_labeling.studio.queue import Studio
+from cryloop_labeling.studio.server import TOKEN_VARIABLE, reach
 from cryloop_platform.corpus import file_hash
 from cryloop_platform.intake.sources import read_source
+from cryloop_platform.settings import StudioSettings
 
 os.environ.update(WANDB_ERROR_REPORTING="false", RAY_USAGE_STATS_ENABLED="0", HF_HUB_DISABLE_TELEMETRY="1")
 CRYLOOP = [sys.executable, "-m", "cryloop"]
@@ -156,3 +160,21 @@ def wandb_run(folder, command, *options):
 def real_cache(tmp_path_factory):
     """Studies of the real cries share their vectors."""
     return tmp_path_factory.mktemp("real")
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with reach(tmp_path_factory.mktemp("studio"), StudioSettings(port=free_port())) as (_, started):
+        yield started
+
+
+@pytest.fixture
+def connect(server, monkeypatch):
+    server.ensure_running()
+    monkeypatch.setenv(TOKEN_VARIABLE, server.access.token)
+
+    def connected(project, *overrides):
+        project = Project(project.folder, overrides=[f"studio.url={server.access.url}", *overrides])
+        return project, Studio(Client(server.access), project.store, project.settings, "test")
+
+    return connected

@@ -1,7 +1,10 @@
-"""A whole job, killed with SIGKILL and run again: `python crashing.py FOLDER MANIFEST STRIDE SETTING...`
+"""A whole job, killed with SIGKILL and run again: `python crashing.py FOLDER MANIFEST KIND STRIDE SETTING...`
 
-It dies at every STRIDE-th point at which anything is committed, replaced or pushed, and at fixed moments.
-Label Studio's part is played by a file that, like the real one, takes a task twice if it is sent twice.
+It dies at every STRIDE-th point of its KIND:
+- writes: wherever anything is committed, replaced or pushed, and at fixed moments. Label Studio's part is played by a
+  file that, like the real one, takes a task twice if it is sent twice.
+- requests: before and after each request to the real Label Studio, which the settings name.
+- training: at the same writes while a network trains, and at fixed moments.
 """
 
 import json
@@ -12,14 +15,20 @@ import threading
 from contextlib import contextmanager
 from pathlib import Path
 
-from cryloop import Project, synthetic
-from cryloop.caching import embed  # noqa: F401
+from cryloop import Project, caching, synthetic  # noqa: F401
+from cryloop.report import tracked  # noqa: F401
 from cryloop.rounds import stored  # noqa: F401
-from cryloop_platform import embedder, encoders  # noqa: F401
+from cryloop_labeling.studio.client import Client
+from cryloop_labeling.studio.queue import Studio
+from cryloop_labeling.studio.server import TOKEN_VARIABLE, Access
+from cryloop_platform import embedder  # noqa: F401
 from cryloop_platform.corpus import file_hash
+from cryloop_platform.encoders import whisper  # noqa: F401
 from cryloop_platform.intake.sources import read_source
+from cryloop_platform.models import module
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Answer
+from labelling import annotate
 
 ROUNDS = 3
 
@@ -49,7 +58,9 @@ class Points:
 
 class FileStudio:
     def __init__(self, project, manifest, point):
-        self.path, self.project, self.point = project.folder.parent / "queue.jsonl", project, point
+        self.path = project.folder.parent / "queue.jsonl"
+        self.project = project
+        self.point = point
         self.truth = {file_hash(row.path): synthetic.CLASSES.index(row.label) for row in read_source(manifest)[0]}
         self.path.touch()
 
@@ -59,7 +70,8 @@ class FileStudio:
     def pull(self):
         """People answer a round's tasks once all of them have arrived."""
         self.point()
-        there, rounds = dict(self.tasks()), {task.key: task.round for task in self.project.store.tasks()}
+        there = dict(self.tasks())
+        rounds = {task.key: task.round for task in self.project.store.tasks()}
         waiting = {number for key, number in rounds.items() if key not in there}
         return [
             Answer(key, "1", "anna", "class", self.truth[there[key]]) for key in there if rounds[key] not in waiting
@@ -74,8 +86,36 @@ class FileStudio:
                 file.write(json.dumps([task.key, task.subject.recording]) + "\n")
 
 
-def job(folder, manifest, fatal, overrides):
-    point, transaction = Points(fatal), Store.transaction
+class RealStudio:
+    """As FileStudio, people answer a round's tasks once all of them have arrived. Their requests are no points."""
+
+    def __init__(self, project, manifest, point):
+        access = Access(url := project.settings.studio.url, os.environ[TOKEN_VARIABLE], url)
+        self.ours, self.theirs = (Studio(Client(access), project.store, project.settings, "killed") for _ in "ab")
+        connection = self.ours.client.sdk._client_wrapper.httpx_client.httpx_client
+        connection.send = point.around(connection.send)
+        self.push = self.ours.push
+        self.project = project
+        self.truth = {file_hash(row.path): row.label for row in read_source(manifest)[0]}
+
+    def _remote(self):
+        main = self.theirs.projects().get("main")
+        return sorted(self.theirs.client.tasks(main["id"]), key=lambda task: task["id"]) if main else []
+
+    def tasks(self):
+        heard = {task.key: task.subject.recording for task in self.project.store.tasks()}
+        return [(task["data"]["task"], heard[task["data"]["task"]]) for task in self._remote()]
+
+    def pull(self):
+        if len(there := self.tasks()) == len(self.project.store.tasks()):
+            for task, (_, recording) in zip(self._remote(), there, strict=True):
+                if not task["annotations"]:
+                    annotate(self.theirs.client, task, self.truth[recording])
+        return self.ours.pull()
+
+
+def watch_writes(point):
+    transaction = Store.transaction
 
     @contextmanager
     def watched(store):
@@ -84,15 +124,33 @@ def job(folder, manifest, fatal, overrides):
             point()
         point()
 
-    Store.transaction, os.replace, os.fsync = watched, point.around(os.replace), point.around(os.fsync)
-    if fatal.endswith("s"):
-        threading.Timer(float(fatal[:-1]), die).start()
+    Store.transaction = watched
+    os.replace = point.around(os.replace)
+    os.fsync = point.around(os.fsync)
+
+
+def opened(folder, overrides):
     if not Project.exists(folder / "p"):
         Project.init(folder / "p", synthetic.CLASSES, overrides=overrides)
-    project = Project(folder / "p")
-    project.ingest(manifest.parent / "audio", infant_from="folder")
+    return Project(folder / "p")
+
+
+def training(folder, manifest, kind, point, overrides):
+    (project := opened(folder, overrides)).ingest(manifest)
+    module.SAVE_EVERY_S = 0
+    watch_writes(point)
+    if not project.store.rounds():
+        project.train()
+    assert not list(project.cache.glob("training/*.ckpt"))
+    return {"queued": [], "weights": file_hash(project.round_folder({"round": 1}) / "weights.safetensors")}
+
+
+def rounds(folder, manifest, kind, point, overrides):
+    if kind == "writes":
+        watch_writes(point)
+    (project := opened(folder, overrides)).ingest(manifest.parent / "audio", infant_from="folder")
     project.embed()
-    studio = FileStudio(project, manifest, point)
+    studio = (FileStudio if kind == "writes" else RealStudio)(project, manifest, point)
     while len(project.store.rounds()) < ROUNDS or len(studio.tasks()) < len(project.store.tasks()):
         project.round(studio)
     if len(project.store.rounds()) == ROUNDS:
@@ -102,7 +160,14 @@ def job(folder, manifest, fatal, overrides):
         "queued": [recording for _, recording in studio.tasks()],
         "answers": [(subjects[answer.task].recording, answer.class_id) for answer in project.store.answers()],
         "rounds": [(record["labels"], record["pseudo"]) for record in project.store.rounds()],
-    }, point.passed
+    }
+
+
+def job(folder, manifest, kind, fatal, overrides):
+    if fatal.endswith("s"):
+        threading.Timer(float(fatal[:-1]), die).start()
+    point = Points(fatal)
+    return (training if kind == "training" else rounds)(folder, manifest, kind, point, overrides), point.passed
 
 
 def forked(folder, *arguments):
@@ -118,15 +183,17 @@ def forked(folder, *arguments):
     return None if was_killed else json.loads((folder / "result.json").read_text())
 
 
-def main(folder, manifest, stride, *overrides):
-    encoders.pkgutil.resolve_name("cryloop_platform.encoders.whisper:Whisper")
-    expected, points = forked(Path(folder, "unbroken"), Path(manifest), "never", overrides)
+def main(folder, manifest, kind, stride, *overrides):
+    def attempt(name, fatal):
+        return forked(Path(folder, name), Path(manifest), kind, fatal, overrides)
+
+    expected, points = attempt("unbroken", "never")
     moments = [f"{0.05 * n:.2f}s" for n in range(1, 25, int(stride))]
     kills = 0
-    for fatal in [*map(str, range(1, points + 1, int(stride))), *moments]:
-        if forked(Path(folder, fatal), Path(manifest), fatal, overrides) is None:
+    for fatal in [*map(str, range(1 + int(stride) // 2, points + 1, int(stride))), *moments]:
+        if attempt(fatal, fatal) is None:
             kills += 1
-            assert forked(Path(folder, fatal), Path(manifest), "never", overrides)[0] == expected, fatal
+            assert attempt(fatal, "never")[0] == expected, fatal
     print(json.dumps({"kills": kills, "points": points, "queued": len(expected["queued"])}))
 
 

@@ -82,3 +82,7 @@ def screenshot(page, name):
 def annotate(client, task, choice, **fields):
     result = [{"from_name": "label", "to_name": "audio", "type": "choices", "value": {"choices": [choice]}}]
     return client.sdk.annotations.create(task["id"], result=result if choice else [], lead_time=4, **fields)
+
+
+def queued(studio, queue="main"):
+    return studio.client.tasks(studio.projects()[queue]["id"])

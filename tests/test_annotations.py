@@ -90,6 +90,13 @@ def test_a_region_project_exports_what_another_ingests(tmp_path, format):
     assert exported(second) == exported(first)
     assert exported(first)[:2] == [("take.wav", "anna", "EXP", 0.5, 1.25), ("take.wav", "anna", "Noisy cry", 4.5, 7)]
 
+    first.export_labels(tmp_path / "out", format)
+    (corrected,) = (tmp_path / "out/ben").iterdir()
+    corrected.write_text("corrected by hand")
+    with pytest.raises(UserError, match="changed by someone else"):
+        first.export_labels(tmp_path / "out", format)
+    assert corrected.read_text() == "corrected by hand"
+
 
 def test_notes_beside_a_recording_are_not_its_labels(tmp_path):
     noise(tmp_path / "in/a.wav").with_suffix(".txt").write_text("Recorded after a feed.")

@@ -67,7 +67,8 @@ def test_channels_are_averaged(tmp_path):
 @pytest.mark.parametrize(("name", "codec"), [("a.wav", "pcm_s16le"), ("a.flac", "flac"), ("a.mp3", "libmp3lame")])
 def test_a_span_is_the_same_audio_however_it_is_reached(tmp_path, name, codec):
     path = encode(tmp_path / name, np.random.default_rng(0).uniform(-0.3, 0.3, (2, 44_100 * 35)), 44_100, codec)
-    whole, spans = audio.load(path), [(333_333, 350_000), (340_001, 341_000), (530_000, 560_000)]
+    whole = audio.load(path)
+    spans = [(333_333, 350_000), (340_001, 341_000), (530_000, 560_000)]
     for first in range(3):
         for (start, stop), wave in zip(spans[first:], audio.read_spans(path, spans[first:]), strict=True):
             assert np.allclose(wave, whole[start:stop], atol=1e-5)

@@ -7,10 +7,13 @@ import sysconfig
 from pathlib import Path
 
 import pytest
+import typer
 
 from conftest import CRYLOOP, as_flags
 from cryloop import Project, UserError
+from cryloop.cli import app
 from cryloop_platform.config import commented_yaml, load_settings, preset_names
+from cryloop_platform.precision import machine
 from cryloop_platform.settings import Settings
 
 ROOT = Path(__file__).parent.parent
@@ -53,6 +56,25 @@ def test_a_project_in_a_shared_folder_is_private_and_leaves_the_folder_as_it_was
     tmp_path.chmod(0o775)
     Project.init(tmp_path, ["a", "b"])
     assert (tmp_path.stat().st_mode & 0o777, (tmp_path / "cryloop.db").stat().st_mode & 0o777) == (0o775, 0o600)
+
+
+def test_every_command_takes_the_common_options():
+    commands, seen = [typer.main.get_command(app)], 0
+    while commands:
+        command = commands.pop()
+        commands += getattr(command, "commands", {}).values()
+        if not hasattr(command, "commands"):
+            assert {"-p", "--preset", "--set", "--json"} <= {name for option in command.params for name in option.opts}
+            seen += 1
+    assert seen > 25
+
+
+def test_training_on_cached_vectors_needs_no_torch(labelled_project):
+    labelled_project.embed()
+    words = [sys.executable, "-X", "importtime", *CRYLOOP[1:], "train", "-p", labelled_project.folder]
+    imported = subprocess.run(words, capture_output=True, text=True, check=True).stderr
+    assert re.search(r"\| +faiss$", imported, re.MULTILINE)
+    assert machine().has_gpu or not re.search(r"\| +torch$", imported, re.MULTILINE)
 
 
 def test_status_and_help_load_nothing_heavy(project):

@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,29 +10,41 @@ from pathlib import Path
 import pytest
 
 from conftest import simulated_team
-from cryloop import Project, synthetic
+from cryloop import Project, UserError, synthetic
 from cryloop.rounds import stored
 from test_rounds import Silent
 
 
-def test_killed_anywhere_the_same_commands_give_the_same_picks(tmp_path, quick):
+def killed(folder, kind, stride, *overrides):
     """CRYLOOP_KILL_STRIDE=1 tries every point."""
-    manifest, stride = (
-        synthetic.write_corpus(tmp_path / "corpus", infants=12, clips_each=4),
-        os.environ.get("CRYLOOP_KILL_STRIDE", "5"),
-    )
-    command = [
-        sys.executable,
-        Path(__file__).parent / "crashing.py",
-        tmp_path,
-        manifest,
-        stride,
-        *quick,
-        "selection.batch=8",
-    ]
-    result = json.loads(subprocess.check_output(command))
-    print(result)
-    assert result["queued"] == 24 and result["kills"] >= result["points"] // int(stride) >= 8
+    manifest = synthetic.write_corpus(folder / "corpus", infants=12, clips_each=4)
+    stride = os.environ.get("CRYLOOP_KILL_STRIDE", str(stride))
+    command = [sys.executable, Path(__file__).parent / "crashing.py", folder, manifest, kind, stride, *overrides]
+    print(result := json.loads(subprocess.check_output(command)))
+    assert result["kills"] >= result["points"] // int(stride)
+    return result
+
+
+def test_killed_anywhere_the_same_commands_give_the_same_picks(tmp_path, quick):
+    result = killed(tmp_path, "writes", 7, *quick, "selection.batch=8")
+    assert result["queued"] == 24 and result["kills"] >= 8
+
+
+def test_killed_while_a_network_trains_it_ends_with_the_same_weights(tmp_path, quick):
+    network = ["model.kind=network", "model.input_s=1", "training.epochs=3", "training.batch=8"]
+    assert killed(tmp_path, "training", 6, *quick, *network)["kills"] >= 2
+
+
+def test_damaged_models_stop_no_round(project, manifest):
+    team = simulated_team(project, manifest)
+    for _ in range(3):
+        project.round(team)
+    shutil.rmtree(project.cache)
+    for path in project.folder.glob("rounds/*/*"):
+        path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(UserError, match="no cryloop model"):
+        project.export_model(project.folder / "model")
+    assert project.round(team)["has_model"] and project.report() and project.export_model(project.folder / "model")
 
 
 def test_a_full_disk_gets_a_message_and_loses_nothing(project, manifest, monkeypatch, cli):

@@ -26,10 +26,8 @@ def cosines(first, second):
 @pytest.mark.parametrize("layers", [1, 2])
 @torch.no_grad()
 def test_a_padded_batch_gives_what_transformers_gives_clip_by_clip(tiny_encoders, family, layers):
-    plain, ours = (
-        transformers.AutoModel.from_pretrained(tiny_encoders[family]),
-        load_encoder(str(tiny_encoders[family]), layers),
-    )
+    plain = transformers.AutoModel.from_pretrained(tiny_encoders[family])
+    ours = load_encoder(str(tiny_encoders[family]), layers)
     features, frames = ours.front(*padded(WAVES))
     states = ours.states(features, frames)
     assert len(states) == layers + 1
@@ -44,10 +42,8 @@ def test_a_padded_batch_gives_what_transformers_gives_clip_by_clip(tiny_encoders
 def test_whisper_gives_what_transformers_gives_on_30_seconds(tiny_encoders):
     wave = np.random.default_rng(0).normal(0, 0.1, 480_000).astype(np.float32)
     wave[-400:] = 0  # transformers mirrors the end, and we follow it with silence
-    plain, ours = (
-        transformers.WhisperModel.from_pretrained(tiny_encoders["whisper"]),
-        load_encoder(str(tiny_encoders["whisper"]), 1),
-    )
+    plain = transformers.WhisperModel.from_pretrained(tiny_encoders["whisper"])
+    ours = load_encoder(str(tiny_encoders["whisper"]), 1)
     mel = transformers.WhisperFeatureExtractor()(wave, sampling_rate=16_000, return_tensors="pt").input_features
     expected = plain.encoder(mel, output_hidden_states=True).hidden_states[1]
     assert torch.allclose(ours.states(*ours.front(*padded([wave])))[1].cpu(), expected, atol=2e-3)

@@ -100,12 +100,10 @@ def test_the_regression_is_the_exact_posterior_mean():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(30, 5))
     x /= np.linalg.norm(x, axis=1, keepdims=True)
-    K, weights, groups, targets = (
-        kernel.kernel(x @ x.T, 2),
-        rng.uniform(0.5, 2, 30),
-        rng.integers(6, size=30),
-        rng.normal(size=(30, 2)),
-    )
+    K = kernel.kernel(x @ x.T, 2)
+    weights = rng.uniform(0.5, 2, 30)
+    groups = rng.integers(6, size=30)
+    targets = rng.normal(size=(30, 2))
     covariance = K + np.diag(0.5 / weights) + 0.3 * (groups[:, None] == groups)
     regression = kernel.Regression(K, K, weights, groups)
     assert np.allclose(regression.surprise(targets), np.linalg.solve(covariance, targets), atol=0.01)

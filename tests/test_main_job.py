@@ -62,7 +62,8 @@ def test_from_raw_uploads_to_a_second_batch(data, browser, tmp_path):
     with pytest.raises(httpx.ConnectError):
         httpx.get(f"{ready['url']}/health")
 
-    subjects, rounds = {task.key: task.subject for task in project.store.tasks()}, project.store.rounds()
+    subjects = {task.key: task.subject for task in project.store.tasks()}
+    rounds = project.store.rounds()
     assert {subjects[answer.task]: project.classes[answer.class_id] for answer in project.store.answers()} == given
     assert sum(project.status()["labels"].values()) == 10
     assert rounds[1]["queued"]["train"] + rounds[1]["queued"]["test"] == 12

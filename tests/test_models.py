@@ -74,7 +74,9 @@ def test_the_schedules_give_the_papers_rates():
 def test_fine_tuning_on_40_ms_clips_with_a_faster_head_and_frozen_convolutions(
     labelled_project, tiny_encoders, monkeypatch
 ):
-    rows, rates, step = training_rows(labelled_project), [], torch.optim.Adam.step
+    rows = training_rows(labelled_project)
+    rates = []
+    step = torch.optim.Adam.step
     rows.corpus.clips["stop"] = 640
     monkeypatch.setattr(
         torch.optim.Adam,
@@ -116,7 +118,9 @@ def is_same(first, second):
 
 
 def test_training_repeats_from_a_seed_and_resumes_to_the_same_weights(labelled_project, monkeypatch):
-    rows, epochs, start = training_rows(labelled_project), [], module.Classifier.on_train_epoch_start
+    rows = training_rows(labelled_project)
+    epochs = []
+    start = module.Classifier.on_train_epoch_start
     unbroken = fitted_state(rows)
     assert is_same(unbroken, fitted_state(rows)) and not is_same(unbroken, fitted_state(rows, "seed=1"))
 
@@ -132,6 +136,15 @@ def test_training_repeats_from_a_seed_and_resumes_to_the_same_weights(labelled_p
         fitted_state(rows)
     assert is_same(unbroken, fitted_state(rows))
     assert epochs == [0, 1, 2, 3, 3, 4] and not list(labelled_project.cache.glob("training/*"))
+
+    epochs.clear()
+    with pytest.raises(InterruptedError):
+        fitted_state(rows)
+    (checkpoint,) = labelled_project.cache.glob("training/*")
+    with checkpoint.open("r+b") as damaged:
+        damaged.seek(checkpoint.stat().st_size // 2)
+        damaged.write(b"damage" * 50)
+    assert is_same(unbroken, fitted_state(rows)) and epochs[4:] == [0, 1, 2, 3, 4]
 
 
 def test_early_stopping_keeps_the_best_epoch(labelled_project, monkeypatch):
@@ -165,9 +178,9 @@ def test_a_loss_that_is_not_finite_stops_and_keeps_the_last_model(labelled_proje
 
 @pytest.mark.parametrize("method", ["threshold", "adaptive", "propagation", "fixmatch", "freematch"])
 def test_each_way_of_self_training_changes_the_network(labelled_project, method):
-    rows, model = (
-        training_rows(labelled_project),
-        make_model(load_settings(None, "light-cnn", [*CNN[:2], f"pseudo.method={method}", "pseudo.threshold=0.4"]), 3),
+    rows = training_rows(labelled_project)
+    model = make_model(
+        load_settings(None, "light-cnn", [*CNN[:2], f"pseudo.method={method}", "pseudo.threshold=0.4"]), 3
     )
     model.fit(rows)
     before = model.predict_proba(rows.corpus)
@@ -180,16 +193,14 @@ def test_the_default_backs_off_from_a_worse_student(labelled_project, manifest, 
     from cryloop.learning import pseudo
 
     labelled_project.ingest(manifest)
-    rows, model = (
-        training_rows(labelled_project),
-        make_model(
-            load_settings(
-                None,
-                "light-cnn",
-                ["model.input_s=2", "pseudo.method=default", "training.validation_infants=0.3", "training.epochs=8"],
-            ),
-            3,
+    rows = training_rows(labelled_project)
+    model = make_model(
+        load_settings(
+            None,
+            "light-cnn",
+            ["model.input_s=2", "pseudo.method=default", "training.validation_infants=0.3", "training.epochs=8"],
         ),
+        3,
     )
     rows.y[::2] = -1
     model.fit(rows)
@@ -200,7 +211,8 @@ def test_the_default_backs_off_from_a_worse_student(labelled_project, manifest, 
 
 
 def test_fixmatch_and_freematch_follow_their_formulas():
-    proba, logits = torch.tensor([[0.9, 0.1], [0.7, 0.3]]), torch.zeros(2, 2)
+    proba = torch.tensor([[0.9, 0.1], [0.7, 0.3]])
+    logits = torch.zeros(2, 2)
     assert FixMatch(2, 0.85)(proba, logits).item() == pytest.approx(np.log(2) / 2)
     free = FreeMatch(2, 0.85)
     for _ in range(200):
@@ -227,7 +239,10 @@ def test_replayed_steps_train_as_plain_ones_do(labelled_project, tiny_encoders, 
     shared = ["training.epochs=3", "training.batch=7", "training.rate=1e-3", "training.precision=float32"]
     checkpoint = without_dropout(tiny_encoders["wav2vec2"], tmp_path / "weights")
     settings = load_settings(None, "wav2vec2-linear", [*shared, f"model.checkpoint={checkpoint}"])
-    rows, proba, recorded, record = training_rows(labelled_project), [], [], replay.Replayed._recorded
+    rows = training_rows(labelled_project)
+    proba = []
+    recorded = []
+    record = replay.Replayed._recorded
     monkeypatch.setattr(replay.Replayed, "_recorded", lambda *given: recorded.append(1) or record(*given))
     for graphs in (0, 6):
         monkeypatch.setattr(replay, "_MOST_GRAPHS", graphs)

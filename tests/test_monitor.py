@@ -70,7 +70,8 @@ class Microphone(threading.Thread):
 
     def __init__(self, sound):
         super().__init__(daemon=True)
-        self.sound, self.server = sound, socket.create_server(("127.0.0.1", 0))
+        self.sound = sound
+        self.server = socket.create_server(("127.0.0.1", 0))
         self.address = f"tcp://127.0.0.1:{self.server.getsockname()[1]}"
         self.start()
 
@@ -168,7 +169,8 @@ def test_uncertain_windows_join_the_pool_under_a_training_infant(project):
     tested = project.store.value("SELECT name FROM infants WHERE split = 'test'")
     with pytest.raises(UserError, match="test infant"):
         Collector(project, tested)
-    collect, rng = Collector(project, "room 4"), np.random.default_rng(0)
+    collect = Collector(project, "room 4")
+    rng = np.random.default_rng(0)
     for probability in (0.01, 0.99, 0.5, 0.5):  # only the first uncertain one: the next comes too soon after it
         collect(rng.normal(0, 0.1, 80_000), probability)
     collect.worker.shutdown()

@@ -19,14 +19,17 @@ def test_frames_outside_a_review_are_unknown_and_times_come_back():
 
 
 def test_frame_and_event_f1():
-    truth, found = np.array([0, 0, 0, 0, 1, 0, 0, 0, 1, 1, -1]), np.array([0, 0, 0, 1, 1, 1, 1, 0, 0, 1, 0])
+    truth = np.array([0, 0, 0, 0, 1, 0, 0, 0, 1, 1, -1])
+    found = np.array([0, 0, 0, 1, 1, 1, 1, 0, 0, 1, 0])
     scores = frames.f1_scores(np.array([frames.agreement(truth, found, unmarked=1)]), np.array([7]))
     assert (scores["frame_f1"], scores["event_f1"]) == (pytest.approx(2 * 4 / (7 + 5)), 0.5)
 
 
 def bout(seconds, rng, pitch_hz=450):
     """Calls over a quiet room, with their times."""
-    wave, marks, at = rng.normal(0, 0.002, seconds * 16_000), [], 0.5
+    wave = rng.normal(0, 0.002, seconds * 16_000)
+    marks = []
+    at = 0.5
     while at + 1.5 < seconds:
         call = synthetic._call(rng, pitch_hz, length := round(rng.uniform(0.5, 1.2), 2), 0.2, 1400)
         wave[round(at * 16_000) :][: len(call)] += 0.3 * call
@@ -69,7 +72,8 @@ def test_the_frame_classifier_beats_the_energy_rule_on_unseen_infants(data, tmp_
 def test_from_long_stereo_recordings_with_lab_files_to_a_report(tmp_path, quick, cli, monkeypatch):
     """The chain of docs/researchers.md."""
     monkeypatch.chdir(tmp_path)
-    rng, diagnoses = np.random.default_rng(0), {f"N{n:02}": ("healthy", "sepsis")[n % 2] for n in range(12)}
+    rng = np.random.default_rng(0)
+    diagnoses = {f"N{n:02}": ("healthy", "sepsis")[n % 2] for n in range(12)}
     for infant, diagnosis in diagnoses.items():
         (folder := tmp_path / "recordings" / infant).mkdir(parents=True)
         wave, marks = bout(22, rng, 400 if diagnosis == "healthy" else 600)

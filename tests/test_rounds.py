@@ -32,7 +32,8 @@ def test_rounds_learn_and_a_fifth_goes_to_testing(project, manifest):
     assert "under 5 test infants" in records[-1]["score"]["withheld"]
     assert min(records[-1]["pseudo"]["accepted"].values()) > 0 and sum(records[-1]["pseudo"]["confidence"]) == 80
     assert records[-1]["last_answer"] == 50 and records[-1]["versions"]["torch"]
-    tasks, splits = project.store.tasks(), dict(project.store.rows("SELECT id, split FROM infants"))
+    tasks = project.store.tasks()
+    splits = dict(project.store.rows("SELECT id, split FROM infants"))
     assert len({task.subject for task in tasks}) == 60 and all(
         splits[task.subject.infant] == task.purpose for task in tasks
     )
@@ -89,7 +90,8 @@ def test_no_test_infant_reaches_training_pseudo_labels_a_transform_or_the_index(
         searched.append([])
         record = project.round(Silent())
         folder = project.round_folder(record)
-        pool, corpus = read_arrays(folder / "pool.safetensors"), project.corpus()
+        pool = read_arrays(folder / "pool.safetensors")
+        corpus = project.corpus()
         assert (pool["pseudo"] >= 0).any() and not np.isin(pool["keys"], corpus.keys[corpus.is_test]).any()
         picks = {task.subject[1:] for task in project.store.tasks() if task.purpose == "train"}
         outcomes.append(

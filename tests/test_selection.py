@@ -62,7 +62,9 @@ def test_a_pool_too_large_for_all_pairs(strategy):
 )
 def test_any_small_input(strategy, rows, columns, n, seed):
     rng = np.random.default_rng(seed)
-    X, y, queued = rng.integers(3, size=(rows, columns)), rng.integers(-6, 3, rows).clip(-1), rng.random(rows) < 0.2
+    X = rng.integers(3, size=(rows, columns))
+    y = rng.integers(-6, 3, rows).clip(-1)
+    queued = rng.random(rows) < 0.2
     picks = select(X, y, n, rng.integers(4, size=rows), strategy, seed, exclude=queued)
     free = np.flatnonzero((y < 0) & ~queued)
     assert len(set(picks) & set(free)) == len(picks) == min(n, len(free))

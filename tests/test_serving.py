@@ -8,12 +8,14 @@ import numpy as np
 import pytest
 
 from conftest import write_manifest
-from cryloop import Project, UserError, predict, synthetic
+from cryloop import Project, UserError, predict, saved, synthetic
 from cryloop.saved import load_model
 from cryloop.serving import prediction
 from cryloop.serving.episodes import Heard, Window, detection, episodes, poisson_bound, threshold_for
 from cryloop_platform import audio
 from cryloop_platform.corpus import Sounds
+from cryloop_platform.precision import Machine, embedding_precision
+from cryloop_platform.progress import say
 from test_audio import tone
 from test_models import SHORT
 
@@ -57,7 +59,8 @@ def test_every_family_works_without_the_project_and_names_no_infant(
     setting = "encoder.name" if family == "default" else "model.checkpoint"
     place = [f"{setting}={shutil.copytree(borrowed, tmp_path / 'weights')}"] if borrowed else []
     project = Project(labelled_project.folder, family, [*SHORT, *place])
-    record, path = project.train(), manifest.parent / "audio/infant001/1.wav"
+    record = project.train()
+    path = manifest.parent / "audio/infant001/1.wav"
     expected = load_model(project.round_folder(record)).predict_proba(Sounds([audio.load(path)]))[0]
     project.export_model(tmp_path / "model")
     shutil.rmtree(project.folder)
@@ -123,8 +126,33 @@ def test_clips_recordings_infants_and_events(model, tmp_path, cli):
         (30, 35),
         (0, 5),
     ]
+    overlapping = cli("predict", model, tmp_path / "in/anna/night.wav", "--set", "clips.hop_s=2.5", "--json")
+    assert [row["start"] for row in overlapping["predictions"]][:3] == [0, 2.5, 5]
+    assert "are fixed" in cli("predict", model, tmp_path / "in", "--set", "encoder.pooling=mean", fails=True)
     assert "--infant-from" in cli("predict", model, tmp_path / "in", "--by", "infant", fails=True)
     assert "No audio could be read" in cli("predict", model, tmp_path / "in/anna/broken.wav", fails=True)
+
+
+def test_an_export_replaces_an_earlier_one_and_nothing_else(model, tmp_path):
+    project = Project(model.parent)
+    out = shutil.copytree(model, tmp_path / "model")
+    project.export_model(out)
+    (out / "notes.txt").write_text("mine")
+    with pytest.raises(UserError, match="holds more than"):
+        project.export_model(out)
+    assert (out / "notes.txt").exists()
+
+
+def test_a_machine_without_bfloat16_says_what_it_gives_the_model(model, tmp_path, monkeypatch, capsys):
+    out = shutil.copytree(model, tmp_path / "model")
+    wave = night(tmp_path / "a.wav", "cry")
+    description = saved.read_description(out)
+    assert description["settings"]["encoder"]["precision"] == embedding_precision("auto")
+    description["settings"]["encoder"]["precision"] = "bfloat16"
+    saved.write_description(out, description)
+    monkeypatch.setattr(saved, "machine", lambda: Machine(False, False))
+    monkeypatch.setattr(saved, "say_once", say)
+    assert predict(out, wave)["predictions"][0]["label"] == "cry" and "float32" in capsys.readouterr().err
 
 
 def test_it_abstains_on_what_it_never_heard_and_not_on_new_infants(model, tmp_path):
@@ -135,7 +163,9 @@ def test_it_abstains_on_what_it_never_heard_and_not_on_new_infants(model, tmp_pa
 
 
 def test_an_archive_resumes_where_it_stopped(model, manifest, tmp_path, monkeypatch):
-    read, real, source = [], prediction.clips_of_file, [manifest.parent / f"audio/infant00{n}" for n in range(4)]
+    read = []
+    real = prediction.clips_of_file
+    source = [manifest.parent / f"audio/infant00{n}" for n in range(4)]
     expected = predict(model, source, events=True)["predictions"]
 
     def interrupted(path, settings):
@@ -185,10 +215,8 @@ def test_the_threshold_comes_from_training_infants_alone(tmp_path, manifest, qui
 @pytest.mark.parametrize("preset", ["detector", "cnn1", "cnn3"])
 def test_onnx_matches_and_needs_no_torch(labelled_project, preset, tmp_path, manifest):
     project = Project(labelled_project.folder, preset, ["training.epochs=3", "training.augment=[]"])
-    record, paths = (
-        project.train(),
-        [night(tmp_path / "long.wav", "cry", "babble"), manifest.parent / "audio/infant039/3.wav"],
-    )
+    record = project.train()
+    paths = [night(tmp_path / "long.wav", "cry", "babble"), manifest.parent / "audio/infant039/3.wav"]
     project.export_model(tmp_path / "model", onnx=True)
     script = "import sys, json, cryloop; print(json.dumps(cryloop.predict(sys.argv[1], sys.argv[2:])))"
     script += "; assert 'torch' not in sys.modules"

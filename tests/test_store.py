@@ -5,12 +5,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from conftest import simulated_team
-from cryloop import Project, UserError
+from conftest import simulated_team, write_manifest
+from cryloop import Project, UserError, caching, evaluate
 from cryloop.saved import read_arrays
+from cryloop_platform import corpus
 from cryloop_platform import store as storage
 from cryloop_platform.embedding import vectoriser
 from cryloop_platform.store.records import Answer, Task
+from test_ingest import noise
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 
@@ -55,7 +57,8 @@ def test_a_project_in_the_first_format_opens_whole(first_format):
 
 
 def test_a_migration_keeps_everything_and_a_failed_one_changes_nothing(first_format, monkeypatch):
-    before, released = everything(Project(first_format)), list(storage.MIGRATIONS)
+    before = everything(Project(first_format))
+    released = list(storage.MIGRATIONS)
     monkeypatch.setattr(storage, "MIGRATIONS", [*released, "DELETE FROM answers;\nTHIS FAILS;\n"])
     with pytest.raises(sqlite3.OperationalError):
         Project(first_format)
@@ -76,7 +79,8 @@ def test_a_backup_restores_elsewhere_and_over_a_damaged_store(project, manifest,
     team = simulated_team(project, manifest)
     for _ in range(3):
         project.round(team)
-    before, backup = everything(project), cli("backup", "-p", project.folder, "--json")["backup"]
+    before = everything(project)
+    backup = cli("backup", "-p", project.folder, "--json")["backup"]
     cli("restore", backup, "-p", tmp_path / "elsewhere")
     assert everything(restored := Project(tmp_path / "elsewhere")) == before
     assert restored.round(team)["labels"] == 24 and restored.report()
@@ -93,12 +97,11 @@ def test_a_forgotten_infant_is_gone_and_stays_gone(project, manifest, tmp_path, 
     team = simulated_team(project, manifest)
     for _ in range(3):
         project.round(team)
-    backup, labels = project.backup()["backup"], project.export_labels(tmp_path / "labels.csv")["out"]
+    backup = project.backup()["backup"]
+    labels = project.export_labels(tmp_path / "labels.csv")["out"]
     infant = next(task.subject.infant for task in project.store.tasks() if task.purpose == "train")
-    name, own = (
-        project.store.value("SELECT name FROM infants WHERE id = ?", infant),
-        project.corpus()[project.corpus().infants == infant],
-    )
+    name = project.store.value("SELECT name FROM infants WHERE id = ?", infant)
+    own = project.corpus()[project.corpus().infants == infant]
     cache = own.vector_cache(vectoriser(project.settings.encoder))
     traces = [
         name.encode(),
@@ -126,3 +129,18 @@ def test_a_forgotten_infant_is_gone_and_stays_gone(project, manifest, tmp_path, 
         restored = Project.restore(backup, place)
         assert restored.status()["infants"] == 39 and restored.ingest(manifest)["added"] == 0
         assert all(record.get("heard_forgotten") for record in restored.store.rounds() if record["has_model"])
+
+
+def test_forgetting_reaches_old_clips_collected_audio_and_embedding_under_way(project, manifest, tmp_path, monkeypatch):
+    night = noise(project.folder / "collected/night.wav", 30)
+    encoder = vectoriser(project.settings.encoder)
+    project.ingest(write_manifest(tmp_path / "night.csv", [(night, "zoe")], "path,infant"))
+    project.embed()
+    project = Project(project.folder, overrides=["clips.window_s=1", "clips.hop_s=1"])
+    project.ingest(tmp_path / "night.csv")
+    evaluate(manifest, folds=2, out=tmp_path / "study", project=project.folder)
+    monkeypatch.setattr(corpus, "_SAVE_EVERY", 4)
+    next(embedding := caching.fill(project))
+    result = project.twin().forget("zoe")
+    assert sum(embedding) == 0 and not night.exists() and result["backups_and_exports"] == [str(tmp_path / "study")]
+    assert set(project.corpus().vector_cache(encoder)._entries()["key"]) == {0, *project.corpus().keys}

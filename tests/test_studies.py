@@ -19,7 +19,9 @@ def rows_of(path):
 
 def test_scores_agree_with_scikit_learn_and_intervals_are_over_infants():
     rng = np.random.default_rng(0)
-    y, proba, infants = rng.integers(3, size=90), rng.dirichlet([1, 1, 1], 90), np.arange(90) // 3
+    y = rng.integers(3, size=90)
+    proba = rng.dirichlet([1, 1, 1], 90)
+    infants = np.arange(90) // 3
     result = score(Scored(y, proba, infants), ["a", "b", "c"])
     assert result["balanced_accuracy"] == pytest.approx(metrics.balanced_accuracy_score(y, proba.argmax(1)))
     for name, expected in zip(
@@ -32,7 +34,8 @@ def test_scores_agree_with_scikit_learn_and_intervals_are_over_infants():
 
 
 def test_labels_to_target_and_area():
-    labels, curve = np.array([10, 20, 30]), np.array([0.5, 0.9, 0.7])
+    labels = np.array([10, 20, 30])
+    curve = np.array([0.5, 0.9, 0.7])
     assert [curves.labels_to_target(labels, curve, target) for target in (0.4, 0.8, 0.95)] == [
         10,
         pytest.approx(17.5),

@@ -146,10 +146,8 @@ def test_a_team_of_unequal_skill_is_ranked_and_doubted_labels_are_asked_again(pr
 
 
 def test_a_days_work_waits_behind_the_queue(project, manifest, monkeypatch):
-    small, yesterday = (
-        Project(project.folder, overrides=["selection.batch=4"]),
-        (datetime.now(UTC) - timedelta(1)).isoformat(),
-    )
+    small = Project(project.folder, overrides=["selection.batch=4"])
+    yesterday = (datetime.now(UTC) - timedelta(1)).isoformat()
     team = simulated_team(small, manifest)
     answer = team._answer
     monkeypatch.setattr(team, "_answer", lambda *args: Answer(**vars(answer(*args)) | {"answered_at": yesterday}))

@@ -121,7 +121,8 @@ def _count_votes(
         elif drawn and (regions := _merged_regions(subject, drawn)) is not None:
             settled.labels[subject] = Label(subject, None, regions)
         elif not drawn and (is_unanimous or best >= _TIE_ODDS * second):
-            settled.labels[subject], settled.confidence[subject] = Label(subject, int(row.argmax())), float(best)
+            settled.labels[subject] = Label(subject, int(row.argmax()))
+            settled.confidence[subject] = float(best)
         else:
             settled.disputed.add(subject)
 

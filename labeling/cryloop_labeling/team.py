@@ -49,7 +49,8 @@ def answers_a_day(answers: Iterable[Answer], before: datetime | None = None) -> 
 
 def team_report(store: Store, settled: Settled) -> dict[str, Any]:
     """Annotators by estimated accuracy, best first. Those who were set aside are listed too."""
-    classes, tasks = store.classes(), {task.key: task for task in settled.tasks}
+    classes = store.classes()
+    tasks = {task.key: task for task in settled.tasks}
     given = defaultdict(list)
     for said in standing(store.answers()).values():
         for person, answer in said.items():

@@ -1,11 +1,14 @@
 """`embed` on a project: filling its cache of vectors, here or on a cluster."""
 
 import functools
+from collections.abc import Iterator
 
 import numpy as np
 
+from cryloop.forgetting import erase_vectors
 from cryloop.spreading import spread
 from cryloop.workspace import Workspace
+from cryloop_platform.audio import RATE
 from cryloop_platform.corpus import Corpus, Vectoriser, computed
 from cryloop_platform.embedding import vectoriser
 from cryloop_platform.progress import track
@@ -22,16 +25,35 @@ def unembedded(workspace: Workspace) -> tuple[Corpus, int]:
 
 def embed(workspace: Workspace, ray: str | None = None) -> dict[str, int]:
     with workspace.alone("embed"):
-        (missing, cached), encoder = unembedded(workspace), vectoriser(workspace.settings.encoder)
+        (missing, cached) = unembedded(workspace)
+        encoder = vectoriser(workspace.settings.encoder)
         if ray:
             _fill_on_ray(missing, encoder, ray)
+            erase_vectors(workspace)  # of an infant who was forgotten meanwhile
         elif len(missing):
-            sum(missing.fill_cache(encoder))
+            sum(fill(workspace))
         return {"embedded": len(missing), "cached": cached}
 
 
+def fill(workspace: Workspace, until_s: float = np.inf, shows_progress: bool = True) -> Iterator[int]:
+    """Embeds the missing clips that start before `until_s`, and yields how many were just saved."""
+    count = functools.partial(workspace.store.value, "SELECT count(*) FROM forgotten")
+    forgotten, missing = count(), unembedded(workspace)[0]
+    if not len(missing := missing[missing.clips["start"] < until_s * RATE]):
+        return
+    for saved in missing.fill_cache(vectoriser(workspace.settings.encoder), shows_progress):
+        if count() != forgotten:  # this may take hours, and `forget` does not wait for it
+            break
+        yield saved
+    else:
+        return
+    erase_vectors(workspace)
+    yield from fill(workspace, until_s, shows_progress)
+
+
 def _fill_on_ray(corpus: Corpus, encoder: Vectoriser, address: str) -> None:
-    order, cache = np.argsort(corpus.clips["recording"], kind="stable"), corpus.vector_cache(encoder)
+    order = np.argsort(corpus.clips["recording"], kind="stable")
+    cache = corpus.vector_cache(encoder)
     jobs = [order[at : at + _RAY_JOB] for at in range(0, len(order), _RAY_JOB)]
     done = spread(functools.partial(_embedded_rows, corpus, encoder), jobs, address)
     for rows, vectors in zip(jobs, track(done, "Embedding", len(jobs)), strict=True):

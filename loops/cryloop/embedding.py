@@ -37,7 +37,8 @@ def embed(
     }
     settings = load_settings(encoder={name: value for name, value in given.items() if value is not None}).encoder
     embedder = Embedder(settings)
-    totals, counts = np.zeros((len(files), embedder.width), np.float32), np.zeros((len(files), 1), np.float32)
+    totals = np.zeros((len(files), embedder.width), np.float32)
+    counts = np.zeros((len(files), 1), np.float32)
     for row, vector in embedder.vectors(decoded(numbered_clips, list(enumerate(files)))):
         totals[row] += vector
         counts[row] += 1

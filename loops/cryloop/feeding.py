@@ -1,22 +1,19 @@
 """Takes recordings into a running project, in the background."""
 
-import shutil
+import math
 import threading
-import time
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
 from cryloop import wording
-from cryloop.caching import unembedded
+from cryloop.caching import fill
+from cryloop.forecast import Pace, forecast
 from cryloop.intake import Intake, Source
 from cryloop.workspace import Workspace
-from cryloop_platform.audio import RATE
-from cryloop_platform.embedding import vectoriser
 from cryloop_platform.progress import say
 
 NEW_FILES_S = 300.0
-FORECAST_AFTER_S = 20.0
 _SAMPLE_S = 60
 
 
@@ -26,10 +23,13 @@ class Feeder(threading.Thread):
     def __init__(self, workspace: Workspace, source: Source | None) -> None:
         super().__init__(name="feeder")
         self.workspace, self.source = workspace, source
-        self.caught_up, self.has_sample, self.stopping = threading.Event(), threading.Event(), threading.Event()
+        self.caught_up = threading.Event()
+        self.has_sample = threading.Event()
+        self.stopping = threading.Event()
         self.failure: Exception | None = None
         self._told: set[tuple[str, str]] = set()
-        self._embedded, self._last_recording = 0, None
+        self._last_recording = None
+        self._pace: Pace | None = Pace()  # until the forecast is given
 
     def run(self) -> None:
         workspace = self.workspace.twin()
@@ -42,21 +42,21 @@ class Feeder(threading.Thread):
                     return
                 say(f"New recordings could not be taken up: {error}")
             finally:
+                self._pace = None
                 self.caught_up.set()
                 self.has_sample.set()
             self.stopping.wait(NEW_FILES_S)
 
     def _feed(self, workspace: Workspace) -> None:
-        started, has_forecast = time.monotonic(), self.caught_up.is_set()
         intake = Intake(workspace, self.source) if self.source else None
         for share_read in (done / intake.files for done in intake.steps()) if intake else [1]:
             for _ in self._embed(workspace, everything=share_read >= 1):
                 if self.stopping.is_set():
                     return
                 self.has_sample.set()
-                if not has_forecast and time.monotonic() - started > FORECAST_AFTER_S:
-                    _forecast(workspace, share_read, self._embedded / (time.monotonic() - started))
-                    has_forecast = True
+                if self._pace and self._pace.is_known:
+                    forecast(workspace, share_read, self._pace)
+                    self._pace = None
             if self.stopping.is_set():
                 return
         if intake:
@@ -66,36 +66,15 @@ class Feeder(threading.Thread):
             if result["added"] or result["labels"] or result["skipped"]:
                 say(wording.ingested(result))
 
-    def _embed(self, workspace: Workspace, everything: bool) -> Iterator[None]:
+    def _embed(self, workspace: Workspace, everything: bool) -> Iterator[int]:
         """The first minutes of every recording come before the rest of any."""
         if not everything and workspace.store.value("SELECT max(id) FROM recordings") == self._last_recording:
             return
         self._last_recording = workspace.store.value("SELECT max(id) FROM recordings")
         with workspace.alone("embed"):
-            (missing, _), encoder = unembedded(workspace), vectoriser(workspace.settings.encoder)
-            is_early = missing.clips["start"] < _SAMPLE_S * RATE
-            for part in filter(len, (missing[is_early], missing[~is_early & everything])):
-                for saved in part.fill_cache(encoder, shows_progress=False):
-                    self._embedded += saved
-                    yield
-
-
-def _forecast(workspace: Workspace, share_read: float, clips_a_second: float) -> None:
-    corpus = workspace.corpus()
-    cache = corpus.vector_cache(vectoriser(workspace.settings.encoder))
-    hours = (corpus.clips["stop"] - corpus.clips["start"]).sum() / RATE / 3600 / share_read
-    held = cache.holds(corpus.keys).sum()
-    left = len(corpus) / share_read - held
-    if left / clips_a_second < FORECAST_AFTER_S:
-        return
-    needed, free = (
-        sum(file.stat().st_size for file in cache.folder.iterdir()) / held * left,
-        shutil.disk_usage(workspace.folder).free,
-    )
-    say(
-        f"About {hours:,.1f} hours of audio. Embedding the rest takes about {wording.duration(left / clips_a_second)}, "
-        f"and {needed / 2**30:,.2f} GiB of the {free / 2**30:,.0f} GiB free. A first batch is queued meanwhile."
-    )
+            for until_s in (_SAMPLE_S, math.inf) if everything else (_SAMPLE_S,):
+                saves = fill(workspace, until_s, shows_progress=False)
+                yield from self._pace.timed(saves) if self._pace else saves
 
 
 def remembered(workspace: Workspace, source: Source | None) -> Source | None:

@@ -45,7 +45,8 @@ class Intake:
     def __init__(self, workspace: Workspace, source: Source) -> None:
         if not source.path and not source.infants:
             raise UserError("Name a manifest or a folder to ingest, or a table of infants with --infants.")
-        self.store, (self.rows, self.skipped) = workspace.store, source.rows()
+        self.store = workspace.store
+        (self.rows, self.skipped) = source.rows()
         self.files = len({row.path for row in self.rows})
         vocabulary = Vocabulary(workspace.store, workspace.settings.cohort, source.only)
         imported = self.store.value("SELECT count(*) FROM imported")

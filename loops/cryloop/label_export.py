@@ -11,8 +11,9 @@ from cryloop.workspace import Workspace
 from cryloop_platform import annotations
 from cryloop_platform.annotations.marks import Mark
 from cryloop_platform.audio import RATE
-from cryloop_platform.corpus import Recording
-from cryloop_platform.errors import unknown
+from cryloop_platform.corpus import Recording, file_hash
+from cryloop_platform.errors import UserError, unknown
+from cryloop_platform.files import replacing
 from cryloop_platform.intake.vocabulary import spelling
 from cryloop_platform.store.records import Label
 from cryloop_platform.tables import write_table
@@ -52,22 +53,37 @@ def write_spans(workspace: Workspace, out: Path, marks: Mapping[Recording, list[
 
 
 def write_annotations(out: Path, format: str, files: Sequence[tuple[Path, float, list[Mark]]]) -> None:
-    """Named as the audio is. Recordings of the same name go into folders named as theirs are."""
-    stems = Counter(path.stem.casefold() for path, *_ in files)
-    for path, duration_s, marks in (file for file in files if file[2]):
-        same = (
-            [other.parts for other, *_ in files if other.stem.casefold() == path.stem.casefold()]
-            if stems[path.stem.casefold()] > 1
-            else []
+    """Replaces a file only if it is as cryloop wrote it: any other may hold hours of an expert's work."""
+    suffix = annotations.FORMATS[format]
+    names = _names([path for path, *_ in files])
+    ledger = out / ".cryloop-written"
+    planned = [(out / f"{names[path]}{suffix}", duration_s, marks) for path, duration_s, marks in files if marks]
+    written = set(ledger.read_text().split()) if ledger.exists() else set()
+    if theirs := [target for target, *_ in planned if target.exists() and file_hash(target) not in written]:
+        raise UserError(
+            f"{theirs[0]} was made or changed by someone else, so it stays. Name another folder with --out."
         )
-        depth = next(
-            n
-            for n in range(len(path.parts))
-            if len({parts[-1 - n : -1] for parts in same}) == len(same) or n == len(path.parts) - 1
-        )
-        folders = [part for part in path.parts[-1 - depth : -1] if part != path.anchor]
-        name = path.name if sum(parts[:-1] == path.parts[:-1] for parts in same) > 1 else path.stem
-        annotations.write(out.joinpath(*folders, name + annotations.FORMATS[format]), marks, duration_s)
+    out.mkdir(parents=True, exist_ok=True)
+    with ledger.open("a", buffering=1) as lines:
+        for target, duration_s, marks in planned:
+            with replacing(target) as partial:
+                annotations.write(partial, marks, duration_s)
+                lines.write(f"{file_hash(partial)}\n")
+
+
+def _names(recordings: Sequence[Path]) -> dict[Path, Path]:
+    """As the audio is named. Recordings of the same name go into folders named as theirs are."""
+    namesakes, names = defaultdict(list), {}
+    for path in recordings:
+        namesakes[path.stem.casefold()].append(path)
+    for paths in namesakes.values():
+        folders, depth = Counter(path.parent for path in paths), 0
+        while len({folder.parts[::-1][:depth] for folder in folders}) < len(folders):
+            depth += 1
+        for path in paths:
+            nearest = [part for part in path.parent.parts[::-1][:depth] if part != path.anchor]
+            names[path] = Path(*nearest[::-1], path.name if folders[path.parent] > 1 else path.stem)
+    return names
 
 
 def _labelled_spans(workspace: Workspace) -> Iterator[tuple[Recording, int, int, int]]:

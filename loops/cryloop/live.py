@@ -100,9 +100,11 @@ class _Watch:
     def publish(self) -> None:
         """Scoring every earlier round again grows with the project, so it gets a fifth of the time at most."""
         if not self.is_published:
-            started, self.publish_from = time.monotonic(), time.monotonic() + PUBLISH_AGAIN_S
+            started = time.monotonic()
+            self.publish_from = time.monotonic() + PUBLISH_AGAIN_S
             if publish_rounds(self.workspace):
-                self.is_published, self.publish_from = True, started + 5 * (time.monotonic() - started)
+                self.is_published = True
+                self.publish_from = started + 5 * (time.monotonic() - started)
 
     def finish(self) -> None:
         try:
@@ -131,7 +133,8 @@ class _Watch:
         return corpus[held] if is_behind and (held & ~corpus.is_test).any() else None
 
     def _addresses(self) -> dict[str, Any]:
-        access, project = self.studio.client.access, self.studio.projects()["main"]["id"]
+        access = self.studio.client.access
+        project = self.studio.projects()["main"]["id"]
         return {
             "url": access.public_url,
             "queue": f"{access.public_url}/projects/{project}/data?labeling=1",

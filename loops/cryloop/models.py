@@ -50,10 +50,8 @@ class HeadModel:
     def pool_of(self, corpus: Corpus) -> Pool:
         """Kept while the clips stay the same, as they do through a simulation."""
         if corpus.keys.tobytes() != self._pool_keys:
-            self._pool, self._pool_keys = (
-                Pool.of(embeddings(corpus, self.settings.encoder), corpus.infants),
-                corpus.keys.tobytes(),
-            )
+            self._pool = Pool.of(embeddings(corpus, self.settings.encoder), corpus.infants)
+            self._pool_keys = corpus.keys.tobytes()
             self._maps, self._projected = self._pool.arrays, {self._pool_keys: self._pool.spaces}
         return self._pool
 
@@ -130,7 +128,8 @@ class TrainedModel:
         if method == "none" or (y >= 0).all() or (method == "default" and not self.base.can_judge):
             return nothing
         if method in ("fixmatch", "freematch"):
-            thresholds, self._last = self.base.match(method, self.settings.threshold), None
+            thresholds = self.base.match(method, self.settings.threshold)
+            self._last = None
             return pseudo.above(self.predict_proba(corpus), y, thresholds)
         accepted = pseudo.pseudo_labels(
             method, self.predict_proba(corpus), y, self.embed(corpus), self.settings.threshold

@@ -17,7 +17,8 @@ def nearest_strangers(vectors: np.ndarray, groups: np.ndarray, k: int) -> tuple[
     """As `nearest`, among the vectors themselves, from other groups as far as there are enough of those."""
     k = min(k, len(vectors) - 1)
     sizes = np.bincount(groups)
-    similarity, rows = np.empty((len(vectors), k), np.float32), np.empty((len(vectors), k), int)
+    similarity = np.empty((len(vectors), k), np.float32)
+    rows = np.empty((len(vectors), k), int)
     # A large group is searched against the others; small ones share one search that leaves room for their own rows.
     is_large = (sizes > 3 * k) & (sizes <= len(vectors) - k)
     for group in np.flatnonzero(is_large):
@@ -29,5 +30,6 @@ def nearest_strangers(vectors: np.ndarray, groups: np.ndarray, k: int) -> tuple[
         order = np.argsort((groups[found] == groups[rest, None]) * 1 + (found == rest[:, None]), axis=1, kind="stable")[
             :, :k
         ]
-        similarity[rest], rows[rest] = np.take_along_axis(close, order, 1), np.take_along_axis(found, order, 1)
+        similarity[rest] = np.take_along_axis(close, order, 1)
+        rows[rest] = np.take_along_axis(found, order, 1)
     return similarity, rows

@@ -18,7 +18,12 @@ if TYPE_CHECKING:
     from cryloop.models import Model
 
 FORMAT = 1
+POOL = "pool.safetensors"
 _KEPT = {"level", "seed", "clips", "encoder", "model", "training", "pseudo"}
+
+
+class UnreadableModel(UserError):
+    pass
 
 
 def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
@@ -29,7 +34,15 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
     try:
         return load_file(path)
     except (OSError, SafetensorError) as error:
-        raise UserError(f"Cannot read {path}: {error}.") from error
+        raise UnreadableModel(f"Cannot read {path}: {error}. `cryloop train` makes a new model.") from error
+
+
+def pool_guesses(folder: Path) -> dict[str, np.ndarray] | None:
+    """A round's `keys`, `guess`, `pseudo`, and `place` on the map of the pool; None if they are lost."""
+    try:
+        return read_arrays(folder / POOL)
+    except UnreadableModel:
+        return None
 
 
 def save_model(folder: Path, model: "Model", settings: Settings, classes: list[str], **facts: Any) -> None:
@@ -50,7 +63,9 @@ def read_description(folder: Path) -> dict[str, Any]:
     try:
         description = json.loads((folder / "model.json").read_text())
     except (OSError, ValueError) as error:
-        raise UserError(f"{folder} is no cryloop model. `cryloop export model --out FOLDER` makes one.") from error
+        raise UnreadableModel(
+            f"{folder} is no cryloop model. `cryloop export model --out FOLDER` makes one."
+        ) from error
     if description["format"] > FORMAT:
         raise UserError(f"{folder} was written by a newer cryloop. Upgrade cryloop to use it.")
     return description

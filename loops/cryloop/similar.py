@@ -22,7 +22,8 @@ _CHUNK = 20_000
 
 def similar(workspace: Workspace, example: Path, n: int, queue: bool) -> dict[str, Any]:
     """Among training infants only: a test clip that someone chose would bias every score."""
-    labelled, encoder = workspace.labelled(), workspace.settings.encoder
+    labelled = workspace.labelled()
+    encoder = workspace.settings.encoder
     training = labelled[~labelled.corpus.is_test]
     corpus = training.corpus
     if not len(corpus):
@@ -41,7 +42,8 @@ def similar(workspace: Workspace, example: Path, n: int, queue: bool) -> dict[st
         similarity, rows = nearest(query / np.linalg.norm(query), vectors(corpus[first : first + _CHUNK]), n)
         hits += zip(similarity[0].tolist(), (first + rows[0]).tolist(), strict=True)
     hits = sorted(hits, reverse=True)[:n]
-    names, classes = dict(workspace.store.rows("SELECT id, name FROM infants")), workspace.classes
+    names = dict(workspace.store.rows("SELECT id, name FROM infants"))
+    classes = workspace.classes
     clips = [
         {
             "path": str(corpus.recording(row).path),

@@ -20,7 +20,9 @@ def name_gold(workspace: Workspace, manifest: Path) -> int:
     """The manifest's labelled rows become gold: certain labels, on which every annotator is checked unawares."""
     if workspace.settings.level != "clip":
         raise UserError("Gold tasks are for projects of the clip level.")
-    store, vocabulary, gold = workspace.store, Vocabulary(workspace.store, workspace.settings.cohort), []
+    store = workspace.store
+    vocabulary = Vocabulary(workspace.store, workspace.settings.cohort)
+    gold = []
     for row in read_source(manifest, infant_from="file")[0]:
         query = "SELECT infant, hash, samples, split FROM recordings JOIN infants i ON i.id = infant WHERE hash = ?"
         if not row.path.is_file() or not (found := store.rows(query, file_hash(row.path))):

@@ -25,12 +25,14 @@ class Workspace:
         self, folder: str | Path = ".", preset: str | Path | None = None, overrides: Iterable[str] = ()
     ) -> None:
         """Opens a project. `preset` and `overrides` (as key=value) hold for this object and are not saved."""
-        self.folder, self._layers = Path(folder).absolute(), (preset, tuple(overrides))
+        self.folder = Path(folder).absolute()
+        self._layers = (preset, tuple(overrides))
         if not (self.folder / CONFIG).is_file():
             raise UserError(f"There is no project in {self.folder}. Make one with `cryloop init`, or name one with -p.")
         if not (self.folder / STORE).is_file():
             raise UserError(f"{self.folder / STORE} is missing. Bring back a backup with `cryloop restore`.")
-        self.store, self.cache = Store(self.folder / STORE), self.folder / "cache"
+        self.store = Store(self.folder / STORE)
+        self.cache = self.folder / "cache"
         self.reload()
 
     @classmethod
@@ -120,3 +122,9 @@ class Workspace:
             yield
         finally:
             lock.release()
+
+
+def note_export(folder: str | Path | None, path: Path) -> None:
+    """For commands that need no project: if there is one in `folder`, its `forget` will list `path`."""
+    if folder and (Path(folder) / CONFIG).is_file() and (Path(folder) / STORE).is_file():
+        Workspace(folder).note_export(path)

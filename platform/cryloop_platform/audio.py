@@ -130,7 +130,8 @@ def read_spans(path: Path, spans: Sequence[Span]) -> Iterator[np.ndarray]:
         for start, end in spans:
             while offset + len(held) < end and (block := next(source, None)) is not None:
                 passed = min(start - offset, len(held))
-                held, offset = np.concatenate([held[passed:], block]), offset + passed
+                held = np.concatenate([held[passed:], block])
+                offset = offset + passed
             if offset + len(held) <= start:
                 raise UnreadableAudio(path, f"it ends before {start / RATE:g} s")
             yield held[start - offset : end - offset].copy()

@@ -22,7 +22,8 @@ def cut(start: int, stop: int, settings: ClipSettings) -> list[Span]:
     """One clip for a short span, else windows. A rest of under half a hop joins the last window."""
     if stop - start <= settings.whole_up_to_s * RATE:
         return [(start, stop)]
-    window, hop = round(settings.window_s * RATE), round(settings.hop_s * RATE)
+    window = round(settings.window_s * RATE)
+    hop = round(settings.hop_s * RATE)
     spans = [(at, at + window) for at in range(start, stop - window + 1, hop)] or [(start, stop)]
     last, rest = spans[-1][0], stop - spans[-1][1]
     if hop > window or not rest:

@@ -14,7 +14,8 @@ def within_ranges(corpus: Corpus, store: Store, cohort: CohortSettings) -> Corpu
     """A clip with no value in a filtered column is left out: it is not known to belong."""
     if not cohort.ranges or not len(corpus):
         return corpus
-    metadata, kept = corpus.metadata(store), np.ones(len(corpus), bool)
+    metadata = corpus.metadata(store)
+    kept = np.ones(len(corpus), bool)
     for name, (low, high) in cohort.ranges.items():
         cells = [row.get(folded(name)) for row in metadata]
         if not any(cells):
@@ -25,7 +26,8 @@ def within_ranges(corpus: Corpus, store: Store, cohort: CohortSettings) -> Corpu
 
 def balanced(training: Labelled, cohort: CohortSettings, seed: int) -> Labelled:
     """Drops labelled infants, then clips, at random until every class has as many as the smallest."""
-    rng, kept = np.random.default_rng(seed), np.ones(len(training), bool)
+    rng = np.random.default_rng(seed)
+    kept = np.ones(len(training), bool)
     for by in ("infants", "clips"):
         if by in cohort.balance and (training.y >= 0).any():
             owner = training.corpus.infants if by == "infants" else np.arange(len(training))

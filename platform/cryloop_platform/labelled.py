@@ -45,9 +45,13 @@ def lay_labels(
 
     At the region level, y is 0 for a clip that was reviewed, and the regions are in `reviews`.
     """
-    clips, rows_of = corpus.clips, _rows_by(corpus.clips["recording"])
-    rows_of_infant, ids = _rows_by(corpus.infants), {recording.hash: n for n, recording in corpus.recordings.items()}
-    y, units, trusted = np.full(len(corpus), -1), np.full(len(corpus), -1), np.ones(len(corpus))
+    clips = corpus.clips
+    rows_of = _rows_by(corpus.clips["recording"])
+    rows_of_infant = _rows_by(corpus.infants)
+    ids = {recording.hash: n for n, recording in corpus.recordings.items()}
+    y = np.full(len(corpus), -1)
+    units = np.full(len(corpus), -1)
+    trusted = np.ones(len(corpus))
     reviews, nothing = defaultdict(list), np.zeros(0, int)
     widest_first = sorted(labels.values(), key=lambda label: (label.subject.start or 0) - (label.subject.stop or 2**62))
     for unit, label in enumerate(widest_first):
@@ -61,7 +65,9 @@ def lay_labels(
             rows = rows[exact if exact.any() else 2 * (last.clip(None, stop) - first.clip(start)) > last - first]
             if label.regions is not None:
                 reviews[recording].append(label)
-        y[rows], units[rows], trusted[rows] = label.class_id or 0, unit, (trust or {}).get(label.subject, 1)
+        y[rows] = label.class_id or 0
+        units[rows] = unit
+        trusted[rows] = (trust or {}).get(label.subject, 1)
     return Labelled(corpus, y, units, trusted, dict(reviews))
 
 

@@ -47,7 +47,9 @@ def _each(work: Callable[[T], R], items: list[T]) -> list[R]:
 
 def map_in_processes(work: Callable[[T], R], items: list[T], processes: int) -> Generator[R]:
     """For decoding, which threads only slow down: it takes the GIL at every packet. Small jobs stay in this process."""
-    done, spent, processes = 0, 0.0, min(processes, _MOST_PROCESSES)
+    done = 0
+    spent = 0.0
+    processes = min(processes, _MOST_PROCESSES)
     while done < len(items):
         left = spent / max(done, 1) * (len(items) - done)
         if processes > 1 and min(left, 10 * spent) > PROCESSES_PAY_FROM_S:  # a first item alone is a poor guide

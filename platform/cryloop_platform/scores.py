@@ -59,7 +59,9 @@ def score(scored: Scored, classes: list[str]) -> dict[str, Any]:
         return result | {"withheld": f"under {MIN_INFANTS} test infants in a class ({', '.join(few)})"}
     predicted = proba.argmax(1)
     confusion = np.bincount(y * len(classes) + predicted, minlength=len(classes) ** 2).reshape(len(classes), -1)
-    right, actual, claimed = confusion.diagonal(), confusion.sum(1), confusion.sum(0)
+    right = confusion.diagonal()
+    actual = confusion.sum(1)
+    claimed = confusion.sum(0)
     per_class = {"precision": right / claimed.clip(1), "recall": right / actual, "f1": 2 * right / (actual + claimed)}
     return result | {
         "balanced_accuracy": balanced_accuracy(y, predicted),

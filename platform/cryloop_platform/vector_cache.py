@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import shutil
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -29,7 +28,8 @@ class VectorCache:
 
     def __init__(self, folder: Path) -> None:
         self.folder = private_folder(folder)
-        self._index, self._vectors = folder / "index", folder / "vectors"
+        self._index = folder / "index"
+        self._vectors = folder / "vectors"
         self._lock = FileLock(folder.with_suffix(".lock"))
 
     def _entries(self) -> np.ndarray:
@@ -71,14 +71,14 @@ class VectorCache:
                     file.flush()
                     os.fsync(file.fileno())
 
-    def erase(self, keys: np.ndarray) -> None:
-        """Overwrites these clips' vectors and entries in place."""
+    def keep_only(self, keys: np.ndarray) -> None:
+        """Overwrites all other clips' vectors and entries in place."""
         with self._lock:
             entries = self._entries()
             if not len(entries):
-                shutil.rmtree(self.folder)
+                self._vectors.unlink(missing_ok=True)  # whatever a damaged index left behind
                 return
-            rows = np.flatnonzero(np.isin(entries["key"], keys))
+            rows = np.flatnonzero(~np.isin(entries["key"], keys))
             stored = np.memmap(self._vectors, np.float16, "r+", shape=(len(entries), int(entries["width"][0])))
             index = np.memmap(self._index, _ENTRY, "r+", shape=len(entries))
             stored[rows], index["key"][rows], index["checksum"][rows] = 0, 0, 0

@@ -25,7 +25,8 @@ class Mirror:
             self._tasks |= self._fetched(latest - _OVERLAP)
             if len(self._tasks) == count:
                 return list(self._tasks.values())
-        self._tasks, self._whole_at = self._fetched(None), time.monotonic()
+        self._tasks = self._fetched(None)
+        self._whole_at = time.monotonic()
         return list(self._tasks.values())
 
     def _fetched(self, since: datetime | None) -> dict[object, dict[str, Any]]:

@@ -26,7 +26,8 @@ def _literal(text: str) -> str:
 
 def labelling_config(settings: Settings, classes: Sequence[str], with_context: bool) -> str:
     """There is no spectrogram, because Label Studio draws its frequency axis wrongly."""
-    view, target = Element("View"), "study_id" if settings.level == "infant" else "audio"
+    view = Element("View")
+    target = "study_id" if settings.level == "infant" else "audio"
     SubElement(view, "Header", value=_HELP[settings.level], size="5", style="font-weight: normal")
     if settings.level == "infant":
         SubElement(
@@ -35,7 +36,8 @@ def labelling_config(settings: Settings, classes: Sequence[str], with_context: b
     else:
         SubElement(view, "Audio", name=target, value="$audio", hotkey="space", height="160")
     if settings.level == "region":
-        group, tag = SubElement(view, "Labels", name="regions", toName=target), "Label"
+        group = SubElement(view, "Labels", name="regions", toName=target)
+        tag = "Label"
     choices = SubElement(view, "Choices", name="label", toName=target, choice="single-radio", showInline="true")
     if settings.level == "region":
         choices.set("choice", "single")

@@ -43,7 +43,8 @@ class Studio:
         return self._mirrors.setdefault(project, Mirror(self.client, project)).tasks(count)
 
     def pull(self) -> list[Answer]:
-        tasks, class_ids = {task.key: task for task in self.store.tasks()}, self.store.class_ids()
+        tasks = {task.key: task for task in self.store.tasks()}
+        class_ids = self.store.class_ids()
         with self.client.explained():
             remote = [
                 task
@@ -95,7 +96,8 @@ class Studio:
 
     def push(self, lacking: Mapping[Task, int]) -> None:
         with self.client.explained():
-            projects, unwanted = self.projects(), self.store.fact("tasks_to_delete", [])
+            projects = self.projects()
+            unwanted = self.store.fact("tasks_to_delete", [])
             for queue in _QUEUES:
                 wanted = {
                     task: n
@@ -114,7 +116,8 @@ class Studio:
     def _project(self, queue: str, projects: Mapping[str, Mapping[str, Any]]) -> int:
         if queue in projects:
             return projects[queue]["id"]
-        title, config = f"{_QUEUES[queue]}: {self.title}", self._config(with_context=False)
+        title = f"{_QUEUES[queue]}: {self.title}"
+        config = self._config(with_context=False)
         project = self.client.create_project(title, self._marker(queue), config, self.settings.level == "region")
         self._configs[project] = config
         return project
@@ -133,8 +136,17 @@ class Studio:
             self.store.value(query, self.settings.studio.context_s * audio.RATE)
         )
 
+    def _without_twins(self, tasks: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        """By key. An import that was given up on may still go through after it was sent again."""
+        kept: dict[str, dict[str, Any]] = {}
+        for task in sorted(tasks, key=lambda task: not task["annotations"]):
+            key = task["data"].get("task")
+            if key and kept.setdefault(key, task) is not task and not task["annotations"]:
+                self.client.delete_task(task["id"])
+        return kept
+
     def _reconcile(self, project: int, size: int, lacking: Mapping[Task, int], unwanted: Sequence[str]) -> None:
-        remote = {task["data"].get("task"): task for task in self._remote(project, size)}
+        remote = self._without_twins(self._remote(project, size))
         if unwanted:
             for key in remote.keys() & set(unwanted):
                 self.client.delete_task(remote[key]["id"])
@@ -186,7 +198,8 @@ class Studio:
         _, content, start, stop = task.subject
         if content is None or start is None or stop is None:
             return {}
-        recording, around = stored_recording(self.store, content), round(self.settings.studio.context_s * audio.RATE)
+        recording = stored_recording(self.store, content)
+        around = round(self.settings.studio.context_s * audio.RATE)
         spans = {f"{task.key}.wav": (start, stop)}
         if stop - start < min(around, recording.samples):
             spans = {f"{task.key}-context.wav": (max(start - around, 0), stop + around), **spans}

@@ -167,7 +167,8 @@ def reach(folder: Path, settings: StudioSettings, share: str | None = None) -> I
             raise UserError(f"studio.url is set, so put a token of that Label Studio in the variable {TOKEN_VARIABLE}.")
         yield Access(settings.url.rstrip("/"), token, (settings.public_url or settings.url).rstrip("/")), None
         return
-    address, lock = private_folder(folder) / "address.json", FileLock(folder / "server.lock", blocking=False)
+    address = private_folder(folder) / "address.json"
+    lock = FileLock(folder / "server.lock", blocking=False)
     try:
         lock.acquire()
     except Timeout:

@@ -8,10 +8,10 @@ import sqlite3
 import sys
 
 from cryloop.cli import loop, people, results, serving, studies
-from cryloop.cli.shared import group
+from cryloop.cli.shared import Commands
 from cryloop_platform.errors import UserError
 
-app = group("The best infant-cry classifier from the fewest expert answers. Try `cryloop demo`, then `cryloop run`.")
+app = Commands("The best infant-cry classifier from the fewest expert answers. Try `cryloop demo`, then `cryloop run`.")
 for commands in (loop, studies, results, serving):
     app.add_typer(commands.app)
 app.add_typer(results.export, name="export")

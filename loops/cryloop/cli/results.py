@@ -5,109 +5,94 @@ from typing import Annotated, Any
 
 import typer
 
-from cryloop.cli.shared import HERE, AsJson, Folder, Only, Overrides, Preset, Target, group, listed, opened, show, table
+from cryloop.cli.shared import Commands, Common, Only, Target, listed, table
 
-app = group("")
-export = group("Take the labels or the model elsewhere.")
+app = Commands()
+export = Commands("Take the labels or the model elsewhere.")
 Out = Annotated[Path, typer.Option(metavar="PATH")]
 
 
 @app.command()
 def report(
+    common: Common,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: report.html in the project.")] = None,
     simulation: Annotated[Path | None, typer.Option(metavar="DIR", help="Add the curves of this simulation.")] = None,
-    folder: Folder = HERE,
-    preset: Preset = None,
-    overrides: Overrides = None,
-    as_json: AsJson = False,
 ) -> None:
     """Write one HTML file that shows what the labels bought."""
-    result = opened(folder, preset, overrides).report(out, simulation)
-    show(result, as_json, f"Wrote {result['report']}. {result['advice']['text']}")
+    result = common.project().report(out, simulation)
+    common.show(result, f"Wrote {result['report']}. {result['advice']['text']}")
 
 
 @app.command()
 def similar(
+    common: Common,
     file: Annotated[Path, typer.Argument(help="The example: any audio file.")],
     n: Annotated[int, typer.Option("--count", "-n", min=1)] = 10,
     queue: Annotated[bool, typer.Option("--queue", help="Put the unlabelled ones at the head of the queue.")] = False,
-    folder: Folder = HERE,
-    preset: Preset = None,
-    overrides: Overrides = None,
-    as_json: AsJson = False,
 ) -> None:
     """Find the clips that sound most like an example."""
-    result = opened(folder, preset, overrides).similar(file, n, queue)
+    result = common.project().similar(file, n, queue)
     columns = ("similarity", "label", "start", "end", "path")
     queued = f"\nQueued {result['queued']} tasks; `cryloop run` serves them first." * queue
-    show(result, as_json, table(columns, ([clip[name] for name in columns] for clip in result["clips"])) + queued)
+    common.show(result, table(columns, ([clip[name] for name in columns] for clip in result["clips"])) + queued)
 
 
 @export.command()
 def labels(
+    common: Common,
     out: Out,
     format: Annotated[
         str, typer.Option(metavar="csv|wavesurfer|audacity|praat|elan", help="All but csv write a folder.")
     ] = "csv",
     only: Only = None,
-    folder: Folder = HERE,
-    preset: Preset = None,
-    overrides: Overrides = None,
-    as_json: AsJson = False,
 ) -> None:
     """Write the labels, with each infant and its split."""
-    result = opened(folder, preset, overrides).export_labels(out, format, listed(only))
-    show(result, as_json, f"Wrote {result['labels']:,} labels to {out}.")
+    result = common.project().export_labels(out, format, listed(only))
+    common.show(result, f"Wrote {result['labels']:,} labels to {out}.")
 
 
 @export.command()
 def model(
+    common: Common,
     out: Out,
     onnx: Annotated[bool, typer.Option("--onnx", help="Also write a graph that runs without torch.")] = False,
     false_alarms_per_hour: Annotated[
         float | None, typer.Option(min=0, metavar="X", help="Set the threshold for this rate.")
     ] = None,
     target: Target = None,
-    folder: Folder = HERE,
-    preset: Preset = None,
-    overrides: Overrides = None,
-    as_json: AsJson = False,
 ) -> None:
     """Write the latest model and its card to one folder."""
     from cryloop import wording
     from cryloop_platform.scores import in_words
 
-    result = opened(folder, preset, overrides).export_model(out, onnx, false_alarms_per_hour, target)
+    result = common.project().export_model(out, onnx, false_alarms_per_hour, target)
     detection = f"\n{wording.detected(result['detection'])}" if result["detection"] else ""
-    show(
-        result, as_json, f"Wrote the model of round {result['round']} to {out}: {in_words(result['score'])}.{detection}"
-    )
+    common.show(result, f"Wrote the model of round {result['round']} to {out}: {in_words(result['score'])}.{detection}")
 
 
 @app.command()
 def backup(
+    common: Common,
     out: Annotated[Path | None, typer.Option(metavar="PATH", help="Default: the project's folder backups.")] = None,
-    folder: Folder = HERE,
-    as_json: AsJson = False,
 ) -> None:
     """Copy what cannot be rebuilt: settings, splits, answers, tasks and rounds."""
-    result = opened(folder).backup(out)
-    show(result, as_json, f"Wrote {result['backup']}. `cryloop restore` brings it back.")
+    result = common.project().backup(out)
+    common.show(result, f"Wrote {result['backup']}. `cryloop restore` brings it back.")
 
 
 @app.command()
-def restore(backup: Path, folder: Folder = HERE, as_json: AsJson = False) -> None:
+def restore(common: Common, backup: Path) -> None:
     """Bring back a backup. A store that is already there is set aside."""
     from cryloop import wording
     from cryloop.project import Project
 
-    show(Project.restore(backup, folder).status(), as_json, wording.status)
+    common.show(Project.restore(backup, common.folder).status(), wording.status)
 
 
 @app.command()
-def forget(infant: str, folder: Folder = HERE, overrides: Overrides = None, as_json: AsJson = False) -> None:
+def forget(common: Common, infant: str) -> None:
     """Erase an infant for good, when consent is withdrawn."""
-    show(opened(folder, None, overrides).forget(infant), as_json, _forgotten)
+    common.show(common.project().forget(infant), _forgotten)
 
 
 def _forgotten(result: dict[str, Any]) -> str:

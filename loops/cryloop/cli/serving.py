@@ -7,15 +7,16 @@ from typing import Annotated, Any
 
 import typer
 
-from cryloop.cli.shared import HERE, AsJson, Folder, InfantFrom, Overrides, Preset, Target, group, opened, show, table
+from cryloop.cli.shared import HERE, Commands, Common, InfantFrom, Target, table
 from cryloop_platform.errors import UserError, needs_extra
 
-app = group("")
+app = Commands()
 Model = Annotated[Path, typer.Argument(help="A folder from `cryloop export model`.")]
 
 
 @app.command()
 def predict(
+    common: Common,
     model: Model,
     sources: Annotated[list[Path], typer.Argument(metavar="SOURCE...", help="Audio files, folders or manifests.")],
     out: Annotated[
@@ -25,13 +26,15 @@ def predict(
     events: Annotated[bool, typer.Option("--events", help="List cry episodes instead.")] = False,
     target: Target = None,
     infant_from: InfantFrom = None,
-    as_json: AsJson = False,
 ) -> None:
     """Run an exported model on recordings."""
     from cryloop import wording
     from cryloop.serving.prediction import predict
+    from cryloop.workspace import note_export
 
-    result = predict(model, sources, by, events, out, infant_from, target)
+    result = predict(model, sources, by, events, out, infant_from, target, *common.layers)
+    if out:
+        note_export(common.folder, out)
     rows = result["predictions"]
     words = (
         f"Wrote {len(rows):,} rows to {out}."
@@ -40,11 +43,12 @@ def predict(
         if rows
         else "No episodes."
     )
-    show(result, as_json, "\n".join([words, *wording.skipped(result["skipped"])]))
+    common.show(result, "\n".join([words, *wording.skipped(result["skipped"])]))
 
 
 @app.command()
 def segment(
+    common: Common,
     source: Annotated[
         Path | None, typer.Argument(metavar="[SOURCE]", help="Default: the project's recordings.")
     ] = None,
@@ -53,19 +57,14 @@ def segment(
     ] = None,
     format: Annotated[str, typer.Option(metavar="csv|wavesurfer|audacity|praat|elan")] = "csv",
     model: Annotated[Path | None, typer.Option(metavar="DIR", help="A model exported from a region project.")] = None,
-    folder: Folder = HERE,
-    preset: Preset = None,
-    overrides: Overrides = None,
-    as_json: AsJson = False,
 ) -> None:
     """Find cry units: by loudness, or as learnt from a region project's labels."""
     from cryloop.project import Project
     from cryloop.regions.segmenting import segment
 
-    project = opened(folder, preset, overrides) if Project.exists(folder) or folder != HERE else None
-    show(
+    project = common.project() if Project.exists(common.folder) or common.folder != HERE else None
+    common.show(
         segment(source, out or Path("segments.csv" if format == "csv" else "segments"), format, model, project),
-        as_json,
         _segmented,
     )
 
@@ -94,6 +93,7 @@ def _segmented(result: dict[str, Any]) -> str:
 
 @app.command()
 def monitor(
+    common: Common,
     model: Model,
     source: Annotated[
         str,
@@ -110,8 +110,6 @@ def monitor(
         bool, typer.Option("--collect", help="Add uncertain windows to the pool of the project -p.")
     ] = False,
     infant: Annotated[str | None, typer.Option(help="With --collect: the training infant who is heard.")] = None,
-    folder: Folder = HERE,
-    as_json: AsJson = False,
 ) -> None:
     """Listen for crying, and serve a page that raises the alarm."""
     with needs_extra("monitor"):
@@ -126,8 +124,9 @@ def monitor(
 
     if collect and not infant:
         raise UserError("--collect needs to know who is heard: add --infant NAME.")
-    heard, collector = Source(source, speed), Collector(opened(folder), infant) if collect and infant else None
-    predictor = Predictor(model)
+    heard = Source(source, speed)
+    collector = Collector(common.project(), infant) if collect and infant else None
+    predictor = Predictor(model, *common.layers)
     predictor.judge([np.zeros(16_000, np.float32)])  # loads the weights now, and not during the first cry
     listener = Listener(predictor, heard, private_folder(state) / "events.db", target, collector)
     token = read_token(state / "token")
@@ -142,7 +141,7 @@ def monitor(
         warning = "\nThe page is served without encryption: use a network that you trust." * (
             host not in ("127.0.0.1", "localhost", "::1")
         )
-        show({"url": url, "token_file": str(state / "token")}, as_json, words + warning)
+        common.show({"url": url, "token_file": str(state / "token")}, words + warning)
 
     with contextlib.suppress(KeyboardInterrupt):
         serve(listener, token, host, port, announce)

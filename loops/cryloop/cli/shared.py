@@ -1,7 +1,10 @@
 """The options that all commands take, and how they print."""
 
+import functools
+import inspect
 import json
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -30,31 +33,64 @@ Target = Annotated[str | None, typer.Option(metavar="CLASS", help="The class to 
 HERE = Path()
 
 
-def group(description: str) -> typer.Typer:
-    # Plain help: drawing it with Rich would take longer than all the rest.
-    return typer.Typer(
-        help=description,
-        no_args_is_help=True,
-        add_completion=False,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-    )
+@dataclass(frozen=True)
+class Common:
+    """The options that every command takes."""
+
+    folder: Folder = HERE
+    preset: Preset = None
+    overrides: Overrides = None
+    as_json: AsJson = False
+
+    @property
+    def layers(self) -> tuple[str | None, list[str]]:
+        return self.preset, self.overrides or []
+
+    def project(self) -> "Project":
+        from cryloop.project import Project
+
+        return Project(self.folder, *self.layers)
+
+    def show(self, result: Any, words: Callable[[Any], str] | str) -> None:
+        text = json.dumps(result) if self.as_json else words if isinstance(words, str) else words(result)
+        # A file's name or a label may hold characters that a terminal would obey.
+        print("".join(sign if sign.isprintable() or sign == "\n" else "?" for sign in text), flush=True)
 
 
-def opened(folder: Path, preset: str | None = None, overrides: list[str] | None = None) -> "Project":
-    from cryloop.project import Project
+def with_common(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer the fields of `Common` in place of the command's first parameter. The command's own names win."""
+    _, *own = inspect.signature(command).parameters.values()
+    common = [
+        field for name, field in inspect.signature(Common).parameters.items() if name not in {p.name for p in own}
+    ]
 
-    return Project(folder, preset, overrides or ())
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        command(Common(**{field.name: given.pop(field.name) for field in common}), **given)
+
+    run.__signature__ = inspect.Signature(own + common)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + common}
+    return run
+
+
+class Commands(typer.Typer):
+    def __init__(self, description: str = "") -> None:
+        # Plain help: drawing it with Rich would take longer than all the rest.
+        super().__init__(
+            help=description,
+            no_args_is_help=True,
+            add_completion=False,
+            rich_markup_mode=None,
+            pretty_exceptions_enable=False,
+        )
+
+    def command(self, *names: Any, **options: Any) -> Callable[..., Any]:
+        register = super().command(*names, **options)
+        return lambda command: register(with_common(command))
 
 
 def listed(text: str | None) -> list[str]:
     return [part.strip() for part in text.split(",")] if text else []
-
-
-def show(result: Any, as_json: bool, words: Callable[[Any], str] | str) -> None:
-    text = json.dumps(result) if as_json else words if isinstance(words, str) else words(result)
-    # A file's name or a label may hold characters that a terminal would obey.
-    print("".join(character if character.isprintable() or character == "\n" else "?" for character in text), flush=True)
 
 
 def table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:

@@ -65,7 +65,8 @@ class Teacher:
     ) -> None:
         """`y` counts classes from 0, each of them present; it is -1 where unlabelled."""
         known, self.classes = np.flatnonzero(y >= 0), y.max() + 1
-        self.labelled, self.targets = vectors[known], np.eye(self.classes)[y[known]] - 1 / self.classes
+        self.labelled = vectors[known]
+        self.targets = np.eye(self.classes)[y[known]] - 1 / self.classes
         self.pool, self.pool_y, self.sharpness = vectors[sample], y[sample], sharpness
         chosen = spread_sample(y[known], MAX_CENTRES)
         self.centres = self.labelled[chosen]
@@ -117,7 +118,8 @@ class Teacher:
         linear -= linear.mean(1, keepdims=True)
         bias = -means.mean(0) @ linear
         fitted = self.labelled @ linear + bias
-        surprise, own = self.regression.surprise(self.targets), self.regression.surprise(fitted)
+        surprise = self.regression.surprise(self.targets)
+        own = self.regression.surprise(fitted)
         slope = max((fitted * surprise).sum(), 0) / ((fitted * own).sum() + 1e-12)
         explained = slope * (fitted * surprise).sum() / (self.targets * surprise).sum()
         trust = _CENTROID_TRUST * slope * explained**_GATE * self._coherence()

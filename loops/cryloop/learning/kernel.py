@@ -55,7 +55,8 @@ class Regression:
     def __init__(
         self, to_centres: np.ndarray, between_centres: np.ndarray, weights: np.ndarray, groups: np.ndarray
     ) -> None:
-        self.to_centres, self.precision = to_centres.astype(np.float64), weights / _NOISE
+        self.to_centres = to_centres.astype(np.float64)
+        self.precision = weights / _NOISE
         group = np.unique(groups, return_inverse=True)[1]
         self.members = sparse.csr_array((self.precision, (group, np.arange(len(group)))))
         self.damping = 1 / (1 / _INFANT_EFFECT + np.bincount(group, self.precision))

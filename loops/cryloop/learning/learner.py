@@ -50,7 +50,8 @@ class Learner(ClassifierMixin, BaseEstimator):
         self.classes_, numbered = np.unique(y[known], return_inverse=True)
         self._y = np.full(len(y), -1)
         self._y[known] = numbered
-        self._pool, self._weights = pool, np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
+        self._pool = pool
+        self._weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
         self._maps, self._rounds_done = pool.arrays, 0
         self.n_features_in_ = len(pool.arrays["view0"]) * pool.arrays["views"].item()
         self.space_weights_ = prior_weights(len(pool.spaces))
@@ -87,7 +88,8 @@ class Learner(ClassifierMixin, BaseEstimator):
             self._head, self.pseudo_labels_[self._pool.sample] = self._taught(
                 self._teacher, self._head, self._y, self._pool.sample, temperature
             )
-            self._temperature, self._rounds_done = None, self._rounds_done + 1
+            self._temperature = None
+            self._rounds_done = self._rounds_done + 1
         return self
 
     def _taught(
@@ -170,11 +172,9 @@ class Learner(ClassifierMixin, BaseEstimator):
     def from_state(cls, state: Arrays) -> "Learner":
         """One that predicts as the saved one did. It holds no labels, so it cannot go on training."""
         learner = cls()
-        learner.classes_, learner.space_weights_, learner._temperature = (
-            state["classes"],
-            state["weights"],
-            state["temperature"].item(),
-        )
+        learner.classes_ = state["classes"]
+        learner.space_weights_ = state["weights"]
+        learner._temperature = state["temperature"].item()
         learner._maps = {name.removeprefix("maps."): value for name, value in state.items() if name.startswith("maps.")}
         learner._head = Head(**{field.name: state[f"head.{field.name}"] for field in fields(Head)})
         learner.n_features_in_ = len(learner._maps["view0"]) * learner._maps["views"].item()

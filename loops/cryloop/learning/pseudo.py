@@ -17,7 +17,8 @@ def above(proba: np.ndarray, y: np.ndarray, thresholds: float | np.ndarray) -> n
 
 def most_confident(proba: np.ndarray, y: np.ndarray, share: float = 0.5) -> np.ndarray:
     """Class-balanced: each class has its own threshold, which lets in the same share of its guesses."""
-    guess, confidence = proba[y < 0].argmax(1), proba[y < 0].max(1)
+    guess = proba[y < 0].argmax(1)
+    confidence = proba[y < 0].max(1)
     thresholds = [
         np.quantile(confidence[guess == c], 1 - share) if (guess == c).any() else 1 for c in range(proba.shape[1])
     ]

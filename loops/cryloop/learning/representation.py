@@ -110,7 +110,8 @@ class Pool:
     def of(cls, X: Any, groups: Any = None) -> "Pool":
         if isinstance(X, Pool):
             return X
-        arrays, X = {"views": np.array(len(getattr(X, "views", ())) or 1)}, as_matrix(X)
+        arrays = {"views": np.array(len(getattr(X, "views", ())) or 1)}
+        X = as_matrix(X)
         if groups is not None and len(groups) != len(X):
             raise UserError(f"X has {len(X)} rows, and groups has {len(groups)}.")
         groups = np.arange(len(X)) if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]

@@ -38,9 +38,12 @@ class Listener(threading.Thread):
         super().__init__(name="listener", daemon=True)
         self.predictor, self.source, self.database, self.on_window = predictor, source, database, on_window
         self.target, self.threshold = predictor.detects(target)
-        self.stopping, self.tracker = threading.Event(), Tracker(self.threshold)
+        self.stopping = threading.Event()
+        self.tracker = Tracker(self.threshold)
         self.sound: deque[tuple[int, bytes]] = deque(maxlen=10)  # numbered blocks, for those who listen in
-        self.heard_at, self.trouble, self.reason = time.monotonic(), "", ""
+        self.heard_at = time.monotonic()
+        self.trouble = ""
+        self.reason = ""
         self.probabilities: deque[float] = deque(maxlen=60)
         self._is_scoring = False
         with closing(sqlite3.connect(database)) as db:
@@ -69,7 +72,8 @@ class Listener(threading.Thread):
         while not self.stopping.is_set():
             try:
                 self._listen()
-                trouble, cause = "ended" if self.source.is_file else "lost", "it ended"
+                trouble = "ended" if self.source.is_file else "lost"
+                cause = "it ended"
             except Exception as error:  # whatever it is, the parent must hear of it and the monitor must try again
                 trouble, cause = (
                     "lost",
@@ -77,7 +81,9 @@ class Listener(threading.Thread):
                 )  # an address may hold a password
             if trouble != self.trouble:
                 say(f"The source is gone: {cause}." + " Trying again." * (trouble == "lost"))
-            self.trouble, self.tracker, self._is_scoring = trouble, Tracker(self.threshold), False
+            self.trouble = trouble
+            self.tracker = Tracker(self.threshold)
+            self._is_scoring = False
             if self.source.is_file:
                 return
             self.stopping.wait(RETRY_S)
@@ -90,7 +96,8 @@ class Listener(threading.Thread):
                 return
             pcm = (block.clip(-1, 1) * 32767).astype("<i2").tobytes()
             self.sound.append((self.sound[-1][0] + 1 if self.sound else 0, pcm))
-            held, heard = np.concatenate([held[-size:], block]), heard + len(block)
+            held = np.concatenate([held[-size:], block])
+            heard = heard + len(block)
             while heard >= due:
                 self._score(held[len(held) - (heard - due) - size :][:size], due / RATE)
                 due += hop

@@ -70,7 +70,9 @@ def application(listener: Listener, token: str) -> FastAPI:
 
 async def _feed(client: WebSocket, listener: Listener, listens: bool) -> None:
     """Each message is the whole present state. Nothing queues up for a slow client, and no other waits for it."""
-    sent, sent_at, played = None, 0.0, listener.sound[-1][0] if listener.sound else -1
+    sent = None
+    sent_at = 0.0
+    played = listener.sound[-1][0] if listener.sound else -1
     while not listener.stopping.is_set():
         async with asyncio.timeout(SEND_WITHIN_S):
             if (state := listener.state()) != sent or time.monotonic() - sent_at > _HEARTBEAT_S:

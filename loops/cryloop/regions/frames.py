@@ -36,7 +36,8 @@ def loud_units(levels: np.ndarray) -> np.ndarray:
 
 def painted(reviews: Sequence[Label], start: int, frames: int, classes: int) -> np.ndarray:
     """The class at each frame's middle. Later reviews paint over earlier ones, and shorter regions over longer."""
-    middles, targets = start + FRAME // 2 + FRAME * np.arange(frames), np.full(frames, UNKNOWN)
+    middles = start + FRAME // 2 + FRAME * np.arange(frames)
+    targets = np.full(frames, UNKNOWN)
     for label in reviews:
         whole = Region(label.subject.start or 0, label.subject.stop or 0, classes)
         for first, last, class_id in [
@@ -45,6 +46,10 @@ def painted(reviews: Sequence[Label], start: int, frames: int, classes: int) -> 
         ]:
             targets[slice(*np.searchsorted(middles, [first, last]))] = class_id
     return targets
+
+
+def smoothed_classes(proba: np.ndarray) -> np.ndarray:
+    return ndimage.uniform_filter1d(proba, 3, axis=0).argmax(1)
 
 
 def runs(frames: np.ndarray, unmarked: int) -> list[tuple[int, int, int]]:
@@ -65,7 +70,8 @@ def agreement(truth: np.ndarray, found: np.ndarray, unmarked: int) -> list[int]:
     """Twice the hits and the sum of both counts, for frames and then for events. An event hits at over half overlap."""
     found = np.where(truth == UNKNOWN, UNKNOWN, found)
     is_true, is_found = ((frames >= 0) & (frames < unmarked) for frames in (truth, found))
-    true_events, found_events = runs(truth, unmarked), runs(found, unmarked)
+    true_events = runs(truth, unmarked)
+    found_events = runs(found, unmarked)
     hits = sum(
         c == k and 2 * (min(b, y) - max(a, x)) > max(b, y) - min(a, x)
         for a, b, c in true_events

@@ -22,12 +22,14 @@ from cryloop_platform.settings import ClipSettings
 from cryloop_platform.tables import write_table
 
 _AT_ONCE = 32
-Tagger = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
+Tagging = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
 
 
-def _marks(path: Path, tag: Tagger, classes: list[str], clips: ClipSettings) -> tuple[list[Mark], float]:
+def _marks(path: Path, tag: Tagging, classes: list[str], clips: ClipSettings) -> tuple[list[Mark], float]:
     """Windows lie end to end, and a unit that spans their edge stays one. Also returns the recording's length."""
-    windows, pieces, stop = clips_of_file(path, clips.model_copy(update={"hop_s": clips.window_s})), [], 0
+    windows = clips_of_file(path, clips.model_copy(update={"hop_s": clips.window_s}))
+    pieces = []
+    stop = 0
     while chunk := list(itertools.islice(windows, _AT_ONCE)):
         for ((_, stop), _), found in zip(chunk, tag([wave for _, wave in chunk]), strict=True):
             pieces.append((stop, found.astype(np.int16)))
@@ -38,7 +40,7 @@ def _marks(path: Path, tag: Tagger, classes: list[str], clips: ClipSettings) -> 
     return [Mark(start / audio.RATE, end / audio.RATE, classes[c]) for start, end, c in regions], stop / audio.RATE
 
 
-def _tagger(model: Path | None) -> tuple[Tagger, list[str], ClipSettings]:
+def _tagger(model: Path | None) -> tuple[Tagging, list[str], ClipSettings]:
     if model is None:
         return (
             lambda waves: [np.where(framing.loud_units(framing.levels_db(wave)), 0, 1) for wave in waves],

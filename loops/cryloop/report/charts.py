@@ -40,7 +40,8 @@ def picture(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, bytes]:
 
 @picture
 def learning_curve(axes: Axes, rounds: Sequence[Record], cost: str, title: str, unit: str) -> None:
-    spent, scores = [record[cost] for record in rounds], [record["score"] for record in rounds]
+    spent = [record[cost] for record in rounds]
+    scores = [record["score"] for record in rounds]
     low, high = np.array([score["interval"] for score in scores]).T
     axes.fill_between(spent, low, high, color=_BLUE, alpha=0.15, linewidth=0, label="95% interval over infants")
     axes.plot(
@@ -70,7 +71,8 @@ def recall(axes: Axes, score: Record) -> None:
 
 @picture
 def confusion(axes: Axes, score: Record) -> None:
-    counts, names = np.array(score["confusion"]), list(score["recall"])
+    counts = np.array(score["confusion"])
+    names = list(score["recall"])
     shares = counts / counts.sum(1, keepdims=True)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (row, column), count in np.ndenumerate(counts if len(names) <= 20 else counts[:0]):
@@ -112,7 +114,8 @@ def roc(axes: Axes, score: Record) -> None:
 
 @picture
 def pseudo_labels(axes: Axes, rounds: Sequence[Record]) -> None:
-    numbers, below = [record["round"] for record in rounds], np.zeros(len(rounds))
+    numbers = [record["round"] for record in rounds]
+    below = np.zeros(len(rounds))
     for name in dict.fromkeys(name for record in rounds for name in record["pseudo"]["accepted"]):
         counts = [record["pseudo"]["accepted"].get(name, 0) for record in rounds]
         axes.bar(numbers, counts, bottom=below, label=name.lstrip("_"))

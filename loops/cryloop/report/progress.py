@@ -7,7 +7,8 @@ import numpy as np
 
 from cryloop.report import charts
 from cryloop.rounds.asking import QUEUE, about
-from cryloop.rounds.history import history, pool_guesses
+from cryloop.rounds.history import history
+from cryloop.saved import pool_guesses
 from cryloop.studies.curves import labels_to_target
 from cryloop.workspace import Workspace
 from cryloop_labeling.consensus import settle
@@ -45,10 +46,8 @@ def progress_of(workspace: Workspace) -> Progress:
             "confidence": charts.confidence(taught[-1]["pseudo"]["confidence"]),
         }
         if pool := pool_guesses(workspace.round_folder(taught[-1])):
-            keys, queued = (
-                labelled.corpus.keys,
-                about(labelled.corpus, (task.subject for task in settled.untouched(*QUEUE))),
-            )
+            keys = labelled.corpus.keys
+            queued = about(labelled.corpus, (task.subject for task in settled.untouched(*QUEUE)))
             pictures["pool_map"] = charts.pool_map(
                 pool["place"], np.isin(pool["keys"], keys[labelled.y >= 0]), np.isin(pool["keys"], keys[queued])
             )
@@ -61,10 +60,8 @@ def _figures(rounds: list[dict[str, Any]], scored: list[dict[str, Any]]) -> dict
         ("target", "labels_to_target", "test_share", "pseudo_label_accuracy")
     )
     if len(scored) > 1:
-        curve, chance = (
-            np.array([r["score"]["balanced_accuracy"] for r in scored]),
-            scored[-1]["score"]["majority_baseline"]["balanced_accuracy"],
-        )
+        curve = np.array([r["score"]["balanced_accuracy"] for r in scored])
+        chance = scored[-1]["score"]["majority_baseline"]["balanced_accuracy"]
         if scored[-1]["score"]["interval"][0] > chance:
             figures["target"] = target = float(chance + 0.9 * (curve[-1] - chance))
             figures["labels_to_target"] = labels_to_target(

@@ -51,7 +51,8 @@ class Asking:
         size = self.settings.selection.batch
         tests = self._test_draws(test, size)
         checks = self._gold(size) + self._doubted(lesson, round(_DOUBT_SHARE * size))
-        corpus, waiting = lesson.training.corpus, [task.subject for task in self.settled.untouched("train")]
+        corpus = lesson.training.corpus
+        waiting = [task.subject for task in self.settled.untouched("train")]
         rows = loop.pick(
             lesson,
             max(size - len(tests) - len(checks), 0),
@@ -89,7 +90,8 @@ class Asking:
     def _gold(self, size: int) -> list[Task]:
         """Every annotator gets each gold task once, those who joined later too."""
         tasks = {task.subject: task for task in self.settled.tasks if task.purpose == "gold"}
-        team, gold = max(self.team, 1), [s for s, label in self.settled.labels.items() if label.source == GOLD]
+        team = max(self.team, 1)
+        gold = [s for s, label in self.settled.labels.items() if label.source == GOLD]
         due = [
             replace(tasks.get(s) or Task(s, "gold", self.number), wanted=team)
             for s in gold

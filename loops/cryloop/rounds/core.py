@@ -24,7 +24,8 @@ class Lesson:
 
 class Loop:
     def __init__(self, settings: Settings, classes: int) -> None:
-        self.settings, self.model = settings, make_model(settings, classes)
+        self.settings = settings
+        self.model = make_model(settings, classes)
         self._cold = self.model if isinstance(self.model, HeadModel) else HeadModel(settings, classes)
 
     def learn(
@@ -119,7 +120,8 @@ def _means(rows: np.ndarray, group: np.ndarray) -> np.ndarray:
 
 def _within_limit(training: Labelled, limit: int, rng: np.random.Generator) -> Labelled:
     """A large pool is sampled afresh each round. So are the clips of long labelled recordings, evenly by label."""
-    pool, known = np.flatnonzero(training.y < 0), np.flatnonzero(training.y >= 0)
+    pool = np.flatnonzero(training.y < 0)
+    known = np.flatnonzero(training.y >= 0)
     labelled_limit = max(HeadModel.pool_limit, len(np.unique(training.units[known])))
     if len(pool) <= limit and len(known) <= labelled_limit:
         return training

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cryloop.models import Model
-from cryloop.saved import load_model, read_arrays
+from cryloop.saved import UnreadableModel, load_model, pool_guesses
 from cryloop.workspace import Workspace
 from cryloop_platform.corpus import Corpus
 from cryloop_platform.labelled import Labelled
@@ -47,27 +47,29 @@ def remember_predictions(workspace: Workspace, record: dict[str, Any], model: Mo
 
 
 def rescore(workspace: Workspace, record: dict[str, Any], test: Labelled) -> dict[str, Any] | None:
-    """None for a round that has no model. A saved model is loaded only for test clips that it has not predicted."""
-    folder, classes, known = workspace.round_folder(record), workspace.classes, test[test.y >= 0]
-    if not record["has_model"] or not folder.is_dir():
+    """None for a round with no model, or a damaged one. A model is loaded only for clips that it has not predicted."""
+    try:
+        return _rescored(workspace, record, test) if record["has_model"] else None
+    except UnreadableModel:
         return None
-    if workspace.settings.level == "region" or not len(known):
-        return (
-            score_model(load_model(folder), test, classes)
-            if len(known)
-            else score(Scored(known.y, np.zeros((0, len(classes))), known.y), classes)
-        )
+
+
+def _rescored(workspace: Workspace, record: dict[str, Any], test: Labelled) -> dict[str, Any] | None:
+    folder = workspace.round_folder(record)
+    classes = workspace.classes
+    known = test[test.y >= 0]
+    if not folder.is_dir():
+        return None
+    if not len(known):
+        return score(Scored(known.y, np.zeros((0, len(classes))), known.y), classes)
+    if workspace.settings.level == "region":
+        return score_model(load_model(folder), test, classes)
     cache = _predictions(workspace, record)
     if not cache.read(known.corpus.keys)[1].all():
         remember_predictions(workspace, record, load_model(folder), test)
     proba = cache.read(known.corpus.keys)[0].astype(float)
     proba = np.pad(proba, ((0, 0), (0, len(classes) - proba.shape[1])))  # classes that were added since
     return score(by_unit(known.y, proba, known.corpus.infants, known.units), classes)
-
-
-def pool_guesses(folder: Path) -> dict[str, np.ndarray] | None:
-    """A round's `keys`, `guess`, `pseudo`, and `place` on the map of the pool."""
-    return read_arrays(folder / "pool.safetensors") if (folder / "pool.safetensors").exists() else None
 
 
 def pseudo_accuracy(folder: Path, training: Labelled) -> dict[str, int]:
@@ -82,7 +84,8 @@ def pseudo_accuracy(folder: Path, training: Labelled) -> dict[str, int]:
 def history(workspace: Workspace, labelled: Labelled | None = None) -> list[dict[str, Any]]:
     """Every round's record, with `score` on the present test labels, so that a curve shows learning alone."""
     labelled = workspace.labelled() if labelled is None else labelled
-    test, training = labelled[labelled.corpus.is_test], labelled[~labelled.corpus.is_test & (labelled.y >= 0)]
+    test = labelled[labelled.corpus.is_test]
+    training = labelled[~labelled.corpus.is_test & (labelled.y >= 0)]
     if workspace.settings.level == "region":
         training = training[training.y < 0]  # its pseudo-labels are frames, and no clip's label checks them
     return [

@@ -26,7 +26,8 @@ def advice(rounds: Sequence[dict[str, Any]]) -> dict[str, Any]:
             break
         if (step := later["labels"] - earlier["labels"]) > 0:
             # Guesses wander like a random walk: by the root of the number of labels.
-            moved, bought = moved + later["movement"] * np.sqrt(10 * step), bought + step
+            moved = moved + later["movement"] * np.sqrt(10 * step)
+            bought = bought + step
     if bought < _OVER_LABELS or min(rounds[-1]["labels_by_class"].values()) < _LEAST_PER_CLASS:
         return {
             "stop": False,

@@ -13,7 +13,7 @@ from cryloop.rounds import history
 from cryloop.rounds.asking import QUEUE, Asking
 from cryloop.rounds.core import Lesson, Loop
 from cryloop.rounds.stopping import movement
-from cryloop.saved import save_model, write_arrays
+from cryloop.saved import POOL, pool_guesses, save_model, write_arrays
 from cryloop.workspace import Workspace
 from cryloop_labeling import team
 from cryloop_labeling.annotator import Annotator
@@ -75,12 +75,10 @@ def train(workspace: Workspace, self_train: int) -> dict[str, Any]:
 class _Round:
     def __init__(self, workspace: Workspace, settled: Settled, sample: Corpus | None) -> None:
         self.started, self.news = time.monotonic(), news(workspace)
-        self.workspace, self.settings, self.settled, self.classes = (
-            workspace,
-            workspace.settings,
-            settled,
-            workspace.classes,
-        )
+        self.workspace = workspace
+        self.settings = workspace.settings
+        self.settled = settled
+        self.classes = workspace.classes
         labelled = workspace.labelled(settled, sample)
         self.training, self.test = labelled[~labelled.corpus.is_test], labelled[labelled.corpus.is_test]
         if sample is not None:  # test clips drawn from a part of the corpus would not be uniform, so they wait
@@ -101,7 +99,8 @@ class _Round:
             raise UserError(
                 "Training needs labels of two classes, on training infants. Ingest some, or use `cryloop run`."
             )
-        asking, answers = Asking(self.settings, self.settled, self.number, self.rng), self.workspace.store.answers()
+        asking = Asking(self.settings, self.settled, self.number, self.rng)
+        answers = self.workspace.store.answers()
         tasks = [] if asks is None else asking.disputes()
         if asks:
             tasks += asking.batch(self.loop, lesson, self.test)
@@ -152,7 +151,9 @@ class _Round:
     def _generation(self, lesson: Lesson) -> dict[str, Any]:
         """One model's score, and the pseudo-labels that taught it."""
         assert lesson.model
-        corpus, in_pool, accepted = lesson.training.corpus, lesson.training.y < 0, np.flatnonzero(lesson.pseudo >= 0)
+        corpus = lesson.training.corpus
+        in_pool = lesson.training.y < 0
+        accepted = np.flatnonzero(lesson.pseudo >= 0)
         score = history.score_model(lesson.model, self.test, self.classes)
         confidence = lesson.model.predict_proba(corpus).max(1)[in_pool] if in_pool.any() else np.zeros(0)
         by_source: dict[str, Counter[str]] = {}
@@ -175,18 +176,19 @@ class _Round:
         """Saves the model and its guesses on the pool. Returns how far those moved since the last round."""
         if not lesson.model:
             return None
-        corpus, vectors = lesson.training.corpus, self.loop.vectors(lesson)
+        corpus = lesson.training.corpus
+        vectors = self.loop.vectors(lesson)
         guess = lesson.model.predict_proba(corpus).argmax(1)
         vectors = vectors - vectors.mean(0)
         place = vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, :-3:-1]
         with replacing(self.workspace.round_folder(record)) as folder:
             save_model(folder, lesson.model, self.settings, self.classes)
             write_arrays(
-                folder / "pool.safetensors",
+                folder / POOL,
                 {"keys": corpus.keys, "guess": guess, "pseudo": lesson.pseudo, "place": place, "y": lesson.training.y},
             )
         history.remember_predictions(self.workspace, record, lesson.model, self.test)
-        if not self.earlier or not (before := history.pool_guesses(self.workspace.round_folder(self.earlier[-1]))):
+        if not self.earlier or not (before := pool_guesses(self.workspace.round_folder(self.earlier[-1]))):
             return None
         _, then, now = np.intersect1d(before["keys"], corpus.keys, return_indices=True)
         return movement(before["guess"][then], guess[now]) if len(now) else None

@@ -106,7 +106,9 @@ def select(
         raise UserError(
             f"X has {len(pool)} rows. y must have as many labels, proba as many rows, and n cannot be negative."
         )
-    known, numbered, queued = is_labelled(y), np.full(len(y), -1), np.zeros(len(y), bool)
+    known = is_labelled(y)
+    numbered = np.full(len(y), -1)
+    queued = np.zeros(len(y), bool)
     numbered[known] = np.unique(y[known], return_inverse=True)[1]
     if exclude is not None and len(exclude):
         queued[np.asarray(list(exclude))] = True

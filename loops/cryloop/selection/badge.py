@@ -9,7 +9,9 @@ def badge(query: Query) -> np.ndarray:
     x, p = query.vectors, query.proba
     residual = np.ones((len(x), 1)) if p is None else p - np.eye(p.shape[1])[p.argmax(1)]
     lengths = np.square(residual).sum(1)
-    distances, free, picks = np.full(len(x), np.inf), query.free.copy(), [query.best(lengths)[0]]
+    distances = np.full(len(x), np.inf)
+    free = query.free.copy()
+    picks = [query.best(lengths)[0]]
     while len(picks) < query.n:
         last = picks[-1]
         free[last] = False

@@ -18,7 +18,8 @@ def shortlist(query: Query) -> tuple[np.ndarray, np.ndarray]:
     """Rows worth comparing, and the mass of the pool that lies nearest to each."""
     x, size = query.vectors, max(ROWS, 2 * query.n)
     free, covered = (query.rng.permutation(np.flatnonzero(rows)) for rows in (query.free, query.covered))
-    covered, weighed = covered[:_MAX_COVERED], query.rng.permutation(len(x))[:_MAX_WEIGHED]
+    covered = covered[:_MAX_COVERED]
+    weighed = query.rng.permutation(len(x))[:_MAX_WEIGHED]
     parts = [free[: size // 2]]
     if query.proba is not None:
         parts.append(free[np.argsort(query.margins()[free], kind="stable")[: size // 4]])

@@ -21,7 +21,8 @@ def typiclust(query: Query) -> np.ndarray:
         cluster = KMeans(count, n_init=1, random_state=query.rng.integers(2**31)).fit_predict(
             x, sample_weight=query.mass
         )
-    sizes, labels = np.bincount(cluster, query.mass, count), np.bincount(cluster[query.covered], minlength=count)
+    sizes = np.bincount(cluster, query.mass, count)
+    labels = np.bincount(cluster[query.covered], minlength=count)
     picks = []
     for _ in range(query.n):
         best = min(np.unique(cluster[free]), key=lambda c: (labels[c], -sizes[c]))

@@ -43,7 +43,9 @@ def variance_reduction(query: Query) -> np.ndarray:
     wanted[((x[covered] @ x.T) > _DUPLICATE).any(0)] *= _OF_A_DUPLICATE
     reach, variance = np.square(S) @ weight, S.diagonal().copy()
     # Conditioning on a pick takes v v' from S. Keeping the v's costs one product with S a pick, not a new S.
-    picks, updates, free = [], np.zeros((query.n, len(x)), np.float32), query.free.copy()
+    picks = []
+    updates = np.zeros((query.n, len(x)), np.float32)
+    free = query.free.copy()
     for step in range(query.n):
         picks.append(pick := np.where(free, wanted * reach / (variance + _NOISE), -np.inf).argmax())
         done = updates[:step]

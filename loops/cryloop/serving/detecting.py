@@ -49,7 +49,8 @@ def choose_threshold(
     used = np.isin(
         training.corpus.clips["recording"], recordings[: max(len(recordings) * _MOST_CLIPS // len(training), 1)]
     )
-    proba, rows = protocols.out_of_fold(training, classes, settings, folds, wanted=used).proba[used], training[used]
+    proba = protocols.out_of_fold(training, classes, settings, folds, wanted=used).proba[used]
+    rows = training[used]
     truth = np.where(rows.y >= 0, rows.y == target, _at_prevalence(proba)[:, target].clip(max=1 - 1e-9))
     if not (truth < 1).any():
         raise UserError("A rate of false alarms needs training audio without the target.")

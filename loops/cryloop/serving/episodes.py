@@ -36,7 +36,8 @@ class Tracker:
         if self.open and start_s - self.open.end_s >= QUIET_S:
             self.open = None
         if self.open and probability >= _RELEASE * self.threshold:
-            self.open.end_s, self.open.peak = end_s, max(self.open.peak, probability)
+            self.open.end_s = end_s
+            self.open.peak = max(self.open.peak, probability)
         elif self.open and end_s - self.open.end_s >= QUIET_S:
             self.open = None
         elif not self.open and probability >= self.threshold:
@@ -69,13 +70,13 @@ def detection(recordings: Sequence[Heard], threshold: float) -> dict[str, Any]:
         found = episodes(windows, threshold)
         false += sum(1 - truth[(start >= episode.start_s) & (end <= episode.end_s)].max() for episode in found)
         for episode in episodes((Window(a, b, t) for a, b, t in zip(start, end, truth == 1, strict=True)), 1):
-            real, caught = (
-                real + 1,
-                caught + any(f.start_s < episode.end_s and f.end_s > episode.start_s for f in found),
-            )
+            real = real + 1
+            caught = caught + any(f.start_s < episode.end_s and f.end_s > episode.start_s for f in found)
         quiet_s += (end - np.maximum(start, np.append(0, end[:-1]))).clip(0) @ (1 - truth)  # overlaps count once
-        hits, claimed = hits + truth[probability >= threshold].sum(), claimed + (probability >= threshold).sum()
-    positives, hours = sum(truth.sum() for _, truth in recordings), float(quiet_s / 3600)
+        hits = hits + truth[probability >= threshold].sum()
+        claimed = claimed + (probability >= threshold).sum()
+    positives = sum(truth.sum() for _, truth in recordings)
+    hours = float(quiet_s / 3600)
     return {
         "precision": float(hits / claimed) if claimed else None,
         "recall": float(hits / positives) if positives else None,

@@ -23,19 +23,24 @@ from cryloop_platform.settings import Settings
 from cryloop_platform.tables import folded
 
 _PROFILES = 1000
+_EXPORTED = {"model.json", "weights.safetensors", "familiar.safetensors", "model.onnx", "pretrained", "README.md"}
 
 
 def export_model(
     workspace: Workspace, out: Path, onnx: bool, false_alarms_per_hour: float | None, target: str | None
 ) -> dict[str, Any]:
     record = _latest(workspace)
-    if out.exists() and not (out / "model.json").exists() and (out.is_file() or any(out.iterdir())):
-        raise UserError(f"{out} holds something other than a cryloop model. Name a new folder.")
+    held = {path.name for path in out.iterdir()} if out.is_dir() else set()
+    if out.is_file() or (held and not {"familiar.safetensors"} <= held <= _EXPORTED):
+        raise UserError(f"{out} holds more than a cryloop model. Name a new folder.")
     folder = workspace.round_folder(record)
-    description, settings, model = saved.read_description(folder), saved.settings_of(folder), saved.load_model(folder)
+    description = saved.read_description(folder)
+    settings = saved.settings_of(folder)
+    model = saved.load_model(folder)
     classes = workspace.classes[: len(description["classes"])]  # under their present names
     labelled = workspace.labelled()
-    training, test = labelled[~labelled.corpus.is_test], labelled[labelled.corpus.is_test & (labelled.y < len(classes))]
+    training = labelled[~labelled.corpus.is_test]
+    test = labelled[labelled.corpus.is_test & (labelled.y < len(classes))]
     counts = {name: record[name] for name in ("labels", "labels_by_class", "training_infants", "versions")}
     description |= {
         "classes": classes,

@@ -39,7 +39,8 @@ def write_onnx(model: Any, examples: Clips, path: Path) -> float:
     expected = model.predict_proba(examples)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
-        example, batch = torch.rand(2, network.front.samples), {"windows": {0: torch.export.Dim.DYNAMIC}}
+        example = torch.rand(2, network.front.samples)
+        batch = {"windows": {0: torch.export.Dim.DYNAMIC}}
         program = torch.onnx.export(
             _Whole(model.base).cpu().eval(), (example,), dynamic_shapes=batch, output_names=["logits"], verbose=False
         )

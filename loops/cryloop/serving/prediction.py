@@ -34,11 +34,13 @@ def predict(
     out: str | Path | None = None,
     infant_from: str | None = None,
     target: str | None = None,
+    preset: str | Path | None = None,
+    overrides: Iterable[str] = (),
 ) -> dict[str, Any]:
     """`source` is a file, a folder, a manifest, or several. Returns `predictions`, the rows of `out`, and `skipped`."""
     if by not in _UNITS:
         raise unknown("unit", by, _UNITS)
-    predictor = Predictor(Path(model))
+    predictor = Predictor(Path(model), preset, overrides)
     files: dict[Path, str] = {}
     skipped: list[dict[str, str]] = []
     detects = predictor.detects(target) if events else None
@@ -105,7 +107,8 @@ def _resumed(
     if not journal:
         yield from _judged(predictor, paths)
         return
-    identity, done = file_hash(model / "model.json") + file_hash(model / "weights.safetensors"), {}
+    identity = file_hash(model / "model.json") + file_hash(model / "weights.safetensors") + str(predictor.clips)
+    done = {}
     keys = {path: f"{identity} {file_stamp(path) if path.is_file() else ''} {path}" for path in paths}
     journal.parent.mkdir(parents=True, exist_ok=True)
     with journal.open("a+b") as lines:

@@ -1,6 +1,6 @@
 """An exported model at work. With an ONNX graph, nothing here imports torch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from scipy.special import softmax
 from cryloop import saved
 from cryloop.serving import familiarity
 from cryloop_platform.clips import windows_of
+from cryloop_platform.config import load_settings
 from cryloop_platform.corpus import Clips, Sounds
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.tables import folded
@@ -35,8 +36,13 @@ class OnnxModel:
 
 
 class Predictor:
-    def __init__(self, folder: Path) -> None:
-        self.description, self.clips = saved.read_description(folder), saved.settings_of(folder).clips
+    def __init__(self, folder: Path, preset: str | Path | None = None, overrides: Iterable[str] = ()) -> None:
+        self.description = saved.read_description(folder)
+        fitted = saved.settings_of(folder)
+        wanted = load_settings(fitted, preset, overrides)
+        if wanted.model_copy(update={"clips": fitted.clips}) != fitted:
+            raise UserError("An exported model's settings are fixed, but for how audio is cut, such as clips.hop_s.")
+        self.clips = wanted.clips
         if self.description["settings"]["level"] == "region":
             raise UserError(f"{folder} marks regions. Run it with `cryloop segment SOURCE --model {folder}`.")
         self.classes: list[str] = self.description["classes"]
@@ -47,7 +53,8 @@ class Predictor:
 
     def detects(self, target: str | None = None) -> tuple[int, float]:
         """The class to listen for, and its threshold: the exported one, or one half for another class."""
-        exported, names = self.description["detection"] or {}, [folded(name) for name in self.classes]
+        exported = self.description["detection"] or {}
+        names = [folded(name) for name in self.classes]
         if (name := folded(target or exported.get("target", "cry"))) not in names:
             raise unknown("class for --target", name, self.classes)
         return names.index(name), exported["threshold"] if name == folded(exported.get("target", "")) else 0.5

@@ -49,7 +49,7 @@ def evaluate(
     first = next(iter(candidates.values()))
     for settings in candidates.values():
         make_model(settings, 2)  # a mistake in the last preset should not wait for the first to train
-    study = load_study(manifest if isinstance(manifest, Source) else Source(Path(manifest)), first, out)
+    study = load_study(manifest, first, out, project)
     groups = {name: protocols.column(study, name) for name in by}
     honest = protocols.by_site(study, hold_out) if hold_out else protocols.by_infant(study, folds, first.seed)
     plans = {"infant": honest, "segment": protocols.by_segment(study, folds, first.seed)}
@@ -136,7 +136,8 @@ def _metadata_alone(study: Study, folds: np.ndarray) -> dict[str, Any]:
         values, value = np.unique(protocols.column(study, name), return_inverse=True)
         if not 1 < len(values) <= _MOST_VALUES:
             continue
-        proba, tested = np.zeros((len(own), classes)), (folds != protocols.ALWAYS_TRAINED) & (own.y >= 0)
+        proba = np.zeros((len(own), classes))
+        tested = (folds != protocols.ALWAYS_TRAINED) & (own.y >= 0)
         for fold in np.unique(folds[tested]):
             trained = (folds != fold) & (own.y >= 0)
             counts = np.bincount(value[trained] * classes + own.y[trained], minlength=len(values) * classes).reshape(

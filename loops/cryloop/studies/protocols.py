@@ -44,7 +44,8 @@ def grouped_folds(labelled: Labelled, never_test: np.ndarray, count: int, seed: 
 
 def by_segment(study: Study, count: int, seed: int) -> np.ndarray:
     """The papers' protocol: clips are dealt out whoever made them, so the model has heard its test infants."""
-    y, folds = study.labelled.y, np.full(len(study.labelled), ALWAYS_TRAINED)
+    y = study.labelled.y
+    folds = np.full(len(study.labelled), ALWAYS_TRAINED)
     folds[y >= 0] = infant_folds(y[y >= 0], np.flatnonzero(y >= 0), count, seed)
     return np.where(folds == 0, 0, ALWAYS_TRAINED) if study.has_split else folds
 
@@ -90,7 +91,8 @@ def out_of_fold(
     It predicts the labelled rows, or those that are `wanted`.
     """
     wanted = labelled.y >= 0 if wanted is None else wanted
-    result, infants = OutOfFold(labelled, folds, np.full((len(labelled), classes), np.nan)), labelled.corpus.infants
+    result = OutOfFold(labelled, folds, np.full((len(labelled), classes), np.nan))
+    infants = labelled.corpus.infants
     for fold in np.unique(folds[(folds != ALWAYS_TRAINED) & wanted]):
         held = folds == fold
         started, loop = time.monotonic(), Loop(settings, classes)

@@ -46,7 +46,8 @@ def simulate(
     ray: str | None = None,
 ) -> dict[str, Any]:
     """Writes curves.csv, curves.png, simulation.json and report.html to `out`. There is always a random arm."""
-    settings, out = study_settings(project, preset, overrides), Path(out)
+    settings = study_settings(project, preset, overrides)
+    out = Path(out)
     methods = pseudo or [settings.pseudo.method, "none"]
     arms = list(
         dict.fromkeys((s, p) for s in [*(strategies or [settings.selection.strategy]), "random"] for p in methods)
@@ -56,7 +57,7 @@ def simulate(
     for strategy, method in arms:  # a mistyped name should not cost the wait for embedding
         find_strategy(strategy)
         Loop(load_settings(settings, pseudo={"method": method}), 2)
-    study = load_study(manifest if isinstance(manifest, Source) else Source(Path(manifest)), settings, out)
+    study = load_study(manifest, settings, out, project)
     embeddings(study.labelled.corpus, settings.encoder)
     steps = [*range(batch, budget, batch), budget]
     play = functools.partial(replay_seed, study, settings, arms, steps)
@@ -86,7 +87,8 @@ def replay_seed(
 ) -> tuple[list[dict[str, Any]], float]:
     """Every arm's rows, and the score with all training labels."""
     is_test = held_out(study, seed)
-    truth, test = study.labelled[~is_test], study.labelled[is_test & (study.labelled.y >= 0)]
+    truth = study.labelled[~is_test]
+    test = study.labelled[is_test & (study.labelled.y >= 0)]
     if not len(test):
         raise UserError("No test infant of the manifest has a label.")
     settings = settings.model_copy(deep=True, update={"seed": settings.seed + seed})
@@ -101,7 +103,8 @@ def replay(
     loop: Loop, truth: Labelled, test: Labelled, steps: Sequence[int], classes: Sequence[str]
 ) -> list[dict[str, Any]]:
     """A row with no known label is never picked. At the infant level, one pick reveals the whole infant."""
-    known, rng = replace(truth, y=np.full(len(truth), -1)), np.random.default_rng(loop.settings.seed)
+    known = replace(truth, y=np.full(len(truth), -1))
+    rng = np.random.default_rng(loop.settings.seed)
     lesson, spent, rounds = loop.learn(known, rng), 0, []
     guesses: np.ndarray | None = None
     for step in steps:
@@ -116,10 +119,12 @@ def replay(
             else np.isin(np.arange(len(truth)), picks)
         )
         units = truth.corpus.infants if by_infant else np.arange(len(truth))
-        known, spent = replace(known, y=np.where(revealed, truth.y, known.y), units=units), spent + len(picks)
+        known = replace(known, y=np.where(revealed, truth.y, known.y), units=units)
+        spent = spent + len(picks)
         lesson = loop.learn(known, rng)
         is_whole_pool = lesson.model and len(lesson.training) == len(truth)
-        earlier, guesses = guesses, loop.ranking(lesson, lesson.training.corpus).argmax(1) if is_whole_pool else None
+        earlier = guesses
+        guesses = loop.ranking(lesson, lesson.training.corpus).argmax(1) if is_whole_pool else None
         rounds.append(
             {
                 "labels": spent,

@@ -11,7 +11,7 @@ import numpy as np
 
 from cryloop import wording
 from cryloop.intake import Source, ingest
-from cryloop.workspace import CONFIG, Workspace
+from cryloop.workspace import CONFIG, Workspace, note_export
 from cryloop_platform.config import load_settings
 from cryloop_platform.errors import UserError
 from cryloop_platform.files import private_folder
@@ -42,11 +42,15 @@ def study_settings(project: str | Path | None, preset: str | Path | None, overri
     return load_settings(config, preset, overrides)
 
 
-def load_study(source: Source, settings: Settings, out: Path) -> Study:
+def load_study(
+    manifest: str | Path | Source, settings: Settings, out: Path, project: str | Path | None = None
+) -> Study:
     """Vectors are cached in `out`, so that a second run there starts at once."""
     if settings.level == "region":
         raise UserError("This compares classifiers of clips or infants. `cryloop segment` scores a region project.")
+    source = manifest if isinstance(manifest, Source) else Source(Path(manifest))
     rows, _ = source.rows()
+    note_export(project, out)
     names = _classes(rows, source, settings)
     fixed = settings.model_copy(
         update={"classes": names, "clips": settings.clips.model_copy(update={"test_infants": 0})}

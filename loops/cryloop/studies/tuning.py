@@ -46,7 +46,8 @@ def tune(
     """Tries the whole grid under the setting `search`, or `trials` points of it that Optuna samples."""
     with needs_extra("tune"):
         import optuna
-    settings, out = study_settings(project, preset, overrides), Path(out)
+    settings = study_settings(project, preset, overrides)
+    out = Path(out)
     if not settings.search or not all(settings.search.values()):
         raise UserError(
             "There is nothing to search. Name values, such as --set 'search.training.rate=[0.001, 0.0001]'."
@@ -56,7 +57,7 @@ def tune(
             raise UserError(f"{key} decides which clips there are, so it cannot be searched.")
         for value in values:
             _with(settings, {key: value})
-    study = load_study(manifest if isinstance(manifest, Source) else Source(Path(manifest)), settings, out)
+    study = load_study(manifest, settings, out, project)
     is_final = protocols.by_infant(study, 4, settings.seed) == 0
     choosing = study.labelled[~is_final]
     inner = protocols.grouped_folds(choosing, study.never_test[~is_final] & (not study.has_split), folds, settings.seed)

@@ -9,7 +9,7 @@ from types import ModuleType
 
 from cryloop_platform.annotations.marks import END_SLACK_S, MAX_BYTES, Mark
 from cryloop_platform.errors import UserError
-from cryloop_platform.files import read_text, replacing
+from cryloop_platform.files import read_text
 from cryloop_platform.tables import folded
 
 FORMATS = {"wavesurfer": ".lab", "audacity": ".txt", "praat": ".TextGrid", "elan": ".eaf"}
@@ -34,8 +34,7 @@ def read(path: Path, duration_s: float, sample_rate: int) -> list[Mark]:
 
 
 def write(path: Path, marks: list[Mark], duration_s: float) -> None:
-    with replacing(path) as partial:
-        _format(path).write(partial, sorted(marks), duration_s)
+    _format(path).write(path, sorted(marks), duration_s)
 
 
 class Finder:

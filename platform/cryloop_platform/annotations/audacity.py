@@ -14,10 +14,8 @@ def read(path: Path, duration_s: float, sample_rate: int) -> list[Mark]:
     for position, line in enumerate(read_text(path, MAX_BYTES).splitlines(), 1):
         if not line.strip() or line.lstrip().startswith("\\"):  # a backslash starts a row of frequencies
             continue
-        where, fields = (
-            f"{path.name}, line {position}",
-            [field.strip() for field in next(csv.reader([line.strip()], delimiter="\t"))],
-        )
+        where = f"{path.name}, line {position}"
+        fields = [field.strip() for field in next(csv.reader([line.strip()], delimiter="\t"))]
         if len(fields) < 2:
             raise UserError(f"{where} is no Audacity label: start, end and label, with tabs between.")
         marks.append(Mark(number(fields[0], where), number(fields[1], where), " ".join(fields[2:])))

@@ -34,7 +34,8 @@ def _esps(lines: list[tuple[str, str]]) -> list[Mark]:
 
 def _unit(path: Path, marks: list[Mark], duration_s: float, sample_rate: int) -> float:
     """Whole numbers may be seconds, samples or 100 ns. The right unit fits the audio and gives audible spans."""
-    last, longest = max(mark.end_s for mark in marks), max(mark.end_s - mark.start_s for mark in marks)
+    last = max(mark.end_s for mark in marks)
+    longest = max(mark.end_s - mark.start_s for mark in marks)
     units = {"seconds": 1, "samples": sample_rate, "HTK units": 10**7}
     fitting = [
         name for name, per_s in units.items() if last / per_s <= duration_s + END_SLACK_S and longest / per_s >= 0.02

@@ -17,7 +17,8 @@ def decibels(power: Tensor) -> Tensor:
 
 
 def min_max(images: Tensor) -> Tensor:
-    low, high = images.amin((1, 2), keepdim=True), images.amax((1, 2), keepdim=True)
+    low = images.amin((1, 2), keepdim=True)
+    high = images.amax((1, 2), keepdim=True)
     return (images - low) / (high - low).clamp(min=1e-6)
 
 
@@ -34,9 +35,11 @@ class MelPower(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        rows, columns = torch.arange(_ROWS).double(), torch.arange(_POINTS // _ROWS).double()
+        rows = torch.arange(_ROWS).double()
+        columns = torch.arange(_POINTS // _ROWS).double()
         bins = rows[:, None] + _ROWS * columns[: len(columns) // 2]  # all but the last, which no band weighs
-        down, across = 2 * torch.pi * rows[:, None] * rows / _ROWS, 2 * torch.pi * bins[..., None] * columns / _POINTS
+        down = 2 * torch.pi * rows[:, None] * rows / _ROWS
+        across = 2 * torch.pi * bins[..., None] * columns / _POINTS
         second = torch.cat([torch.cat([across.cos(), -across.sin()], 2), torch.cat([across.sin(), across.cos()], 2)], 1)
         bands = functional.melscale_fbanks(_POINTS // 2 + 1, 0, RATE / 2, 128, RATE, "slaney", "slaney")
         first = torch.stack([down.cos(), down.sin()], 1).flatten(0, 1)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from cryloop_platform import annotations
+from cryloop_platform.annotations.marks import END_SLACK_S
 from cryloop_platform.audio import MIN_SAMPLES, RATE, Span
 from cryloop_platform.clips import TOO_SHORT, clip_key, cut
 from cryloop_platform.corpus import Recording, recordings_in_use, stored_recording
@@ -21,7 +22,6 @@ from cryloop_platform.store.records import Label, Region, Subject
 from cryloop_platform.tables import folded
 
 _LONGEST_CLIP = 30 * RATE
-_END_SLACK = RATE // 10  # decoders disagree about a compressed file's length by a frame or two
 _COMMIT_EVERY_S = 2
 
 
@@ -179,7 +179,7 @@ class Ingest:
 
     def _span(self, row: Row, samples: int) -> Span | None:
         start, stop = _samples(row, samples)
-        if row.span_s and row.span_s[1] * RATE > samples + _END_SLACK:
+        if row.span_s and row.span_s[1] > samples / RATE + END_SLACK_S:
             self._skip(row, f"{row.where}: the span ends at {row.span_s[1]:g} s, and the audio at {samples / RATE:g} s")
         elif stop - start < MIN_SAMPLES:
             self._skip(row, f"{row.where}: the span at {start / RATE:g} s is {TOO_SHORT}")

@@ -26,7 +26,8 @@ def read_files(store: Store, paths: list[Path]) -> Iterator[File | Skipped]:
     rows = store.rows("SELECT path, hash, stamp, samples, codec, sample_rate FROM recordings")
     stored = {(path, stamp): File(content, stamp, AudioInfo(*info)) for path, content, stamp, *info in rows}
     # Moving a file keeps its stamp, and its hash then confirms the guess.
-    by_stamp, stamps = {file.stamp: file for file in stored.values()}, list(map(_stamp, paths))
+    by_stamp = {file.stamp: file for file in stored.values()}
+    stamps = list(map(_stamp, paths))
     known = [stored.get((str(path), stamp)) for path, stamp in zip(paths, stamps, strict=True)]
     jobs = [(path, by_stamp.get(stamp)) for path, stamp, file in zip(paths, stamps, known, strict=True) if not file]
     with contextlib.closing(map_in_processes(_read, jobs, os.cpu_count() or 1)) as read:

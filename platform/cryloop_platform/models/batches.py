@@ -67,7 +67,8 @@ class Epochs:
 
     def __iter__(self) -> Iterator[Batch]:
         rng = np.random.default_rng([self.seed, self.epoch])
-        order, clips = rng.permutation(self.rows), self.inputs.corpus.clips
+        order = rng.permutation(self.rows)
+        clips = self.inputs.corpus.clips
         # Clips of like length share a batch, which saves most of the padding. Whole steps keep them shuffled.
         length = np.log2(clips["stop"][order] - clips["start"][order]) * 3 // 1
         order = order[np.lexsort((length, np.arange(len(order)) // (_SORTED_BATCHES * self.settings.batch)))]

@@ -42,7 +42,9 @@ def fit_svm(
 ) -> Arrays:
     """One class against the rest. With no `gamma`, it is one over the number of features."""
     fitted = {"support": X, "kernel": np.array(_KERNELS.index(kernel)), "gamma": np.array(gamma or 1 / X.shape[1])}
-    gram, dual, bias = _kernel(X, fitted), np.zeros((len(X), classes)), np.full(classes, -1e4)
+    gram = _kernel(X, fitted)
+    dual = np.zeros((len(X), classes))
+    bias = np.full(classes, -1e4)
     for label in np.unique(y):
         machine = SVC(kernel="precomputed", random_state=seed, **options).fit(gram, y == label, weights)
         dual[machine.support_, label], bias[label] = machine.dual_coef_[0], machine.intercept_[0]
@@ -123,7 +125,10 @@ class ClassicalModel:
 
     def fit(self, corpus: Corpus, y: np.ndarray, weights: np.ndarray) -> None:
         """Chooses from the grid, and calibrates, by infant-wise folds."""
-        self.front, self.corpus, self.y, self.weights = self._front(pretrained=True), corpus, y, weights
+        self.front = self._front(pretrained=True)
+        self.corpus = corpus
+        self.y = y
+        self.weights = weights
         self.is_held = np.zeros(len(y), bool)
         X, clip = self._rows(corpus[y >= 0])
         rows = np.flatnonzero(y >= 0)[clip]
@@ -139,7 +144,8 @@ class ClassicalModel:
                 for options in grid
             ]
             best = int(np.argmax([(found.argmax(1) == y[held]) @ balanced_weights(y[held]) for found in logits]))
-            self.options, self.sharpness = grid[best], sharpness(logits[best], y[held])
+            self.options = grid[best]
+            self.sharpness = sharpness(logits[best], y[held])
         self.arrays = self._fitted(X, y, weights, self.options)
 
     def _held_out(
@@ -159,7 +165,8 @@ class ClassicalModel:
         """Calibrated probabilities, and standardised features thinned to at most about 1,000."""
         X, clip = self._rows(clips)
         X = _scaled(X, self.arrays)
-        starts, counts = np.flatnonzero(np.diff(clip, prepend=-1)), np.bincount(clip)[:, None]
+        starts = np.flatnonzero(np.diff(clip, prepend=-1))
+        counts = np.bincount(clip)[:, None]
         logits = np.add.reduceat(self.logits(self.arrays, X), starts) / counts
         return softmax(logits * self.sharpness, axis=1), np.add.reduceat(
             X[:, :: 1 + X.shape[1] // 1000], starts
@@ -179,7 +186,9 @@ class ClassicalModel:
         return {**self.arrays, **front, "sharpness": np.array(self.sharpness)}
 
     def load_state(self, state: Arrays) -> None:
-        self.front, self.arrays, self.sharpness = self._front(pretrained=False), state, state["sharpness"].item()
+        self.front = self._front(pretrained=False)
+        self.arrays = state
+        self.sharpness = state["sharpness"].item()
         self.front.load_state_dict({name: torch.from_numpy(state[f"front.{name}"]) for name in self.front.state_dict()})
 
 

@@ -22,7 +22,8 @@ class _Branches(nn.Module):
         self.register_buffer("mean", torch.zeros(columns))
         self.register_buffer("deviation", torch.ones(columns))
         self.split = deep
-        self.deep, self.side = dense([deep, 1024, 256], dropout), dense([columns - deep, *side], dropout)
+        self.deep = dense([deep, 1024, 256], dropout)
+        self.side = dense([columns - deep, *side], dropout)
         self.width = 256 + (side[-1] if side else columns - deep)
 
     def forward(self, rows: Tensor) -> Tensor:

@@ -20,6 +20,7 @@ from cryloop_platform.errors import UserError
 from cryloop_platform.models.batches import Batch, Epochs
 from cryloop_platform.models.consistency import FixMatch
 from cryloop_platform.models.network import Network
+from cryloop_platform.models.resuming import InPlace, is_whole
 from cryloop_platform.models.schedules import learning_rate
 from cryloop_platform.progress import say
 
@@ -37,7 +38,9 @@ class Classifier(lightning.LightningModule):
     ) -> None:
         super().__init__()
         self.network, self.epochs, self.validate, self.consistency = network, epochs, validate, consistency
-        self.settings, self.checkpoint, self.saved_at = epochs.settings, checkpoint, time.monotonic()
+        self.settings = epochs.settings
+        self.checkpoint = checkpoint
+        self.saved_at = time.monotonic()
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}
 
@@ -141,12 +144,13 @@ def train(module: Classifier, precision: str) -> None:
             precision="bf16-mixed" if precision == "bfloat16" else "32-true",
             max_epochs=module.settings.epochs,
             max_time=timedelta(minutes=minutes) if minutes else None,
+            plugins=[InPlace()],
             logger=False,
             enable_checkpointing=False,
             enable_progress_bar=False,
             enable_model_summary=False,
         )
         trainer.fit(
-            module.train(), module.epochs, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True
+            module.train(), module.epochs, ckpt_path=checkpoint if is_whole(checkpoint) else None, weights_only=True
         )
     checkpoint.unlink(missing_ok=True)

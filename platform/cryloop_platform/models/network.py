@@ -14,7 +14,9 @@ _WIDE = 4096
 class Network(nn.Module):
     def __init__(self, front: Front, body: nn.Module, width: int, classes: int) -> None:
         super().__init__()
-        self.front, self.body, self.classifier = front, body, nn.Linear(width, classes)
+        self.front = front
+        self.body = body
+        self.classifier = nn.Linear(width, classes)
 
     def adapt(self, inputs: Sequence[Tensor]) -> None:
         """Sees the training inputs once, before training."""

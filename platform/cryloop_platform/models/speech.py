@@ -67,7 +67,8 @@ class Speech(Network):
         return pool(self.body.states(features, frames)[-1], weights[:, None], "mean")
 
     def embed(self, inputs: Sequence[Tensor]) -> Tensor:
-        features, device = nn.utils.rnn.pad_sequence(list(inputs), batch_first=True), self.classifier.weight.device
+        features = nn.utils.rnn.pad_sequence(list(inputs), batch_first=True)
+        device = self.classifier.weight.device
         count, longest = features.shape[:2]
         run: Callable[..., Tensor] = self._pooled
         rows, size = count, longest + -longest % _FRAME_STEP

@@ -55,10 +55,13 @@ class NetworkModel:
         return network.to(hardware.device())
 
     def _attach(self, corpus: Corpus, y: np.ndarray, weights: np.ndarray) -> None:
-        self.inputs, self.y, self.weights = Inputs(self.network.front, corpus), y, weights
+        self.inputs = Inputs(self.network.front, corpus)
+        self.y = y
+        self.weights = weights
         self.seen = np.isin(np.arange(self.classes), y)
         held = validation_infants(y, corpus.infants, self.settings.training.validation_infants, self.settings.seed)
-        self.is_held, self.can_judge = np.isin(corpus.infants, held), bool(len(held))
+        self.is_held = np.isin(corpus.infants, held)
+        self.can_judge = bool(len(held))
 
     def fit(self, corpus: Corpus, y: np.ndarray, weights: np.ndarray) -> None:
         self.network = self._build(pretrained=True)
@@ -85,7 +88,8 @@ class NetworkModel:
 
     def _train(self, targets: np.ndarray, weights: np.ndarray, consistency: FixMatch | None) -> float:
         """Returns the calibrated validation loss, or infinity with no validation infants."""
-        rows, batch = int(((targets >= 0) & ~self.is_held).sum()), self.settings.training.batch
+        rows = int(((targets >= 0) & ~self.is_held).sum())
+        batch = self.settings.training.batch
         processes = min(self.settings.training.processes, rows // -(-rows // batch))  # each needs a clip of every batch
         if processes > 1:
             self._train_in_processes(targets, weights, consistency, processes)
@@ -106,7 +110,8 @@ class NetworkModel:
     ) -> None:
         from cryloop_platform.models.module import Classifier, train  # predicting needs no Lightning
 
-        rows, balanced = np.flatnonzero((targets >= 0) & ~self.is_held), np.zeros(len(targets))
+        rows = np.flatnonzero((targets >= 0) & ~self.is_held)
+        balanced = np.zeros(len(targets))
         balanced[rows] = balanced_weights(targets[rows], weights[rows] / weights[rows].mean())
         unlabelled = np.flatnonzero((targets < 0) & ~self.is_held & (consistency is not None))
         epochs = Epochs(
@@ -139,12 +144,11 @@ class NetworkModel:
                 f"training.processes is {processes}, and this machine has {torch.cuda.device_count()} GPUs."
             )
         with tempfile.TemporaryDirectory(dir=private_folder(self.inputs.corpus.cache / "training")) as folder:
-            shared, both = (
-                Path(folder, "weights.pt"),
-                torch.nn.ModuleList([self.network, consistency or torch.nn.Identity()]),
-            )
+            shared = Path(folder, "weights.pt")
+            both = torch.nn.ModuleList([self.network, consistency or torch.nn.Identity()])
             torch.save(both.state_dict(), shared)
-            blank, data = NetworkModel(self.settings, self.classes), (self.inputs.corpus, self.y, self.weights)
+            blank = NetworkModel(self.settings, self.classes)
+            data = (self.inputs.corpus, self.y, self.weights)
             run_in_processes(
                 functools.partial(blank._as_one_process, shared, data, targets, weights, consistency, processes),
                 processes,
@@ -222,7 +226,8 @@ class NetworkModel:
         self.network.load_state_dict(
             {name: torch.from_numpy(state[f"network.{name}"]) for name in self.network.state_dict()}
         )
-        self.sharpness, self.seen = state["sharpness"].item(), state["seen"]
+        self.sharpness = state["sharpness"].item()
+        self.seen = state["seen"]
 
 
 def _held_out(logits: np.ndarray, y: np.ndarray) -> dict[str, float]:

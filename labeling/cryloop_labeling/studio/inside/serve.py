@@ -51,7 +51,8 @@ def application() -> object:
 
     # Migrating takes most of a minute, so the first empty SQLite database is kept for later projects.
     database = folder / "label_studio.sqlite3"
-    empty, is_new = Path(sys.prefix, "empty.sqlite3"), not database.exists() and "DJANGO_DB" not in os.environ
+    empty = Path(sys.prefix, "empty.sqlite3")
+    is_new = not database.exists() and "DJANGO_DB" not in os.environ
     if is_new and empty.exists():
         copy(empty, database)
     server._setup_env()

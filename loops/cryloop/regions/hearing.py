@@ -1,0 +1,93 @@
+"""What the frame classifier is given: the encoder's frames on their principal axes, and the loudness around them."""
+
+from collections.abc import Iterable, Iterator
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from cryloop.regions.frames import levels_db
+from cryloop_platform.audio import Numbered
+from cryloop_platform.corpus import Clips, Corpus
+from cryloop_platform.embedder import Embedder
+from cryloop_platform.embedding import vectoriser
+from cryloop_platform.settings import EncoderSettings
+
+LOUDNESS_COLUMNS = 6
+_DIMENSIONS = 64
+_AXES_FROM = 60  # clips
+Encoded = tuple[int, np.ndarray, np.ndarray]  # a row, the encoder's states, and the level of each frame
+
+
+class Heard(NamedTuple):
+    features: np.ndarray  # (frames, dimensions)
+    levels: np.ndarray
+
+
+def _loudness(levels: np.ndarray) -> np.ndarray:
+    """Each frame's level against the clip's peak, its floor, its neighbourhood and full scale, in units of 20 dB."""
+    smooth = 10 * np.log10(ndimage.uniform_filter1d(10 ** (levels / 10), 3).clip(1e-10))
+    near = ndimage.maximum_filter1d(levels, 51)
+    columns = [
+        levels - levels.max() + 20,
+        smooth - smooth.max() + 20,
+        levels - np.quantile(levels, 0.1) - 20,
+        levels - np.median(levels),
+        levels - near + 10,
+        levels + 30,
+    ]
+    return np.stack(columns, 1).clip(-40, 40) / 20
+
+
+class Ear:
+    """Hears each clip of a corpus once."""
+
+    _last_test: ClassVar[tuple[object, list[Encoded]]] = None, []
+
+    def __init__(self, encoder: EncoderSettings, mean: np.ndarray, axes: np.ndarray) -> None:
+        self.encoder, self.mean, self.axes = encoder, mean, axes
+        self._known: dict[int, Heard] = {}
+
+    @classmethod
+    def fitted(cls, encoder: EncoderSettings, corpus: Corpus) -> "Ear":
+        from sklearn.decomposition import PCA
+
+        by_row = dict(Embedder(encoder).frames(corpus[:_AXES_FROM].waves()))
+        sample = np.vstack([by_row[row][::3] for row in sorted(by_row)], dtype=np.float32)
+        mean, deviation = sample.mean(0), sample.std(0) + 1e-3
+        pca = PCA(min(_DIMENSIONS, *sample.shape), svd_solver="randomized", random_state=0)
+        pca.fit((sample - mean) / deviation)
+        scale = np.sqrt(pca.singular_values_ * pca.singular_values_[0] / len(sample)) + 1e-6
+        return cls(encoder, mean, (pca.components_.T / scale / deviation[:, None]).astype(np.float32))
+
+    def hear(self, clips: Clips) -> list[Heard]:
+        if not isinstance(clips, Corpus):
+            return self._reduced(self._encoded(clips))
+        if len(new := clips[~np.isin(clips.keys, list(self._known))]):
+            self._known.update(zip(new.keys.tolist(), self._reduced(self._encoded(new)), strict=True))
+        return [self._known[key] for key in clips.keys.tolist()]
+
+    def hear_test(self, corpus: Corpus) -> None:
+        """Every round's model is scored on the same clips, so the encoder's work is kept from one to the next."""
+        if Ear._last_test[0] != (identity := (vectoriser(self.encoder).name, corpus.keys.tobytes())):
+            Ear._last_test = identity, list(self._encoded(corpus))
+        self._known.update(zip(corpus.keys.tolist(), self._reduced(Ear._last_test[1]), strict=True))
+
+    def _encoded(self, clips: Clips) -> Iterator[Encoded]:
+        levels = {}
+
+        def measured() -> Iterator[Numbered]:
+            for row, wave in clips.waves():
+                levels[row] = levels_db(wave)
+                yield row, wave
+
+        for row, states in Embedder(self.encoder).frames(measured()):
+            # Encoders differ by a frame at the end.
+            yield row, states[np.arange(len(levels[row])).clip(max=len(states) - 1)], levels[row]
+
+    def _reduced(self, encoded: Iterable[Encoded]) -> list[Heard]:
+        heard = {
+            row: Heard(np.hstack([(states - self.mean) @ self.axes, _loudness(levels)], dtype=np.float32), levels)
+            for row, states, levels in encoded
+        }
+        return [heard[row] for row in range(len(heard))]
