@@ -195,9 +195,9 @@ def until_found(task: Task, seed: int) -> list[int]:
 
 
 def rare_classes() -> None:
-    means = [np.mean([until_found(task, seed) for seed in range(20)], axis=0) for task in BALANCED]
+    means = [np.mean([until_found(task, seed) for seed in range(100)], axis=0) for task in BALANCED]
     rows = ([arm, *(f"{mean[n]:.0f}" for mean in means)] for n, arm in enumerate(("default", "random")))
-    print_table(["Labels until a class of 2% turns up, mean of 20 seeds", *SEEDS], rows)
+    print_table(["Labels until a class of 2% turns up, mean of 100 seeds", *SEEDS], rows)
 
 
 def main(parts: list[str]) -> None:

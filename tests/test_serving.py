@@ -234,7 +234,7 @@ def test_export_refuses_clearly(labelled_project, tmp_path):
     labelled_project.train()
     with pytest.raises(UserError, match="spectrogram networks"):
         labelled_project.export_model(tmp_path / "model", onnx=True)
-    with pytest.raises(UserError, match="something other than"):
+    with pytest.raises(UserError, match="holds more than"):
         labelled_project.export_model(labelled_project.folder)
     with pytest.raises(UserError, match="no cryloop model"):
         predict(tmp_path, tmp_path)

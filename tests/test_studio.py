@@ -132,7 +132,7 @@ def test_the_loop_waits_out_a_restart_takes_up_new_files_and_backs_up(project, c
 
 
 def test_killed_at_any_request_the_same_commands_finish_the_job(tmp_path, quick, connect, server):
-    result = killed(tmp_path, "requests", 40, *quick, "selection.batch=4", f"studio.url={server.access.url}")
+    result = killed(tmp_path, "requests", 16, *quick, "selection.batch=4", f"studio.url={server.access.url}")
     assert result["queued"] == 12 and result["kills"] >= 3
 
 

@@ -21,9 +21,9 @@ app.add_typer(people.classes, name="classes")
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a service manager's stop is a Ctrl-C
-    # Importing torch and transformers makes a million objects. Searching them for cycles, over and over and once
-    # more at exit, took a third of a short command's time.
-    gc.set_threshold(200_000)
+    # Importing torch and transformers makes a million objects. Full searches for cycles among them, and one more
+    # at exit, took half of a short command's time. Young objects are searched as ever: decoders leave large cycles.
+    gc.set_threshold(700, 10, 1000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -34,4 +34,6 @@ def main() -> None:
     except OSError as error:
         sys.exit(f"{error.filename or 'cryloop'}: {error.strerror or error}. Mend that and run the same command again.")
     except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            sys.exit(f"The project's store is damaged ({error}). Bring back a backup with `cryloop restore`.")
         sys.exit(f"The project's store failed: {error}. If the disk is full, make room and run the same command again.")

@@ -18,12 +18,12 @@ SourcePath = Annotated[Path | None, typer.Argument(metavar="[SOURCE]", help="A m
 @app.command()
 def demo(
     common: Common,
-    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: cryloop-demo.")] = None,
+    place: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: cryloop-demo.")] = None,
 ) -> None:
     """Run the whole loop on synthetic cries, with a simulated annotator."""
     from cryloop.demo import SYNTHETIC, demo
 
-    result = demo(folder or (Path("cryloop-demo") if common.folder == HERE else common.folder), *common.layers)
+    result = demo(place or (Path("cryloop-demo") if common.folder == HERE else common.folder), *common.layers)
     own = "cryloop run YOUR_RECORDINGS --classes cry,not_cry --infant-from folder -p my-project"
     common.show(
         result,

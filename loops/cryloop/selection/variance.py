@@ -14,6 +14,7 @@ from cryloop.selection.shortlist import on_shortlist
 _NOISE = 0.3
 _SOFTNESS = 1.3
 _DUPLICATE, _OF_A_DUPLICATE = 0.995, 0.01  # a noisy process would gladly hear the same sound twice
+_ONE_CLASS_FOR = 16  # labels; the other class may then be hiding among infants with few clips, who get more say
 _SAME_SOURCE = 0.8  # what is left of a row's gain for each pick of this batch from its infant, and from its recording
 
 
@@ -41,6 +42,8 @@ def variance_reduction(query: Query) -> np.ndarray:
     u = doubt(query).astype(np.float32)
     weight, wanted = u * query.mass.astype(np.float32), np.sqrt(u)
     wanted[((x[covered] @ x.T) > _DUPLICATE).any(0)] *= _OF_A_DUPLICATE
+    if query.proba is None and (query.y >= 0).sum() >= _ONE_CLASS_FOR:
+        weight /= np.sqrt(np.bincount(query.groups, query.mass)[query.groups])
     reach, variance = np.square(S) @ weight, S.diagonal().copy()
     # Conditioning on a pick takes v v' from S. Keeping the v's costs one product with S a pick, not a new S.
     picks = []
