@@ -81,7 +81,7 @@ def test_decoding_in_processes_gives_the_same_waves_and_errors(project, tmp_path
     audio.write_wav(str(tmp_path / "long.wav"), np.tile(WAVES[3], 310))
     project.ingest(tmp_path / "long.wav", infant_from="file")
     alone = list(project.corpus().waves())
-    monkeypatch.setattr(feed, "DECODERS", 2)
+    monkeypatch.setattr(feed, "cores", lambda: 4)
     monkeypatch.setattr(parallel, "PROCESSES_PAY_FROM_S", 0)
     assert set(parallel.map_in_processes(lambda _: os.getpid(), list(range(20)), 2)) - {os.getpid()}
     for (row, wave), (expected_row, expected) in zip(project.corpus().waves(), alone, strict=True):

@@ -1,16 +1,14 @@
 """Decoding many files at once, for a GPU or for more cores than one decoder can feed."""
 
 import functools
-import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from cryloop_platform.audio import RATE, Numbered
 from cryloop_platform.errors import UserError
-from cryloop_platform.parallel import map_in_processes
+from cryloop_platform.parallel import cores, map_in_processes
 
 T = TypeVar("T")
-DECODERS = (os.cpu_count() or 1) // 2
 _MOST_HELD = 300 * RATE
 
 
@@ -29,6 +27,7 @@ def _held(read: Callable[[T], Iterable[Numbered]], file: T) -> list[Numbered] | 
 
 def decoded(read: Callable[[T], Iterable[Numbered]], files: list[T]) -> Iterator[Numbered]:
     """The waves that `read` gives for each file, in order."""
-    ahead = map_in_processes(functools.partial(_held, read), files, DECODERS) if DECODERS > 1 else [None] * len(files)
+    decoders = cores() // 2
+    ahead = map_in_processes(functools.partial(_held, read), files, decoders) if decoders > 1 else [None] * len(files)
     for file, waves in zip(files, ahead, strict=True):
         yield from read(file) if waves is None else waves

@@ -19,6 +19,14 @@ _TASK_S, _MOST_IN_A_TASK = 0.05, 8
 _MOST_PROCESSES = 8
 
 
+@functools.cache
+def cores() -> int:
+    """Those that this process may use: a container or a cluster job often sees many more."""
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
 def map_ahead(pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
     pending: deque[Future[R]] = deque()
     for item in items:

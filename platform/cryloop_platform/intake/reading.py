@@ -1,7 +1,6 @@
 """What ingest must know of each file: its content, and that it decodes to its end."""
 
 import contextlib
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from cryloop_platform.audio import MIN_SAMPLES, AudioInfo, UnreadableAudio
 from cryloop_platform.clips import TOO_SHORT
 from cryloop_platform.corpus import file_hash, file_stamp
 from cryloop_platform.intake.sources import Skipped
-from cryloop_platform.parallel import map_in_processes
+from cryloop_platform.parallel import cores, map_in_processes
 from cryloop_platform.store import Store
 
 
@@ -30,7 +29,7 @@ def read_files(store: Store, paths: list[Path]) -> Iterator[File | Skipped]:
     stamps = list(map(_stamp, paths))
     known = [stored.get((str(path), stamp)) for path, stamp in zip(paths, stamps, strict=True)]
     jobs = [(path, by_stamp.get(stamp)) for path, stamp, file in zip(paths, stamps, known, strict=True) if not file]
-    with contextlib.closing(map_in_processes(_read, jobs, os.cpu_count() or 1)) as read:
+    with contextlib.closing(map_in_processes(_read, jobs, cores())) as read:
         yield from (file or next(read) for file in known)
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from cryloop_platform.errors import UserError
+from cryloop_platform.parallel import cores
 
 
 def run_in_processes(work: Callable[[], None], count: int) -> None:
@@ -21,7 +22,7 @@ def run_in_processes(work: Callable[[], None], count: int) -> None:
     shared |= {
         "GLOO_SOCKET_IFNAME": loopback,
         "NCCL_SOCKET_IFNAME": loopback,
-        "OMP_NUM_THREADS": str(max((os.cpu_count() or 1) // count, 1)),
+        "OMP_NUM_THREADS": str(max(cores() // count, 1)),
     }
     with ExitStack() as running:
         ranks = []
