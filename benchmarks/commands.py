@@ -3,6 +3,7 @@
 python benchmarks/commands.py
 """
 
+import signal
 import subprocess
 import sys
 import tempfile
@@ -17,21 +18,41 @@ from cryloop_platform.tables import write_table
 from isolated import timed
 from shared import data, print_table
 
-COMMANDS = """ingest some.csv -p p
+COMMANDS = """init --classes CLASSES -p p
+ingest some.csv -p p
 embed -p p
 train -p p
 round -p p
+run -p p --json
 status -p p
 report -p p
 similar EXAMPLE -p p
 team -p p
-backup -p p
+backup --out backup.zip -p p
+restore backup.zip -p restored
 export labels --out labels.csv -p p
 export model --out model -p p
 predict model all.csv --out predictions.csv
+monitor model --source EXAMPLE --target zero --port 0
 segment all.csv --out units.csv
 evaluate all.csv --out study
-simulate all.csv --seeds 2 --budget 50 --out study"""
+simulate all.csv --seeds 2 --budget 50 --out study
+tune all.csv --set search.pseudo.method=[none,default] --out study
+forget INFANT -p p"""
+
+
+def until_done(words: list[str], folder: Path) -> float:
+    """A command that serves is timed until it prints its address."""
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-m", "cryloop", *words], cwd=folder, **output) as command:
+        if words[0] in ("run", "monitor"):
+            taken, _ = timed(command.stdout.readline)
+            command.send_signal(signal.SIGINT)
+            command.communicate()
+        else:
+            taken, _ = timed(command.communicate)
+    assert command.returncode == 0, words
+    return taken
 
 
 def seconds(step: int, folder: Path) -> Iterator[tuple[str, float]]:

@@ -1,10 +1,12 @@
 """The real monitor process, on real cries and sounds of groups that its model never heard."""
 
 import json
+import os
 import signal
 import socket
 import sqlite3
 import subprocess
+import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -197,3 +199,14 @@ def test_collecting_from_the_command_line(nursery, tmp_path):
     ]
     with monitoring(folder / "model", tmp_path / "state", *flags):
         assert wait_for(lambda: Project(folder / "p").status()["pool"], 30) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the device is made with ALSA")
+def test_the_microphone_is_the_systems_default_device(tmp_path):
+    tone = (8000 * np.sin(2 * np.pi * 440 / 48_000 * np.arange(480_000))).astype("<i2")
+    (tmp_path / "room.raw").write_bytes(np.repeat(tone, 2).tobytes())
+    device = f'type file slave.pcm null file "/dev/null" infile "{tmp_path / "room.raw"}"'
+    (tmp_path / ".asoundrc").write_text(f"pcm.room {{ {device} }}\npcm.!default room\n")
+    listen = "from cryloop.monitor.source import Source; print(next(Source('mic').blocks()).std())"
+    heard = subprocess.check_output([sys.executable, "-c", listen], env=os.environ | {"HOME": str(tmp_path)})
+    assert float(heard) == pytest.approx(8000 / 2**15.5, rel=0.05)

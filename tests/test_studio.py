@@ -9,13 +9,13 @@ import time
 import httpx
 import pytest
 
-from conftest import wait_for
+from conftest import wait_for, write_manifest
 from cryloop import Project, UserError, feeding, forecast, live
 from cryloop.caching import unembedded
 from cryloop_labeling.consensus import settle
 from cryloop_labeling.studio.client import StudioDown
 from cryloop_labeling.studio.server import TOKEN_VARIABLE
-from cryloop_platform.corpus import Corpus
+from cryloop_platform.corpus import Corpus, stored_recording
 from labelling import annotate, queued
 from test_crashes import killed
 from test_ingest import noise
@@ -134,6 +134,19 @@ def test_the_loop_waits_out_a_restart_takes_up_new_files_and_backs_up(project, c
 def test_killed_at_any_request_the_same_commands_finish_the_job(tmp_path, quick, connect, server):
     result = killed(tmp_path, "requests", 16, *quick, "selection.batch=4", f"studio.url={server.access.url}")
     assert result["queued"] == 12 and result["kills"] >= 3
+
+
+def test_tasks_that_records_answer_leave_the_queue(project, connect, tmp_path):
+    project, studio = connect(project)
+    project.round()
+    answered, unanswered = (task["data"]["task"] for task in queued(studio)[:2])
+    annotate(studio.client, queued(studio)[0], "cry")
+    files = [stored_recording(project.store, task.subject.recording).path for task in project.store.tasks()]
+    rows = [(path, path.parent.name, "cry") for path in files[:2]]
+    project.ingest(write_manifest(tmp_path / "records.csv", rows))
+    project.round()
+    keys = [task["data"]["task"] for task in queued(studio)]
+    assert answered in keys and unanswered not in keys and project.status()["queued"] == len(keys) - 1 == 18
 
 
 def test_a_busy_port_is_named(project):

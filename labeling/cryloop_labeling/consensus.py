@@ -1,7 +1,7 @@
 """From answers and imported records to labels. No model has a say here."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -26,6 +26,17 @@ def standing(revisions: Iterable[Answer]) -> dict[str, dict[str, Answer]]:
     return answers
 
 
+def answered_by_records(tasks: Iterable[Task], imported: Mapping[Subject, Label]) -> set[str]:
+    """The keys of tasks whose label was imported after they were queued, so that nobody need be asked."""
+    reviewed = {subject.recording for subject, label in imported.items() if label.regions is not None}
+    return {
+        task.key
+        for task in tasks
+        if task.purpose in ("train", "test", "reserve")
+        and (task.subject in imported or task.subject.recording in reviewed)
+    }
+
+
 @dataclass
 class Settled:
     tasks: list[Task]
@@ -35,7 +46,7 @@ class Settled:
     accuracy: dict[str, float] = field(default_factory=dict)
     disputed: set[Subject] = field(default_factory=set)
     adjudicator: str | None = None
-    unheard: set[str] = field(default_factory=set)  # recordings whose audio is lost, and so cannot be asked about
+    withdrawn: set[str] = field(default_factory=set)  # tasks whose audio is lost, or that records have answered
 
     def opinions(self, task: Task) -> dict[str, Answer]:
         return {
@@ -57,15 +68,11 @@ class Settled:
             else task.wanted - len(self.opinions(task))
             for task in self.tasks
         }
-        return {
-            task: count for task, count in counts.items() if count > 0 and task.subject.recording not in self.unheard
-        }
+        return {task: count for task, count in counts.items() if count > 0 and task.key not in self.withdrawn}
 
     def untouched(self, *purposes: str) -> list[Task]:
         """The queue proper. A skipped or half-answered task is left out, so that it never holds up a round."""
-        wanted = (
-            task for task in self.tasks if task.purpose in purposes and task.subject.recording not in self.unheard
-        )
+        wanted = (task for task in self.tasks if task.purpose in purposes and task.key not in self.withdrawn)
         return [task for task in wanted if not self.answers.get(task.key)]
 
 
@@ -76,8 +83,9 @@ def settle(store: Store) -> Settled:
         task: {p: a for p, a in said.items() if p not in aside} for task, said in standing(store.answers()).items()
     }
     settled = Settled(store.tasks(), answers, store.imported(), adjudicator=store.fact("adjudicator"))
-    unheard = store.rows("SELECT hash FROM recordings r WHERE NOT EXISTS (SELECT 1 FROM clips WHERE recording = r.id)")
-    settled.unheard = {content for (content,) in unheard}
+    unheard = set(store.rows("SELECT hash FROM recordings WHERE id NOT IN (SELECT recording FROM clips)"))
+    settled.withdrawn = {task.key for task in settled.tasks if (task.subject.recording,) in unheard}
+    settled.withdrawn |= answered_by_records(settled.tasks, settled.labels) - answers.keys()
     votes: dict[Subject, dict[str, Answer]] = defaultdict(dict)
     final = {subject: label for subject, label in settled.labels.items() if label.source == GOLD}
     for task in settled.tasks:

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cryloop_platform.scores import in_words
-
 NOT_A_DEVICE = "cryloop is a research tool and no medical device."
 _LISTED = 20
 
@@ -15,8 +13,23 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} minutes" if seconds >= 90 else f"{seconds:.0f} s"
 
 
+def many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def counts(by_name: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in by_name.items()) or "none"
+
+
+def in_words(result: Mapping[str, Any]) -> str:
+    if result["balanced_accuracy"] is None:
+        return f"no score yet: {result['withheld']}"
+    low, high = result["interval"]
+    infants = ", ".join(f"{count} {name}" for name, count in result["infants"].items())
+    return (
+        f"balanced accuracy {result['balanced_accuracy']:.3f} (95% interval {low:.3f} to {high:.3f}; "
+        f"majority baseline {result['majority_baseline']['balanced_accuracy']:.3f}; test infants: {infants})"
+    )
 
 
 def skipped(rows: list[dict[str, str]]) -> list[str]:
@@ -25,8 +38,9 @@ def skipped(rows: list[dict[str, str]]) -> list[str]:
 
 
 def ingested(result: Mapping[str, Any]) -> str:
-    lines = [f"Added {result['added']:,} recordings, {result['clips']:,} clips and {result['labels']:,} labels."]
-    lines += [f"Found {result['moved']:,} recordings in a new place."] * bool(result["moved"])
+    recordings, clips = many(result["added"], "recording"), many(result["clips"], "clip")
+    lines = [f"Added {recordings}, {clips} and {many(result['labels'], 'label')}."]
+    lines += [f"Found {many(result['moved'], 'recording')} in a new place."] * bool(result["moved"])
     for kind, names in result.get("unmatched", {}).items():
         lines += [f"Infants {kind.replace('_', ' ')}: {', '.join(names)}"] * bool(names)
     return "\n".join(lines + skipped(result["skipped"]))
@@ -47,16 +61,17 @@ def ready(addresses: Mapping[str, Any]) -> str:
 def round_done(record: Mapping[str, Any] | None) -> str:
     if record is None:
         return "Nothing is new since the last round, and its tasks are in the queue."
-    parts = [f"Round {record['round']}: {record['labels']:,} training labels and {record['test_labels']:,} test labels"]
+    training, test = many(record["labels"], "training label"), many(record["test_labels"], "test label")
+    parts = [f"Round {record['round']}: {training} and {test}"]
     if record["pseudo"]:
         parts += [f"pseudo-labels: {counts(record['pseudo']['accepted'])}", in_words(record["score"])]
     if record["queued"]:
-        parts.append(f"queued {sum(record['queued'].values())} tasks")
+        parts.append(f"queued {many(sum(record['queued'].values()), 'task')}")
     return "; ".join(parts) + f" ({record['seconds']:.1f} s)."
 
 
 def trained(record: Mapping[str, Any]) -> str:
-    lines = [f"Trained on {record['labels']:,} labels ({counts(record['labels_by_class'])})."]
+    lines = [f"Trained on {many(record['labels'], 'label')} ({counts(record['labels_by_class'])})."]
     for number, generation in enumerate(record["generations"]):
         name = (
             f"Self-training {number} (pseudo-labels: {counts(generation['pseudo']['accepted'])})"
@@ -91,10 +106,10 @@ def detected(detector: Mapping[str, Any]) -> str:
 
 def status(state: Mapping[str, Any]) -> str:
     lines = [
-        f"{state['recordings']:,} recordings, {state['clips']:,} clips ({state['hours']:.1f} hours), "
-        f"{state['infants']:,} infants ({state['test_infants']:,} for testing)",
+        f"{many(state['recordings'], 'recording')}, {many(state['clips'], 'clip')} ({state['hours']:.1f} hours), "
+        f"{many(state['infants'], 'infant')} ({state['test_infants']:,} for testing)",
         f"Labels: {counts(state['labels'])} ({state['test_labels']:,} on test infants)",
-        f"Pool: {state['pool']:,} clips. Queued: {state['queued']:,}. Rounds: {state['rounds']}. "
+        f"Pool: {many(state['pool'], 'clip')}. Queued: {state['queued']:,}. Rounds: {state['rounds']}. "
         f"Expert minutes: {state['expert_minutes']:.0f}.",
     ]
     notes = {

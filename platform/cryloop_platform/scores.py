@@ -85,14 +85,3 @@ def calibration(confidence: np.ndarray, is_right: np.ndarray) -> dict[str, Any]:
         "count": counts[counts > 0].tolist(),
         "error": error,
     }
-
-
-def in_words(result: dict[str, Any]) -> str:
-    if result["balanced_accuracy"] is None:
-        return f"no score yet: {result['withheld']}"
-    low, high = result["interval"]
-    infants = ", ".join(f"{count} {name}" for name, count in result["infants"].items())
-    return (
-        f"balanced accuracy {result['balanced_accuracy']:.3f} (95% interval {low:.3f} to {high:.3f}; "
-        f"majority baseline {result['majority_baseline']['balanced_accuracy']:.3f}; test infants: {infants})"
-    )

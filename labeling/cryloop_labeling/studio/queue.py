@@ -4,6 +4,7 @@ import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from cryloop_labeling.consensus import answered_by_records
 from cryloop_labeling.studio import page
 from cryloop_labeling.studio.client import MODEL_VERSION, Client
 from cryloop_labeling.studio.mirror import Mirror
@@ -151,6 +152,9 @@ class Studio:
             for key in remote.keys() & set(unwanted):
                 self.client.delete_task(remote[key]["id"])
             self.client.delete_uploads(project, unwanted)
+        for key in (remote.keys() & answered_by_records(self.store.tasks(), self.store.imported())) - set(unwanted):
+            if not remote[key]["annotations"] and key not in {task.key for task in lacking}:
+                self.client.delete_task(remote[key]["id"])
         self._show(project, self._has_short_clips())
         pulled = {(answer.task, answer.origin) for answer in self.store.answers()}
         for task, count in lacking.items():

@@ -6,7 +6,9 @@ from typing import Annotated
 
 import typer
 
+from cryloop import wording
 from cryloop.cli.shared import HERE, Commands, Common, InfantFrom, Infants, LabelFrom, Only, Ray, listed
+from cryloop.wording import many
 from cryloop_platform.errors import UserError
 
 app = Commands()
@@ -45,7 +47,6 @@ def run(
     ] = None,
 ) -> None:
     """The main job: ingest, start Label Studio, and run rounds as answers arrive."""
-    from cryloop import wording
     from cryloop.intake import Source
     from cryloop.project import Project
     from cryloop_platform.tables import folded
@@ -101,8 +102,6 @@ def ingest(
     only: Only = None,
 ) -> None:
     """Add recordings and labels. Running it again adds only what is new."""
-    from cryloop import wording
-
     project = common.project()
     result = project.ingest(
         source,
@@ -120,14 +119,12 @@ def ingest(
 def embed(common: Common, ray: Ray = None) -> None:
     """Embed the clips that are not yet in the cache."""
     result = common.project().embed(ray)
-    common.show(result, f"Embedded {result['embedded']:,} clips; {result['cached']:,} were cached.")
+    common.show(result, f"Embedded {many(result['embedded'], 'clip')}; {result['cached']:,} were cached.")
 
 
 @app.command("round")
 def one_round(common: Common) -> None:
     """Run one round: pull answers, train, select and queue."""
-    from cryloop import wording
-
     record = common.project().round()
     common.show(record or {"round": None}, wording.round_done(record))
 
@@ -138,16 +135,12 @@ def train(
     self_train: Annotated[int, typer.Option(min=0, max=100, help="Rounds in which each model teaches the next.")] = 1,
 ) -> None:
     """Train on the labels so far, with no annotator or server."""
-    from cryloop import wording
-
     common.show(common.project().train(self_train), wording.trained)
 
 
 @app.command()
 def status(common: Common) -> None:
     """Show where the project stands, and what to do next."""
-    from cryloop import wording
-
     common.show(common.project().status(), wording.status)
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from cryloop.cli.shared import Commands, Common, table, with_common
+from cryloop.wording import many
 
 team = Commands("See how each annotator does; invite, remove or set aside one.")
 classes = Commands("Add or rename a class. No answer is lost.")
@@ -46,7 +47,7 @@ def gold(
     from cryloop.teamwork import name_gold
 
     count = name_gold(common.project(), manifest)
-    common.show({"gold": count}, f"{count} gold tasks will be mixed into the coming rounds.")
+    common.show({"gold": count}, f"{many(count, 'gold task')} will be mixed into the coming rounds.")
 
 
 @team.command()

@@ -5,7 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from cryloop import wording
 from cryloop.cli.shared import Commands, Common, Only, Target, listed, table
+from cryloop.wording import many
 
 app = Commands()
 export = Commands("Take the labels or the model elsewhere.")
@@ -33,7 +35,7 @@ def similar(
     """Find the clips that sound most like an example."""
     result = common.project().similar(file, n, queue)
     columns = ("similarity", "label", "start", "end", "path")
-    queued = f"\nQueued {result['queued']} tasks; `cryloop run` serves them first." * queue
+    queued = f"\nQueued {many(result['queued'], 'task')}; `cryloop run` serves them first." * queue
     common.show(result, table(columns, ([clip[name] for name in columns] for clip in result["clips"])) + queued)
 
 
@@ -48,7 +50,7 @@ def labels(
 ) -> None:
     """Write the labels, with each infant and its split."""
     result = common.project().export_labels(out, format, listed(only))
-    common.show(result, f"Wrote {result['labels']:,} labels to {out}.")
+    common.show(result, f"Wrote {many(result['labels'], 'label')} to {out}.")
 
 
 @export.command()
@@ -62,12 +64,12 @@ def model(
     target: Target = None,
 ) -> None:
     """Write the latest model and its card to one folder."""
-    from cryloop import wording
-    from cryloop_platform.scores import in_words
 
     result = common.project().export_model(out, onnx, false_alarms_per_hour, target)
     detection = f"\n{wording.detected(result['detection'])}" if result["detection"] else ""
-    common.show(result, f"Wrote the model of round {result['round']} to {out}: {in_words(result['score'])}.{detection}")
+    common.show(
+        result, f"Wrote the model of round {result['round']} to {out}: {wording.in_words(result['score'])}.{detection}"
+    )
 
 
 @app.command()
@@ -83,7 +85,6 @@ def backup(
 @app.command()
 def restore(common: Common, backup: Path) -> None:
     """Bring back a backup. A store that is already there is set aside."""
-    from cryloop import wording
     from cryloop.project import Project
 
     common.show(Project.restore(backup, common.folder).status(), wording.status)
@@ -96,7 +97,8 @@ def forget(common: Common, infant: str) -> None:
 
 
 def _forgotten(result: dict[str, Any]) -> str:
-    lines = [f"Erased {result['clips']} clips with their vectors, and {result['tasks']} tasks with their answers."]
+    clips, tasks = many(result["clips"], "clip"), many(result["tasks"], "task")
+    lines = [f"Erased {clips} and {tasks}, with all vectors and answers."]
     if result["tasks_left_in_label_studio"]:
         lines.append("Label Studio could not be reached; the next `cryloop run` deletes those tasks there.")
     if result["models_marked"]:

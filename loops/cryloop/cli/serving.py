@@ -7,7 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
+from cryloop import wording
 from cryloop.cli.shared import HERE, Commands, Common, InfantFrom, Target, table
+from cryloop.wording import many
 from cryloop_platform.errors import UserError, needs_extra
 
 app = Commands()
@@ -28,7 +30,6 @@ def predict(
     infant_from: InfantFrom = None,
 ) -> None:
     """Run an exported model on recordings."""
-    from cryloop import wording
     from cryloop.serving.prediction import predict
     from cryloop.workspace import note_export
 
@@ -37,7 +38,7 @@ def predict(
         note_export(common.folder, out)
     rows = result["predictions"]
     words = (
-        f"Wrote {len(rows):,} rows to {out}."
+        f"Wrote {many(len(rows), 'row')} to {out}."
         if out
         else table(list(rows[0]), (row.values() for row in rows))
         if rows
@@ -70,12 +71,9 @@ def segment(
 
 
 def _segmented(result: dict[str, Any]) -> str:
-    from cryloop import wording
-
     how = "the frame classifier" if result["is_learned"] else "loudness alone, which takes any loud sound for a cry"
-    lines = [
-        f"Wrote {result['units']:,} units of {result['recordings']:,} recordings to {result['out']}, found by {how}."
-    ]
+    units, recordings = many(result["units"], "unit"), many(result["recordings"], "recording")
+    lines = [f"Wrote {units} of {recordings} to {result['out']}, found by {how}."]
     if scores := (result["score"] or {}).get("segments"):
         rows = [
             (

@@ -7,6 +7,7 @@ import typer
 
 from cryloop.cli.shared import Commands, Common, InfantFrom, Infants, LabelFrom, Ray, listed
 from cryloop.cli.study_tables import evaluated, simulated
+from cryloop.wording import in_words
 
 app = Commands()
 Manifest = Annotated[
@@ -94,7 +95,6 @@ def tune(
     """Search the values under the setting `search`."""
     from cryloop.intake import Source
     from cryloop.studies.tuning import tune
-    from cryloop_platform.scores import in_words
 
     source = Source(manifest, infant_from, label_from, infants=infants)
     result = tune(source, common.preset, trials, folds, out, common.overrides or (), common.folder, ray)

@@ -75,11 +75,9 @@ class Listener(threading.Thread):
                 trouble = "ended" if self.source.is_file else "lost"
                 cause = "it ended"
             except Exception as error:  # whatever it is, the parent must hear of it and the monitor must try again
-                trouble, cause = (
-                    "lost",
-                    getattr(error, "strerror", None) or type(error).__name__,
-                )  # an address may hold a password
-            if trouble != self.trouble:
+                # Not its text, which may hold an address with a password.
+                trouble, cause = "lost", getattr(error, "strerror", None) or type(error).__name__
+            if trouble != self.trouble and not self.stopping.is_set():
                 say(f"The source is gone: {cause}." + " Trying again." * (trouble == "lost"))
             self.trouble = trouble
             self.tracker = Tracker(self.threshold)

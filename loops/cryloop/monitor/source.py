@@ -1,6 +1,8 @@
 """What the monitor listens to: a microphone, a stream, or a file played at its own pace."""
 
+import os
 import sys
+import sysconfig
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,6 +17,14 @@ from cryloop_platform.errors import UserError
 _BLOCK_S = 0.2
 _STALLED_S = 5.0
 _MICROPHONES = {"linux": ("alsa", "default"), "darwin": ("avfoundation", ":default"), "win32": ("dshow", "")}
+
+
+def _use_system_alsa() -> None:
+    """PyAV brings its own ALSA, which looks for its settings and plugins where it was built, and so finds no device."""
+    os.environ.setdefault("ALSA_CONFIG_DIR", "/usr/share/alsa")
+    libraries = (f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}", "/usr/lib64", "/usr/lib")
+    plugins = [Path(folder, "alsa-lib") for folder in libraries]
+    os.environ.setdefault("ALSA_PLUGIN_DIR", str(next(filter(Path.is_dir, plugins), plugins[-1])))
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,8 @@ class Source:
             return
         driver, default = (None, self.name) if "://" in self.name else _MICROPHONES[sys.platform]
         address = (self.name.partition(":")[2] or default) if driver else self.name
+        if driver == "alsa":
+            _use_system_alsa()
         # Little probing, or the first seconds of a live stream would be spent on it.
         options = {"probesize": "8192", "analyzeduration": "200000"}
         with av.open(address, format=driver, options=options, timeout=_STALLED_S) as container:

@@ -12,13 +12,12 @@ from cryloop.models import Model
 from cryloop.rounds.history import score_model
 from cryloop.serving import familiarity
 from cryloop.serving.detecting import choose_threshold, held_out_detection
-from cryloop.wording import NOT_A_DEVICE, detected
+from cryloop.wording import NOT_A_DEVICE, detected, in_words
 from cryloop.workspace import Workspace
 from cryloop_platform.encoders import load_config, save_encoder
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.files import replacing
 from cryloop_platform.labelled import Labelled
-from cryloop_platform.scores import in_words
 from cryloop_platform.settings import Settings
 from cryloop_platform.tables import folded
 

@@ -1,5 +1,6 @@
 """The frozen first part of every model: audio to one tensor a clip. Its output can be kept between epochs."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
@@ -19,6 +20,7 @@ from cryloop_platform.settings import ModelSettings
 from cryloop_platform.vector_cache import cache_name
 
 _VGG16 = "vgg16.tv_in1k"
+_VGG16_BATCH = 16
 SUMMARY_COLUMNS = {
     "vgg16": [f"vgg16 {n}" for n in range(4096)],
     "gfcc": [f"gfcc {n}" for n in range(gfcc.COEFFICIENTS)],
@@ -72,24 +74,36 @@ class Summaries(Front):
             self.vgg = image_backbone(self.checkpoint, pretrained).requires_grad_(False).eval()
 
     @torch.no_grad()
-    def _seen_by_vgg(self, wave: np.ndarray) -> np.ndarray:
-        spectrum = torch.stft(torch.from_numpy(wave), 512, 128, window=torch.hann_window(512), return_complex=True)
-        image = min_max(decibels(spectrum.abs().square()[None])).flip(1)[None]
-        image = nn.functional.interpolate(image, (224, 224), mode="bilinear", antialias=True)
+    def _seen_by_vgg(self, batch: list[Numbered]) -> list[Numbered]:
+        images = torch.cat([_picture(wave) for _, wave in batch])
         mean, deviation = (torch.tensor(self.vgg.pretrained_cfg[name])[:, None, None] for name in ("mean", "std"))
         device = next(self.vgg.parameters()).device
+        images = ((images - mean) / deviation).to(device, memory_format=torch.channels_last)
         with torch.autocast(device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
-            image = ((image - mean) / deviation).to(device, memory_format=torch.channels_last)
-            return self.vgg(image)[0].float().cpu().numpy()
+            # Convolutions stay in the cache image by image, and the dense layers' 120 million weights are read once.
+            maps = torch.cat([self.vgg.forward_features(part) for part in images.split(1 if images.is_cpu else 64)])
+            seen = self.vgg.forward_head(maps).float().cpu().numpy()
+        return [(row, vector) for (row, _), vector in zip(batch, seen, strict=True)]
+
+    def _all_seen_by_vgg(self, waves: Iterable[Numbered]) -> Iterator[Numbered]:
+        waves = iter(waves)
+        batches = iter(lambda: list(itertools.islice(waves, _VGG16_BATCH)), [])
+        return itertools.chain.from_iterable(hardware.map_on_cores(self._seen_by_vgg, batches))
 
     def prepare(self, clips: Clips) -> Iterator[tuple[int, Tensor]]:
         vectorisers = {
-            "vgg16": Vectoriser(cache_name(self.checkpoint, self.precision), partial(_each, self._seen_by_vgg)),
+            "vgg16": Vectoriser(cache_name(self.checkpoint, self.precision), self._all_seen_by_vgg),
             "gfcc": Vectoriser(cache_name("gfcc"), partial(_each, gfcc.gfcc)),
             "harmonic": Vectoriser(cache_name("harmonic"), partial(_each, harmonic.harmonic)),
         }
         joined = np.hstack([clips.vectors(vectorisers[name]) for name in self.features], dtype=np.float32)
         return enumerate(torch.from_numpy(joined)[:, None])
+
+
+def _picture(wave: np.ndarray) -> Tensor:
+    spectrum = torch.stft(torch.from_numpy(wave), 512, 128, window=torch.hann_window(512), return_complex=True)
+    image = min_max(decibels(spectrum.abs().square()[None])).flip(1)[None]
+    return nn.functional.interpolate(image, (224, 224), mode="bilinear", antialias=True)
 
 
 def _each(summary: Callable[[np.ndarray], np.ndarray], waves: Iterable[Numbered]) -> Iterator[Numbered]:
