@@ -61,19 +61,11 @@ def seconds(step: int, folder: Path) -> Iterator[tuple[str, float]]:
     for name, every in (("all.csv", 1), ("some.csv", 7)):
         table = [(str(row.path), row.infant, row.label * (n % every == 0)) for n, row in enumerate(rows)]
         write_table(folder / name, ("path", "infant", "label"), table)
-    cryloop.Project.init(folder / "p", sorted({row.label for row in rows}))
+    classes = ",".join(sorted({row.label for row in rows}))
+    names = {"CLASSES": classes, "EXAMPLE": str(rows[0].path), "INFANT": rows[0].infant}
     for command in COMMANDS.splitlines():
-        words = [
-            sys.executable,
-            "-m",
-            "cryloop",
-            *(str(rows[0].path) if word == "EXAMPLE" else word for word in command.split()),
-        ]
-        name = " ".join(command.split()[: 1 + command.startswith("export")])
-        yield (
-            f"`{name}`",
-            timed(lambda words=words: subprocess.run(words, cwd=folder, check=True, capture_output=True))[0],
-        )
+        words = [names.get(word, word) for word in command.split()]
+        yield f"`{' '.join(words[: 1 + command.startswith('export')])}`", until_done(words, folder)
     embed = cryloop.embed
     select = cryloop.select
     learner = cryloop.Learner()
