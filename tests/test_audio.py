@@ -93,8 +93,7 @@ def test_windows_cover_a_recording_and_are_neither_too_short_nor_too_long(sample
 
 @pytest.mark.parametrize("name", ["list.m3u8", "list.wav", "list.mp3"])
 @pytest.mark.parametrize(
-    "text",
-    ["#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{}\n#EXT-X-ENDLIST\n", "ffconcat version 1.0\nfile {}\n"],
+    "text", ["#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{}\n#EXT-X-ENDLIST\n", "ffconcat version 1.0\nfile {}\n"]
 )
 def test_a_file_cannot_make_cryloop_fetch_an_address(tmp_path, name, text):
     with socket.create_server(("127.0.0.1", 0)) as listener:

@@ -18,7 +18,7 @@ from cryloop_labeling.studio.server import TOKEN_VARIABLE
 from cryloop_platform.corpus import Corpus, stored_recording
 from labelling import annotate, queued
 from test_crashes import killed
-from test_ingest import noise
+from test_ingest import exported, noise
 
 
 def is_queued_once(project, studio):
@@ -147,6 +147,25 @@ def test_tasks_that_records_answer_leave_the_queue(project, connect, tmp_path):
     project.round()
     keys = [task["data"]["task"] for task in queued(studio)]
     assert answered in keys and unanswered not in keys and project.status()["queued"] == len(keys) - 1 == 18
+
+
+def test_answers_given_since_a_backup_come_back_after_a_restore(project, connect):
+    project, studio = connect(project)
+    backup = project.backup()["backup"]
+    for _ in range(2):
+        project.round()
+        unanswered = [task for task in queued(studio) if not task["annotations"]]
+        for task, choice in zip(unanswered, ["cry", "babble"] * 3, strict=False):
+            annotate(studio.client, task, choice)
+    project.store.record_answers(studio.pull())
+    labels, tasks = exported(project), {(task.key, task.subject, task.purpose) for task in project.store.tasks()}
+    project.store.db.close()
+
+    restored, studio = connect(Project.restore(backup, project.folder))
+    assert restored.store.tasks() == [] and not list(project.folder.glob("rounds/*"))
+    restored.store.record_answers(studio.pull())
+    assert exported(restored) == labels and len(labels) == 12
+    assert {(task.key, task.subject, task.purpose) for task in restored.store.tasks()} == tasks
 
 
 def test_a_busy_port_is_named(project):

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from cryloop.forgetting import FORGOTTEN, erase_listed
+from cryloop.saved import UnreadableModel, read_description
 from cryloop.workspace import CONFIG, STORE, Workspace
 from cryloop_platform.errors import UserError
 from cryloop_platform.files import claim_folder, private_folder, replacing
@@ -40,6 +41,14 @@ def daily(workspace: Workspace) -> None:
             old.unlink()
 
 
+def _was_made_at(model: Path, time: str | None) -> bool:
+    """Another history, or another project, has other models under the same numbers."""
+    try:
+        return read_description(model).get("at") == time
+    except UnreadableModel:
+        return False
+
+
 def restore(source: Path, folder: Path) -> None:
     """A store that is already there is set aside. Infants forgotten since, here or where it was made, stay so."""
     claim_folder(folder)
@@ -57,7 +66,11 @@ def restore(source: Path, folder: Path) -> None:
                 if erase_listed(store, folder):
                     for record in store.rounds():
                         store.save_round(record | {"heard_forgotten": record["has_model"]})
-        aside = folder / "backups" / f"replaced-{datetime.now(UTC):%Y%m%d-%H%M%S}"
+            times = {record["round"]: record["at"] for record in store.rounds()}
+        aside = folder / "backups" / f"replaced-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
+        for model in folder.glob("rounds/[0-9]*"):
+            if not _was_made_at(model, times.get(int(model.name))):
+                model.replace(private_folder(aside) / f"round-{model.name}")
         for name in (STORE, f"{STORE}-wal", f"{STORE}-shm", CONFIG):
             if (folder / name).exists():
                 (folder / name).replace(private_folder(aside) / name)

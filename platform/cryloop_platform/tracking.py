@@ -37,18 +37,13 @@ def _shareable(settings: Settings) -> dict[str, Any]:
 
 
 def publish(
-    folder: Path,
-    settings: Settings,
-    run_id: str,
-    rows: Sequence[Mapping[str, Any]],
-    pictures: Mapping[str, bytes],
-    axis: str = "labels",
+    folder: Path, settings: Settings, run_id: str, rows: Sequence[Mapping[str, Any]], pictures: Mapping[str, bytes]
 ) -> bool:
     """Makes the run hold `rows`, one a step. A failure is only reported: the next call makes up for it."""
     if settings.wandb.mode == "disabled" or not rows:
         return True
     try:
-        _write(private_folder(folder), settings, run_id, rows, pictures, axis)
+        _write(private_folder(folder), settings, run_id, rows, pictures)
     except Exception as error:  # W&B raises from many families, and none may stop a round
         say(f"W&B was not updated ({(str(error) or repr(error)).splitlines()[0]}). Nothing is lost.")
         return False
@@ -56,12 +51,7 @@ def publish(
 
 
 def _write(
-    folder: Path,
-    settings: Settings,
-    run_id: str,
-    rows: Sequence[Mapping[str, Any]],
-    pictures: Mapping[str, bytes],
-    axis: str,
+    folder: Path, settings: Settings, run_id: str, rows: Sequence[Mapping[str, Any]], pictures: Mapping[str, bytes]
 ) -> None:
     os.environ["WANDB_ERROR_REPORTING"] = "false"
     import wandb
@@ -78,8 +68,8 @@ def _write(
         quiet = wandb.Settings(**_NOTHING_ABOUT_THIS_MACHINE)
         try:
             with wandb.init(dir=scratch, resume="allow" if is_online else None, settings=quiet, **options) as run:
-                run.define_metric(axis)
-                run.define_metric("*", step_metric=axis)
+                run.define_metric("labels")
+                run.define_metric("*", step_metric="labels")
                 images = {}
                 for name, picture in pictures.items():
                     (path := Path(scratch, f"{name}.png")).write_bytes(picture)

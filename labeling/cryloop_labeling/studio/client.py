@@ -19,7 +19,7 @@ from cryloop_platform.errors import UserError
 _ONCE = {"max_retries": 0}
 _PAGE = 1000
 _TASK_FIELDS = (  # the list applies to the annotations inside a task too
-    "id,data,overlap,annotations,"
+    "id,data,meta,overlap,annotations,"
     "result,completed_by,updated_by,was_cancelled,parent_prediction,lead_time,created_at,updated_at"
 )
 MODEL_VERSION = "cryloop"  # tasks are ordered by their score only while this stays the same

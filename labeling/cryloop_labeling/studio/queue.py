@@ -1,15 +1,16 @@
 """Label Studio as an annotator. The store is the truth: whatever is missing there is made again."""
 
-import io
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cryloop_labeling.consensus import answered_by_records
 from cryloop_labeling.studio import page
 from cryloop_labeling.studio.client import MODEL_VERSION, Client
+from cryloop_labeling.studio.excerpts import excerpts
 from cryloop_labeling.studio.mirror import Mirror
+from cryloop_labeling.studio.orphans import adopt_orphans, birthmark
 from cryloop_platform import audio
-from cryloop_platform.corpus import stored_recording
 from cryloop_platform.settings import Settings
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Answer, Task
@@ -44,20 +45,17 @@ class Studio:
         return self._mirrors.setdefault(project, Mirror(self.client, project)).tasks(count)
 
     def pull(self) -> list[Answer]:
-        tasks = {task.key: task for task in self.store.tasks()}
-        class_ids = self.store.class_ids()
         with self.client.explained():
-            remote = [
-                task
-                for project in self.projects().values()
-                for task in self._remote(project["id"], project["task_number"])
-            ]
+            queues = {name: self._remote(found["id"], found["task_number"]) for name, found in self.projects().items()}
             emails = self._emails()
-        answers = []
-        for found in remote:
-            if task := tasks.get(found["data"].get("task")):
-                answers += [self._answer(task, annotation, emails, class_ids) for annotation in found["annotations"]]
-        return answers
+        adopt_orphans(self.store, queues)
+        tasks, class_ids = {task.key: task for task in self.store.tasks()}, self.store.class_ids()
+        return [
+            self._answer(task, annotation, emails, class_ids)
+            for found in itertools.chain(*queues.values())
+            if (task := tasks.get(found["data"].get("task")))
+            for annotation in found["annotations"]
+        ]
 
     def _emails(self) -> dict[str, str]:
         """Remembered, because Label Studio no longer lists someone who was removed."""
@@ -177,7 +175,8 @@ class Studio:
 
     def _payloads(self, project: int, tasks: Sequence[Task], first: int) -> list[dict[str, Any]]:
         """A task shows its sound under an opaque name, or a study id. Its score is only its place in the queue."""
-        files = {name: sound for task in tasks for name, sound in self._excerpts(task).items()}
+        context_s = self.settings.studio.context_s
+        files = {name: sound for task in tasks for name, sound in excerpts(self.store, task, context_s).items()}
         self._show(project, with_context=False)  # Label Studio takes no upload while its page has two players
         addresses = self.client.upload(project, files) if files else {}
         self._show(project, self._has_short_clips())
@@ -195,20 +194,5 @@ class Studio:
                 "score": score,
                 "result": page.proposed_result(task, self.store.classes()),
             }
-            payloads.append({"data": data, "predictions": [order]})
+            payloads.append({"data": data, "meta": birthmark(task.subject), "predictions": [order]})
         return payloads
-
-    def _excerpts(self, task: Task) -> dict[str, bytes]:
-        _, content, start, stop = task.subject
-        if content is None or start is None or stop is None:
-            return {}
-        recording = stored_recording(self.store, content)
-        around = round(self.settings.studio.context_s * audio.RATE)
-        spans = {f"{task.key}.wav": (start, stop)}
-        if stop - start < min(around, recording.samples):
-            spans = {f"{task.key}-context.wav": (max(start - around, 0), stop + around), **spans}
-        excerpts = {}
-        for name, wave in zip(spans, audio.read_spans(recording.checked_path(), list(spans.values())), strict=True):
-            audio.write_wav(file := io.BytesIO(), wave)
-            excerpts[name] = file.getvalue()
-        return excerpts

@@ -19,8 +19,7 @@ SourcePath = Annotated[Path | None, typer.Argument(metavar="[SOURCE]", help="A m
 
 @app.command()
 def demo(
-    common: Common,
-    place: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: cryloop-demo.")] = None,
+    common: Common, place: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: cryloop-demo.")] = None
 ) -> None:
     """Run the whole loop on synthetic cries, with a simulated annotator."""
     from cryloop.demo import SYNTHETIC, demo

@@ -182,7 +182,7 @@ class _Round:
         vectors = vectors - vectors.mean(0)
         place = vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, :-3:-1]
         with replacing(self.workspace.round_folder(record)) as folder:
-            save_model(folder, lesson.model, self.settings, self.classes)
+            save_model(folder, lesson.model, self.settings, self.classes, at=record["at"])
             write_arrays(
                 folder / POOL,
                 {"keys": corpus.keys, "guess": guess, "pseudo": lesson.pseudo, "place": place, "y": lesson.training.y},

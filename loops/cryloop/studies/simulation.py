@@ -93,8 +93,9 @@ def replay_seed(
         raise UserError("No test infant of the manifest has a label.")
     settings = settings.model_copy(deep=True, update={"seed": settings.seed + seed})
     loop, rows = Loop(settings, len(study.classes)), []  # one loop for all arms, which share its label-free transforms
-    for settings.selection.strategy, settings.pseudo.method in arms:
-        arm = {"strategy": settings.selection.strategy, "pseudo": settings.pseudo.method, "seed": seed}
+    for strategy, method in arms:
+        settings.selection.strategy, settings.pseudo.method = strategy, method
+        arm = {"strategy": strategy, "pseudo": method, "seed": seed}
         rows += [arm | row for row in replay(loop, truth, test, steps, study.classes)]
     return rows, _score(loop, loop.learn(truth, np.random.default_rng(seed), self_train=0), test)
 

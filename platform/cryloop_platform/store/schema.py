@@ -95,5 +95,5 @@ MIGRATIONS = [
 
     -- Salted hashes of the ids and recordings of infants who were forgotten.
     CREATE TABLE forgotten (digest TEXT PRIMARY KEY);
-    """,
+    """
 ]
