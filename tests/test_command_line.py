@@ -41,6 +41,13 @@ ROOT = Path(__file__).parent.parent
         ("run nowhere --classes a,b -p new", "no file or folder"),
         ("run --classes a,b", "cryloop classes"),
         ("export labels --out a --format prat", "Did you mean 'praat'"),
+        ("export labels --out cryloop.yaml", "no earlier result"),
+        ("segment --out cryloop.yaml", "no earlier result"),
+        ("predict model . --out cryloop.yaml", "no earlier result"),
+        ("report --out cryloop.yaml", "no earlier result"),
+        ("backup --out cryloop.db", "no earlier result"),
+        ("report --out .", "is a folder"),
+        ("restore nothing.zip -p new", "no file"),
         ("forget nobody", "no infant"),
         ("demo .", "not empty"),
     ],
@@ -49,6 +56,19 @@ def test_a_mistake_gets_two_lines_at_most_that_name_it(project, cli, monkeypatch
     monkeypatch.chdir(project.folder)
     said = cli(*words.split(), fails=True)
     assert message in said and len(said.splitlines()) <= 2 and not (project.folder / "new").exists()
+
+
+def test_an_earlier_result_is_replaced(labelled_project, tmp_path, cli):
+    labelled_project.train()
+    labelled_project.export_model(model := tmp_path / "model")
+    audio = labelled_project.corpus().recording(0).path
+    commands = [["export", "labels"], ["segment", audio], ["report"], ["backup"], ["predict", model, audio]]
+    for number, words in enumerate(commands):
+        (out := tmp_path / str(number)).touch()
+        for _ in range(2):
+            before = out.stat().st_ino
+            cli(*words, "--out", out, "-p", labelled_project.folder)
+            assert out.stat().st_ino != before
 
 
 def test_a_project_in_a_shared_folder_is_private_and_leaves_the_folder_as_it_was(tmp_path):

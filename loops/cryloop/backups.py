@@ -11,7 +11,7 @@ from cryloop.forgetting import FORGOTTEN, erase_listed
 from cryloop.saved import UnreadableModel, read_description
 from cryloop.workspace import CONFIG, STORE, Workspace
 from cryloop_platform.errors import UserError
-from cryloop_platform.files import claim_folder, private_folder, replacing
+from cryloop_platform.files import check_output, claim_folder, private_folder, replacing
 from cryloop_platform.store import Store
 
 _DAILY_KEPT = 30
@@ -21,6 +21,7 @@ def backup(workspace: Workspace, out: Path | None = None) -> Path:
     """Safe while the loop runs."""
     name = f"cryloop-{datetime.now(UTC):%Y%m%d-%H%M%S}.zip"
     path = (out / name if out.is_dir() else out) if out else private_folder(workspace.folder / "backups") / name
+    check_output(path, rb"PK.{28}" + STORE.encode())  # a zip names its first file there
     workspace.note_export(path)
     workspace.store.set_fact("home", str(workspace.folder))
     with tempfile.TemporaryDirectory(dir=workspace.folder) as scratch, replacing(path) as partial:
@@ -51,6 +52,8 @@ def _was_made_at(model: Path, time: str | None) -> bool:
 
 def restore(source: Path, folder: Path) -> None:
     """A store that is already there is set aside. Infants forgotten since, here or where it was made, stay so."""
+    if not source.is_file():
+        raise UserError(f"There is no file {source}.")
     claim_folder(folder)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         try:

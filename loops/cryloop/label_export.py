@@ -13,16 +13,22 @@ from cryloop_platform.annotations.marks import Mark
 from cryloop_platform.audio import RATE
 from cryloop_platform.corpus import Recording, file_hash
 from cryloop_platform.errors import UserError, unknown
-from cryloop_platform.files import replacing
+from cryloop_platform.files import check_output, replacing
 from cryloop_platform.intake.vocabulary import spelling
 from cryloop_platform.store.records import Label
 from cryloop_platform.tables import write_table
 
 
+def check_destination(out: Path, format: str) -> None:
+    if format == "csv":
+        check_output(out, rb"path,start,end,label(,infant,split)?\r\n")
+    elif format not in annotations.FORMATS:
+        raise unknown("format", format, ["csv", *annotations.FORMATS])
+
+
 def export_labels(workspace: Workspace, out: Path, format: str, only: Sequence[str]) -> dict[str, Any]:
     """Labels only: a pseudo-label is never exported."""
-    if format != "csv" and format not in annotations.FORMATS:
-        raise unknown("format", format, ["csv", *annotations.FORMATS])
+    check_destination(out, format)
     classes = workspace.classes
     if strange := [name for name in only if spelling(name) not in map(spelling, classes)]:
         raise unknown("class", strange[0], classes)

@@ -62,11 +62,12 @@ def write_description(folder: Path, description: dict[str, Any]) -> None:
 def read_description(folder: Path) -> dict[str, Any]:
     try:
         description = json.loads((folder / "model.json").read_text())
-    except (OSError, ValueError) as error:
+        is_newer = description["format"] > FORMAT
+    except (OSError, ValueError, KeyError, TypeError) as error:
         raise UnreadableModel(
             f"{folder} is no cryloop model. `cryloop export model --out FOLDER` makes one."
         ) from error
-    if description["format"] > FORMAT:
+    if is_newer:
         raise UserError(f"{folder} was written by a newer cryloop. Upgrade cryloop to use it.")
     return description
 

@@ -1,5 +1,6 @@
 """Reading users' text, and writing so that a crash leaves the old file or the new one."""
 
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +36,16 @@ def claim_folder(path: Path) -> None:
     """Makes a new or empty folder private. One with other uses keeps its mode, and each thing put in it is private."""
     if not any(private_folder(path).iterdir()):
         path.chmod(0o700)
+
+
+def check_output(path: Path, start: bytes) -> None:
+    """A slip in --out must not cost a manifest or a recording: only a file that starts as the new one will may go."""
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Name a file with --out.")
+    if path.exists() and path.stat().st_size:
+        with path.open("rb") as file:
+            if not re.match(start, file.read(256), re.DOTALL):
+                raise UserError(f"{path} is no earlier result of this command, so it stays. Name another with --out.")
 
 
 @contextmanager

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from cryloop.label_export import write_annotations, write_spans
+from cryloop.label_export import check_destination, write_annotations, write_spans
 from cryloop.regions import frames as framing
 from cryloop.saved import load_model, read_description
 from cryloop.workspace import Workspace
-from cryloop_platform import annotations, audio
+from cryloop_platform import audio
 from cryloop_platform.annotations.marks import Mark
 from cryloop_platform.clips import clips_of_file
 from cryloop_platform.corpus import Sounds
-from cryloop_platform.errors import UserError, unknown
+from cryloop_platform.errors import UserError
 from cryloop_platform.intake.sources import listed_audio
 from cryloop_platform.progress import track
 from cryloop_platform.settings import ClipSettings
@@ -62,8 +62,7 @@ def segment(
     source: Path | None, out: Path, format: str = "csv", model: Path | None = None, workspace: Workspace | None = None
 ) -> dict[str, Any]:
     """With no `source`, the project's recordings. A region project with labels trains its classifier first."""
-    if format != "csv" and format not in annotations.FORMATS:
-        raise unknown("format", format, ["csv", *annotations.FORMATS])
+    check_destination(out, format)
     if not source and not workspace:
         raise UserError("Name a file or a folder to segment, or a project with -p.")
     score = None

@@ -17,7 +17,7 @@ from cryloop.workspace import Workspace
 from cryloop_labeling.consensus import settle
 from cryloop_labeling.team import team_report
 from cryloop_platform.errors import UserError
-from cryloop_platform.files import replacing
+from cryloop_platform.files import check_output, replacing
 
 
 def _write(out: Path, **content: Any) -> None:
@@ -37,6 +37,7 @@ def _curves(summary: Mapping[str, Any]) -> bytes:
 
 
 def project_report(workspace: Workspace, out: Path, simulation: Path | None) -> dict[str, Any]:
+    check_output(out, rb"(?i)<!doctype html>")
     simulated: dict[str, Any] = {}
     if simulation:
         if not (simulation / "simulation.json").is_file():

@@ -17,6 +17,7 @@ from cryloop_platform.audio import RATE, UnreadableAudio
 from cryloop_platform.clips import clips_of_file
 from cryloop_platform.corpus import file_hash, file_stamp
 from cryloop_platform.errors import UserError, unknown
+from cryloop_platform.files import check_output
 from cryloop_platform.intake.sources import listed_audio
 from cryloop_platform.progress import track
 from cryloop_platform.tables import folded, write_table
@@ -40,6 +41,8 @@ def predict(
     """`source` is a file, a folder, a manifest, or several. Returns `predictions`, the rows of `out`, and `skipped`."""
     if by not in _UNITS:
         raise unknown("unit", by, _UNITS)
+    if out:
+        check_output(Path(out), rb"(path,start,end|infant),label,(abstained|peak)")
     predictor = Predictor(Path(model), preset, overrides)
     files: dict[Path, str] = {}
     skipped: list[dict[str, str]] = []
@@ -48,6 +51,8 @@ def predict(
         listed, passed_over = listed_audio(Path(place), infant_from, needs_infants=by == "infant")
         files |= dict(listed)
         skipped += map(vars, passed_over)
+    if not files:
+        raise UserError("The source names no audio.")
     journal = Path(f"{out}.progress") if out else None
     rows: list[dict[str, Any]] = []
     by_infant = defaultdict(list)
@@ -67,7 +72,7 @@ def predict(
         _row(predictor, {"infant": own[0][0]}, [clip for _, clips in own for clip in clips])
         for own in by_infant.values()
     ]
-    if {row["path"] for row in skipped} >= set(map(str, files)) and files:
+    if {row["path"] for row in skipped} >= set(map(str, files)):
         raise UserError(f"No audio could be read. {skipped[-1]['path']}: {skipped[-1]['reason']}.")
     if out and journal:
         header = list(rows[0]) if rows else ["path", "start", "end", "label", "peak"]

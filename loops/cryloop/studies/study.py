@@ -88,7 +88,7 @@ def _classes(rows: list[Row], source: Source, settings: Settings) -> list[str]:
     for label in labels:
         if spelling(label) not in dropped:
             found.setdefault(spelling(name := merge.get(spelling(label), label)), name)
-    if "*" in settings.cohort.exclude or found.keys() == set(map(spelling, settings.classes)):
+    if "*" in settings.cohort.exclude or (found and found.keys() == set(map(spelling, settings.classes))):
         return settings.classes
     if len(found) < 2:
         raise UserError(f"{source.path} needs a column 'label' with two classes at least.")
