@@ -1,6 +1,6 @@
-import errno
 import json
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -11,7 +11,6 @@ import pytest
 
 from conftest import simulated_team
 from cryloop import Project, UserError, synthetic
-from cryloop.rounds import stored
 from test_rounds import Silent
 
 
@@ -47,18 +46,20 @@ def test_damaged_models_stop_no_round(project, manifest):
     assert project.round(team)["has_model"] and project.report() and project.export_model(project.folder / "model")
 
 
-def test_a_full_disk_gets_a_message_and_loses_nothing(project, manifest, monkeypatch, cli):
+def test_a_full_disk_gets_a_message_and_loses_nothing(project, manifest, cli):
     team = simulated_team(project, manifest)
     for _ in range(2):
         project.round(team)
 
-    def no_room(path, arrays):
-        path.write_bytes(b"half")
-        raise OSError(errno.ENOSPC, "No space left on device", str(path))
-
-    with monkeypatch.context() as full:
-        full.setattr(stored, "write_arrays", no_room)
-        assert "No space left on device" in cli("train", "-p", project.folder, fails=True)
+    project.store.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+    for words in (["train"], ["export", "model", "--out", project.folder / "model"]):
+        limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, limits[1]))  # the system refuses, as on a full disk
+        try:
+            said = cli(*words, "-p", project.folder, fails=True)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert "File too large" in said and not list(project.folder.rglob(".partial-*"))
     project.store.rows(f"PRAGMA max_page_count = {project.store.value('PRAGMA page_count')}")
     with pytest.raises(Exception, match="disk is full"):
         for _ in range(5):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from cryloop_platform.embedding import resolved
 from cryloop_platform.errors import UserError
@@ -27,7 +27,8 @@ class UnreadableModel(UserError):
 
 
 def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
-    save_file({name: np.array(value, order="C") for name, value in arrays.items()}, path)
+    # Written by us, so that a full disk is an OSError like any other.
+    path.write_bytes(save({name: np.array(value, order="C") for name, value in arrays.items()}))
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:

@@ -53,9 +53,16 @@ def replacing(path: Path) -> Iterator[Path]:
     """A path to write a file or a folder at; it takes the place of `path` once it is whole."""
     partial = path.with_name(f".partial-{path.name}")
     path.parent.mkdir(parents=True, exist_ok=True)
-    shutil.rmtree(partial, ignore_errors=True)
-    partial.unlink(missing_ok=True)
-    yield partial
-    if partial.is_dir():
-        shutil.rmtree(path, ignore_errors=True)
-    partial.replace(path)
+    _remove(partial)
+    try:
+        yield partial
+        if partial.is_dir():
+            shutil.rmtree(path, ignore_errors=True)
+        partial.replace(path)
+    finally:
+        _remove(partial)
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    path.unlink(missing_ok=True)

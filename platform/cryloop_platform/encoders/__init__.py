@@ -4,7 +4,7 @@ import pkgutil
 from pathlib import Path
 from typing import Any
 
-from safetensors.torch import load_model, save_model
+from safetensors.torch import load_model, save
 
 from cryloop_platform.checkpoints import download_failed, located
 from cryloop_platform.encoders.base import Encoder
@@ -51,4 +51,4 @@ def load_encoder(name: str, layers: int | None = None, pretrained: bool = True) 
 def save_encoder(name: str, layers: int, folder: Path) -> None:
     """Only the layers in use, in a folder from which `load_encoder` gives them back."""
     load_config(name).save_pretrained(folder)
-    save_model(load_encoder(name, layers), str(folder / _CUT_WEIGHTS))
+    (folder / _CUT_WEIGHTS).write_bytes(save(load_encoder(name, layers).state_dict()))

@@ -1,5 +1,6 @@
 """The checkpoint from which an interrupted training goes on."""
 
+import io
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,9 @@ class InPlace(TorchCheckpointIO):
     """Lightning's own writes to the system's temporary folder and copies from there, which a kill cuts short."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
-        with replacing(Path(path)) as partial, partial.open("wb") as file:
-            torch.save(checkpoint, file)
+        torch.save(checkpoint, content := io.BytesIO())  # torch's own writer hides a full disk behind a RuntimeError
+        with replacing(Path(path)) as partial:
+            partial.write_bytes(content.getbuffer())
 
 
 def is_whole(checkpoint: Path) -> bool:
