@@ -12,6 +12,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -193,6 +194,7 @@ def main(folder, manifest, kind, stride, *overrides):
     for fatal in [*map(str, range(1 + int(stride) // 2, points + 1, int(stride))), *moments]:
         if attempt(fatal, fatal) is None:
             kills += 1
+            time.sleep(kind == "requests" and fatal.endswith("s"))  # a real restart takes longer than a request
             assert attempt(fatal, "never")[0] == expected, fatal
     print(json.dumps({"kills": kills, "points": points, "queued": len(expected["queued"])}))
 

@@ -1,4 +1,5 @@
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -27,6 +28,15 @@ def test_the_default_loop_opens_no_connection_beyond_loopback(tmp_path):
     manifest = synthetic.write_corpus(tmp_path, infants=4)
     embed(tmp_path / "audio/infant000/0.wav")  # so that the weights are cached
     assert subprocess.run([sys.executable, "-c", WATCHED, tmp_path / "p", manifest]).returncode == 0
+
+
+def test_onnx_runtime_keeps_no_telemetry(tmp_path, manifest, tiny_encoders):
+    """Its uploader is no Python code, so it shows by the device id and the queue that it would put in the home."""
+    embedding = "import sys, cryloop; cryloop.embed(*sys.argv[1:], 1, precision='int8'); sys.modules['onnxruntime']"
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_", "CI"))}
+    words = [sys.executable, "-c", embedding, manifest.parent / "audio/infant000/0.wav", tiny_encoders["whisper"]]
+    subprocess.run(words, env=environment | {"HOME": str(tmp_path)}, check=True)
+    assert not list(tmp_path.rglob("Microsoft"))
 
 
 def test_wandb_holds_no_path_file_name_infant_annotator_or_token(labelled_project, manifest, monkeypatch):

@@ -20,7 +20,6 @@ class OnnxModel:
     def __init__(self, path: Path) -> None:
         import onnxruntime
 
-        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # a monitor idles between windows
         options.intra_op_num_threads = 1  # one window is too little work to share

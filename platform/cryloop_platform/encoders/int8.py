@@ -44,7 +44,6 @@ class Int8Product:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
         options.add_session_config_entry("session.x64quantprecision", "1")  # or sums overflow without VNNI
-        onnxruntime.disable_telemetry_events()
         self.session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
 
     def __call__(self, frames: Tensor) -> Tensor:
