@@ -235,9 +235,10 @@ def test_the_saved_svm_and_forest_answer_as_scikit_learn_does():
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_replayed_steps_train_as_plain_ones_do(labelled_project, tiny_encoders, tmp_path, monkeypatch):
+@pytest.mark.parametrize("family", ["wav2vec2", "wav2vec2-large", "hubert", "wavlm", "whisper"])
+def test_replayed_steps_train_as_plain_ones_do(labelled_project, tiny_encoders, tmp_path, monkeypatch, family):
     shared = ["training.epochs=3", "training.batch=7", "training.rate=1e-3", "training.precision=float32"]
-    checkpoint = without_dropout(tiny_encoders["wav2vec2"], tmp_path / "weights")
+    checkpoint = without_dropout(tiny_encoders[family], tmp_path / "weights")
     settings = load_settings(None, "wav2vec2-linear", [*shared, f"model.checkpoint={checkpoint}"])
     rows = training_rows(labelled_project)
     proba = []
@@ -248,5 +249,5 @@ def test_replayed_steps_train_as_plain_ones_do(labelled_project, tiny_encoders, 
         monkeypatch.setattr(replay, "_MOST_GRAPHS", graphs)
         (model := make_model(settings, 3)).fit(rows)
         proba.append(model.predict_proba(rows.corpus))
-        assert bool(recorded) == bool(graphs)
+        assert bool(recorded) == (graphs > 0 and family != "wavlm")
     assert np.abs(proba[0] - proba[1]).max() < 2e-3

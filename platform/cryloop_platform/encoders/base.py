@@ -16,6 +16,7 @@ class Encoder(nn.Module):
     """Split in two, because fine-tuning keeps the output of the frozen `front` from one epoch to the next."""
 
     width: int
+    can_replay = True  # `states` does all its work on the device, so that a CUDA graph can record it
 
     def front(self, waves: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """Waves (clips, samples) to convolutional features (clips, frames, channels) and each clip's frame count."""

@@ -25,6 +25,7 @@ class Wav2Vec(Encoder):
         self.convs = model.feature_extractor.conv_layers
         self.projection, self.transformer = model.feature_projection, model.encoder
         self.width = config.hidden_size
+        self.can_replay = not self.is_wavlm  # it works out its position buckets on the CPU
 
     @torch.no_grad()
     def front(self, waves: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:

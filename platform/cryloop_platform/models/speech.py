@@ -60,7 +60,7 @@ class Speech(Network):
         return self.body.parameters()
 
     def replay_steps(self, is_wanted: bool) -> None:
-        self.replayed = Replayed(self.body, self._pooled) if is_wanted else None
+        self.replayed = Replayed(self.body, self._pooled) if is_wanted and self.body.can_replay else None
 
     def _pooled(self, features: Tensor, frames: Tensor) -> Tensor:
         weights = valid(frames, features.shape[1]) / frames[:, None]
