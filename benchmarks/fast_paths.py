@@ -1,4 +1,4 @@
-"""What the two shortcuts cost in accuracy: bfloat16, and selecting on a shortlist. Prints a table of docs/speed.md.
+"""What the shortcuts cost in accuracy: bfloat16, int8, and selecting on a shortlist. Prints a table of docs/speed.md.
 
 python benchmarks/fast_paths.py
 """
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, normalize
 
 from cryloop.selection import shortlist
 from cryloop.studies import curves
@@ -20,40 +20,34 @@ from efficiency_tasks import BALANCED, SEEDS, draw
 from label_efficiency import STEPS
 from shared import print_table, study
 
+PRECISIONS = ("float32", "bfloat16", "int8")
+
 
 def rows() -> Iterator[list[str]]:
     for task in BALANCED:
-        plain, fast = (
-            np.asarray(embeddings(study(task.source).labelled.corpus, EncoderSettings(precision=name)))
-            for name in ("float32", "bfloat16")
-        )
-        cosine = np.mean((plain * fast).sum(1) / np.linalg.norm(plain, axis=1) / np.linalg.norm(fast, axis=1))
-        probes = np.zeros((5, 2))
-        areas = np.zeros((min(SEEDS[task.source], 30), 2))
+        corpus = study(task.source).labelled.corpus
+        vectors = [np.asarray(embeddings(corpus, EncoderSettings(precision=name))) for name in PRECISIONS]
+        plain, *fast = map(normalize, vectors)
+        probes, areas = np.zeros((5, len(vectors))), np.zeros((min(SEEDS[task.source], 30), 2))
         for seed, scores in enumerate(probes):
             pool, test, y, _ = draw(task, seed * 3)
-            for column, X in enumerate((plain, fast)):
-                probe = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=300)).fit(
-                    X[pool[y[pool] >= 0]], y[pool[y[pool] >= 0]]
-                )
-                scores[column] = balanced_accuracy(y[test], probe.predict(X[test]))
+            known = pool[y[pool] >= 0]
+            for column, X in enumerate(vectors):
+                probe = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=300))
+                scores[column] = balanced_accuracy(y[test], probe.fit(X[known], y[known]).predict(X[test]))
         for seed, scores in enumerate(areas):
             trial, steps = Trial(task, seed), STEPS[STEPS <= 100]
             for column, size in enumerate((len(trial.truth), len(trial.truth) // 4)):
                 shortlist.ROWS = size
-                scores[column] = curves.area(
-                    steps, np.array([done["score"] for done in trial.ours(steps, "default", "default")])
-                )
-        yield [task.name, f"{cosine:.4f}", *("{:.1f} / {:.1f}".format(*100 * pair.mean(0)) for pair in (probes, areas))]
+                curve = [done["score"] for done in trial.ours(steps, "default", "default")]
+                scores[column] = curves.area(steps, np.array(curve))
+        yield [
+            task.name,
+            " / ".join(f"{(plain * X).sum(1).mean():.4f}" for X in fast),
+            *(" / ".join(f"{100 * value:.1f}" for value in table.mean(0)) for table in (probes, areas)),
+        ]
 
 
 if __name__ == "__main__":
-    print_table(
-        [
-            "Task",
-            "Cosine of bfloat16 to float32",
-            "Probe, float32 / bfloat16",
-            "Area to 100 labels, all pairs / shortlist",
-        ],
-        rows(),
-    )
+    header = ["Task", "Cosine to float32, bfloat16 / int8", "Probe, float32 / bfloat16 / int8"]
+    print_table([*header, "Area to 100 labels, all pairs / shortlist"], rows())

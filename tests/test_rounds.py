@@ -113,7 +113,8 @@ def test_earlier_rounds_are_scored_again_when_the_test_set_grows(project, manife
 
 
 def test_self_training_is_scored_beside_labels_alone(labelled_project, cli):
-    record = cli("train", "--self-train", 2, "-p", labelled_project.folder, "--set", "pseudo.method=adaptive", "--json")
+    flags = ["--set", "pseudo.method=adaptive", "--set", "encoder.name=openai/whisper-base"]  # for a real score
+    record = cli("train", "--self-train", 2, "-p", labelled_project.folder, *flags, "--json")
     accepted = [sum(generation["pseudo"]["accepted"].values()) for generation in record["generations"]]
     assert accepted[0] == 0 and min(accepted[1:]) > 20 and len(accepted) == 3
     assert all(generation["score"]["balanced_accuracy"] > 0.5 for generation in record["generations"])
