@@ -1,5 +1,6 @@
 """Training steps as CUDA graphs. With a few short clips a step, a GPU otherwise waits for Python to launch kernels."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,9 @@ import torch
 from torch import Tensor, nn
 
 _MOST_GRAPHS = 6  # each holds its own gradients
+
+# torch records on a stream of its own, and then remarks on that.
+warnings.filterwarnings("ignore", "The AccumulateGrad node's stream does not match")
 
 
 class _Call(nn.Module):
