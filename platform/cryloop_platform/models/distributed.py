@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 
+import torch
+
 from cryloop_platform.errors import UserError
 from cryloop_platform.parallel import cores
 
@@ -49,3 +51,5 @@ if __name__ == "__main__":
         pickle.load(sys.stdin.buffer)()
     except UserError as error:
         sys.exit(str(error))
+    torch.distributed.barrier()
+    os._exit(0)  # while Python shuts down, Gloo's threads may abort a process whose work is done
