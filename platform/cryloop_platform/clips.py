@@ -9,6 +9,7 @@ import numpy as np
 from cryloop_platform import audio
 from cryloop_platform.audio import RATE, Numbered, Span, UnreadableAudio
 from cryloop_platform.settings import ClipSettings
+from cryloop_platform.store.records import Subject
 
 TOO_SHORT = "shorter than 40 ms"
 
@@ -16,6 +17,11 @@ TOO_SHORT = "shorter than 40 ms"
 def clip_key(recording: str, span: Span) -> int:
     """63 bits that name a clip by its content. Being uniform, they also give a fixed random order."""
     return int.from_bytes(hashlib.sha256(f"{recording} {span[0]} {span[1]}".encode()).digest()[:8]) >> 1
+
+
+def subject_key(subject: Subject) -> int:
+    """The key of the clip that a task or a label is about."""
+    return clip_key(subject.recording or "", (subject.start or 0, subject.stop or 0))
 
 
 def cut(start: int, stop: int, settings: ClipSettings) -> list[Span]:

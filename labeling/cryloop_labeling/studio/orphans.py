@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cryloop_platform.clips import clip_key
+from cryloop_platform.clips import subject_key
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Purpose, Subject, Task
 from cryloop_platform.tables import folded
@@ -11,9 +11,7 @@ from cryloop_platform.tables import folded
 
 def birthmark(subject: Subject) -> dict[str, str]:
     """Says nothing to an annotator, and leads back to the clip. An infant's task shows its study id anyway."""
-    return (
-        {"clip": str(clip_key(subject.recording, (subject.start or 0, subject.stop or 0)))} if subject.recording else {}
-    )
+    return {"clip": str(subject_key(subject))} if subject.recording else {}
 
 
 def _subject(store: Store, found: Mapping[str, Any]) -> Subject | None:

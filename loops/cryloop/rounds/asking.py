@@ -9,7 +9,7 @@ import numpy as np
 from cryloop.models import HeadModel
 from cryloop.rounds.core import Lesson, Loop
 from cryloop_labeling.consensus import GOLD, Settled
-from cryloop_platform.clips import clip_key
+from cryloop_platform.clips import clip_key, subject_key
 from cryloop_platform.corpus import Corpus
 from cryloop_platform.labelled import Labelled
 from cryloop_platform.settings import Settings
@@ -24,7 +24,7 @@ _WORTH_ASKING_AGAIN = 0.3  # the chance that a label is wrong
 def about(corpus: Corpus, subjects: Iterable[Subject]) -> np.ndarray:
     """Which rows are the clips, or belong to the infants, among `subjects`."""
     subjects = list(subjects)
-    keys = [clip_key(s.recording, (s.start or 0, s.stop or 0)) for s in subjects if s.recording]
+    keys = [subject_key(s) for s in subjects if s.recording]
     return np.isin(corpus.keys, np.array(keys, np.int64)) | np.isin(
         corpus.infants, [s.infant for s in subjects if not s.recording]
     )
