@@ -167,6 +167,14 @@ def test_answers_given_since_a_backup_come_back_after_a_restore(project, connect
     assert exported(restored) == labels and len(labels) == 12
     assert {(task.key, task.subject, task.purpose) for task in restored.store.tasks()} == tasks
 
+    picked = next(subject.infant for _, subject, purpose in tasks if purpose == "train")
+    restored.store.db.close()
+    redrawn, studio = connect(Project.restore(backup, project.folder))
+    redrawn.store.rows("DROP TRIGGER splits_are_fixed")  # as if the infant had been ingested again
+    redrawn.store.rows("UPDATE infants SET split = 'test' WHERE id = ?", picked)
+    redrawn.store.record_answers(studio.pull())
+    assert {task.key for task in redrawn.store.tasks()} == {key for key, about, _ in tasks if about.infant != picked}
+
 
 def test_a_busy_port_is_named(project):
     with socket.create_server(("127.0.0.1", 0)) as other, pytest.raises(UserError, match=r"studio\.port"):

@@ -9,9 +9,14 @@ from cryloop_platform.store.records import Purpose, Subject, Task
 from cryloop_platform.tables import folded
 
 
-def birthmark(subject: Subject) -> dict[str, str]:
+def _split(store: Store, subject: Subject) -> str:
+    return store.value("SELECT split FROM infants WHERE id = ?", subject.infant)
+
+
+def birthmark(store: Store, task: str, subject: Subject) -> dict[str, str]:
     """Says nothing to an annotator, and leads back to the clip. An infant's task shows its study id anyway."""
-    return {"clip": str(subject_key(subject))} if subject.recording else {}
+    seal = {"seal": store.digest(f"{task} {_split(store, subject)}")}
+    return seal | {"clip": str(subject_key(subject))} if subject.recording else seal
 
 
 def _subject(store: Store, found: Mapping[str, Any]) -> Subject | None:
@@ -30,7 +35,10 @@ def adopt_orphans(store: Store, queues: Mapping[str, list[dict[str, Any]]]) -> N
         for found in tasks:
             key = found["data"].get("task")
             if isinstance(key, str) and key not in known and (subject := _subject(store, found)):
-                split = store.value("SELECT split FROM infants WHERE id = ?", subject.infant)
+                split = _split(store, subject)
+                # An infant who is ingested again may draw another split, and a model's pick must never be a test label.
+                if split == "test" and found.get("meta") != birthmark(store, key, subject):
+                    continue
                 purpose: Purpose = "adjudication" if queue == "adjudication" else "test" if split == "test" else "train"
                 adopted.append(Task(subject, purpose, 0, found["overlap"], key=key))
     if adopted:

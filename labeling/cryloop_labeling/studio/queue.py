@@ -194,5 +194,6 @@ class Studio:
                 "score": score,
                 "result": page.proposed_result(task, self.store.classes()),
             }
-            payloads.append({"data": data, "meta": birthmark(task.subject), "predictions": [order]})
+            meta = birthmark(self.store, task.key, task.subject)
+            payloads.append({"data": data, "meta": meta, "predictions": [order]})
         return payloads
