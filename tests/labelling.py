@@ -7,7 +7,17 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
+from playwright.sync_api import expect
+
 from conftest import CRYLOOP
+
+_START = "00:00:00:000"
+# The editor draws the next task while it still ignores Ctrl+Enter as a second press for the last one.
+_IS_READY = """id => {
+    const editor = window.Htx, answer = editor?.annotationStore.selected;
+    return editor?.task?.id === id && !editor.isLoading && !editor.isSubmitting
+        && answer?.objects.every(shown => shown.type !== "audio" || shown._ws?.loaded);
+}"""
 
 
 @contextmanager
@@ -60,9 +70,16 @@ def open_queue(page, address):
 def shown(page, task):
     """Waits until the task can be worked on."""
     if "data" in task:
-        page.locator("canvas" if "audio" in task["data"] else "text=Look up").first.wait_for()
-        page.wait_for_timeout(700)  # hotkeys are bound a moment after the page is drawn
+        page.wait_for_function(_IS_READY, arg=task["id"])
     return task
+
+
+def play(page, key, player=0):
+    """Plays until that player's clock moves. Returns, for each player, whether it has played."""
+    clocks = page.locator("[data-testid=timebox-current-time] input")
+    page.keyboard.press(key)
+    expect(clocks.nth(player)).not_to_have_value(_START, timeout=30_000)
+    return [clock.input_value() != _START for clock in clocks.all()]
 
 
 def submit(page, *keys):

@@ -14,7 +14,7 @@ from conftest import free_port, wait_for, wandb_run
 from cryloop import Project
 from cryloop_platform.corpus import stored_recording
 from cryloop_platform.intake.sources import read_source
-from labelling import log_in, new_page, open_queue, running, screenshot, submit
+from labelling import log_in, new_page, open_queue, play, running, screenshot, submit
 
 
 def test_from_raw_uploads_to_a_second_batch(data, browser, tmp_path):
@@ -41,9 +41,7 @@ def test_from_raw_uploads_to_a_second_batch(data, browser, tmp_path):
         assert not any(name[:36] in json.dumps(task) for name in truth)
         assert all(prediction["result"] == [] for prediction in task["predictions"])
 
-        clock = page.locator("[data-testid=timebox-current-time] input").first
-        page.keyboard.press("Space")
-        wait_for(lambda: page.wait_for_timeout(100) or clock.input_value() > "00:00:00:500", 15)
+        assert play(page, "Space") == [True]
         page.keyboard.press("Space")
         screenshot(page, "queue")
 

@@ -10,7 +10,7 @@ import pytest
 from conftest import as_flags, free_port, wait_for
 from cryloop import Project, UserError, teamwork
 from cryloop_labeling.consensus import settle
-from labelling import annotate, log_in, new_page, open_queue, queued, running, screenshot, sign_up, submit
+from labelling import annotate, log_in, new_page, open_queue, play, queued, running, screenshot, sign_up, submit
 from test_ingest import exported, noise
 
 
@@ -52,10 +52,8 @@ def test_two_annotators_disagree_and_an_adjudicator_settles_it(tmp_path, quick, 
     for name, key in (("first", "1"), ("second", "2")):
         task = open_queue(pages[name], address(studio))
         assert task["annotations"] == [] and task["data"]["context"] != task["data"]["audio"]
-        clocks = pages[name].locator("[data-testid=timebox-current-time] input")
-        pages[name].keyboard.press("c" if name == "first" else "Space")
-        pages[name].wait_for_timeout(450)
-        assert [clock.input_value() > "00:00:00:000" for clock in clocks.all()] == [name == "second", name == "first"]
+        played = play(pages[name], "c", player=1) if name == "first" else play(pages[name], "Space")
+        assert played == [name == "second", name == "first"]
         screenshot(pages[name], "short-clip")
         assert "data" not in submit(pages[name], key)
     project.round()
