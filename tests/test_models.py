@@ -53,7 +53,10 @@ def test_every_preset_trains_predicts_and_loads_again(
     assert proba.shape == (2, 3) and np.allclose(proba.sum(1), 1, atol=1e-4)
     assert np.allclose(np.linalg.norm(model.embed(rows.corpus), axis=1), 1, atol=1e-3)
     save_model(tmp_path / "saved", model, settings, labelled_project.classes)
-    assert np.allclose(load_model(tmp_path / "saved").predict_proba(sounds), proba, atol=0.05)
+    if settings.model.kind == "network":  # a saved one runs in float32, whatever it was trained in
+        model.base.precision = model.base.network.front.precision = "float32"
+        proba = model.predict_proba(replace(sounds))
+    assert np.allclose(load_model(tmp_path / "saved").predict_proba(sounds), proba, atol=1e-3)
 
 
 def test_the_schedules_give_the_papers_rates():
