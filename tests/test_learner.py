@@ -86,6 +86,15 @@ def test_confidence_is_calibrated():
     assert calibration(proba.max(1), is_right)["error"] < 0.06
 
 
+def test_labels_that_mean_nothing_leave_it_unsure():
+    confidence = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X, y = with_few_labels(rng.normal(size=(600, 20)), rng.integers(2, size=600), 20)
+        confidence.append(Learner().fit(X, y).predict_proba(rng.normal(size=(300, 20))).max(1).mean())
+    assert np.mean(confidence) < 0.6
+
+
 def test_the_labels_choose_the_space():
     rng = np.random.default_rng(0)
     truth = rng.integers(2, size=200)

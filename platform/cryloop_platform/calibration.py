@@ -4,7 +4,8 @@ import numpy as np
 from scipy.special import log_softmax
 
 _STEPS = np.linspace(-3, 3, 61)
-_PRIOR_DEVIATION = 0.5
+# A factor near 0 must stay within reach, or a model that has learnt nothing would still sound sure.
+_LOG_PRIOR = -(np.where(_STEPS < 0, np.expm1(_STEPS) / 0.7, _STEPS / 0.5) ** 2) / 2
 
 
 def balanced_weights(y: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -14,10 +15,12 @@ def balanced_weights(y: np.ndarray, weights: np.ndarray | None = None) -> np.nda
     return weights * weights.sum() / np.count_nonzero(totals) / totals[y]
 
 
-def sharpness(logits: np.ndarray, y: np.ndarray, expected: float = 1.0) -> float:
+def sharpness(logits: np.ndarray, y: np.ndarray, expected: float = 1.0, weights: np.ndarray | None = None) -> float:
     """The factor on held-out logits that makes them most likely. With few rows it stays near `expected`."""
     if not len(y):
         return expected
     factors = expected * np.exp(_STEPS)
-    likelihood = log_softmax(factors[:, None, None] * logits, axis=2)[:, np.arange(len(y)), y] @ balanced_weights(y)
-    return float(factors[np.argmax(likelihood - (_STEPS / _PRIOR_DEVIATION) ** 2 / 2)])
+    weights = balanced_weights(y, weights)
+    weights *= weights.sum() / (weights @ weights)  # unequal weights are worth fewer rows
+    likelihood = log_softmax(factors[:, None, None] * logits, axis=2)[:, np.arange(len(y)), y] @ weights
+    return float(factors[np.argmax(likelihood + _LOG_PRIOR)])

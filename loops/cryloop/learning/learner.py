@@ -12,6 +12,7 @@ from cryloop.learning import pseudo as rules
 from cryloop.learning.head import Head, Teacher
 from cryloop.learning.kernel import choose_kernel, prior_weights
 from cryloop.learning.representation import Arrays, Pool, as_matrix, joined, project
+from cryloop.neighbours import nearest
 from cryloop.one_thread import one_thread
 from cryloop_platform.calibration import sharpness
 from cryloop_platform.errors import UserError, unknown
@@ -126,8 +127,15 @@ class Learner(ClassifierMixin, BaseEstimator):
         if self._temperature is None:
             logits = self.held_out_logits()
             scored = ~np.isnan(logits[:, 0])
-            self._temperature = sharpness(logits[scored], self._y[scored], _EXPECTED_SHARPNESS)
+            weights = np.sqrt(self._stands_for()[scored])
+            self._temperature = sharpness(logits[scored], self._y[scored], _EXPECTED_SHARPNESS, weights)
         return self._temperature
+
+    def _stands_for(self) -> np.ndarray:
+        """For a labelled row, itself and the pool's rows nearest to it. Picks crowd where clips are hardest."""
+        known, others = np.flatnonzero(self._y >= 0), self._pool.sample[self._y[self._pool.sample] < 0]
+        closest = nearest(self._vectors[others], self._vectors[known], 1)[1][:, 0]
+        return 1 + np.bincount(known[closest], minlength=len(self._y))
 
     def held_out_proba(self) -> np.ndarray:
         return softmax(self._calibrated() * self.held_out_logits(), axis=1)
