@@ -1,11 +1,13 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from conftest import simulated_team, wandb_run, write_manifest
 from cryloop import Project, UserError, neighbours, synthetic
+from cryloop.rounds import thinning
 from cryloop.rounds.history import history
 from cryloop.saved import read_arrays
 from cryloop_labeling.simulated import SimulatedTeam
@@ -110,6 +112,36 @@ def test_earlier_rounds_are_scored_again_when_the_test_set_grows(project, manife
     scores = [record["score"] for record in history(project)]
     assert scores[0] is None and [score["scored"] for score in scores[1:]] == [40, 40]
     assert scores[2]["interval"][0] < scores[2]["balanced_accuracy"] <= scores[2]["interval"][1]
+
+
+def test_a_long_project_keeps_few_models_and_every_rounds_figures(labelled_project, manifest, monkeypatch):
+    assert sum(map(thinning.is_milestone, range(1, 1025))) == 64 and all(map(thinning.is_milestone, range(1, 17)))
+    monkeypatch.setattr(thinning, "RECENT", 2)
+    monkeypatch.setattr(thinning, "is_milestone", lambda number: number == 3)
+    project, team = labelled_project, simulated_team(labelled_project, manifest)
+    records = [project.train(), *(project.round(team) for _ in range(3))]
+    before = history(project)
+    records += [project.round(team) for _ in range(2)]
+
+    rounds = history(project)
+    assert [record["round"] for record in rounds if project.round_folder(record).is_dir()] == [1, 3, 5, 6]
+    assert [record["round"] for record in rounds if record["score"]] == [1, 3, 5, 6]
+    assert len(list(project.cache.glob("vectors/round-*/"))) == 4
+    assert [record["score_then"] for record in rounds] == [record["score"] for record in records]
+    assert rounds[1]["pseudo_accuracy"] == before[1]["pseudo_accuracy"] != {"checked": 0, "right": 0}
+    trained_on = project.store.value("SELECT name FROM infants WHERE split = 'train'")
+    assert project.forget(trained_on)["models_marked"] == [1, 3, 5, 6]
+
+
+def test_the_curve_outlasts_a_restore_without_models(labelled_project, manifest, tmp_path):
+    team = simulated_team(labelled_project, manifest)
+    scores = [labelled_project.round(team)["score"]["balanced_accuracy"] for _ in range(2)]
+    Project.restore(labelled_project.backup()["backup"], tmp_path / "elsewhere")
+    restored = Project(tmp_path / "elsewhere", overrides=["wandb.mode=offline"])
+    restored.train()
+    logged = json.loads(wandb_run(restored.folder, "history", "--keys", "test/balanced_accuracy_then"))
+    assert [row["test/balanced_accuracy_then"] for row in logged["rows"]][:2] == scores
+    assert f"<td>{scores[0]:.3f}" in Path(restored.report()["report"]).read_text()
 
 
 def test_self_training_is_scored_beside_labels_alone(labelled_project, cli):

@@ -37,7 +37,12 @@ def forget(workspace: Workspace, name: str) -> dict[str, Any]:
         for task in tasks:
             for excerpt in workspace.folder.glob(f"studio/data/media/upload/*/*{task}*"):
                 excerpt.unlink()
-        marked = [record["round"] for record in store.rounds() if _heard(workspace, record, others)]
+        kept = (
+            record
+            for record in store.rounds()
+            if not record.get("is_thinned") or workspace.round_folder(record).exists()
+        )
+        marked = [record["round"] for record in kept if _heard(workspace, record, others)]
         erase_listed(store, workspace.folder)
         erase_vectors(workspace)  # those that another command added meanwhile
     copies = [*store.fact("exports", []), *map(str, workspace.folder.glob("backups/replaced-*"))]

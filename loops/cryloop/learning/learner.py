@@ -18,7 +18,7 @@ from cryloop_platform.calibration import sharpness
 from cryloop_platform.errors import UserError, unknown
 
 _PSEUDO_WEIGHT = 0.3
-_FOLDS = 5
+_FOLDS, _ENOUGH_TO_CALIBRATE = 5, 1000
 _EXPECTED_SHARPNESS = 1.5
 
 
@@ -63,6 +63,7 @@ class Learner(ClassifierMixin, BaseEstimator):
         self._vectors = joined(pool.spaces, self.space_weights_)
         self.pseudo_labels_ = np.full(len(y), -1)
         self._temperature: float | None = None
+        self._folds: dict[int, np.ndarray | float] = {}
         self._head: Head | None = None
         if len(self.classes_) > 1:
             self._teacher = self._teacher_of(self._y, self._weights)
@@ -89,7 +90,7 @@ class Learner(ClassifierMixin, BaseEstimator):
             self._head, self.pseudo_labels_[self._pool.sample] = self._taught(
                 self._teacher, self._head, self._y, self._pool.sample, temperature
             )
-            self._temperature = None
+            self._temperature, self._folds = None, {}
             self._rounds_done = self._rounds_done + 1
         return self
 
@@ -105,27 +106,38 @@ class Learner(ClassifierMixin, BaseEstimator):
         return self._teacher_of(targets, weights, sample).supervised(), accepted
 
     @one_thread
-    def held_out_logits(self) -> np.ndarray:
-        """For labelled rows, from heads that never heard their group, self-training included. NaN for other rows."""
+    def held_out_logits(self, enough: float = np.inf) -> np.ndarray:
+        """For labelled rows, from heads that never heard their group, self-training included. NaN for other rows.
+
+        It fits no further fold once `enough` rows have logits.
+        """
         logits = np.full((len(self._y), len(self.classes_)), np.nan)
-        groups, sample = self._pool.groups, self._pool.sample
-        _, first = np.unique(groups[self._y >= 0], return_index=True)
-        by_class = groups[self._y >= 0][first[np.argsort(self._y[self._y >= 0][first], kind="stable")]]
+        groups, known = self._pool.groups, self._y >= 0
+        _, first = np.unique(groups[known], return_index=True)
+        by_class = groups[known][first[np.argsort(self._y[known][first], kind="stable")]]
         for fold in range(min(_FOLDS, len(by_class)) if self._head else 0):
             held = np.isin(groups, by_class[fold::_FOLDS])
-            y, rest = np.where(held, -1, self._y), sample[~held[sample]]
-            if len(np.unique(y[y >= 0])) == len(self.classes_) and len(rest):
-                teacher = self._teacher_of(y, self._weights, rest)
-                head = teacher.supervised()
-                for _ in range(self._rounds_done):
-                    head, _ = self._taught(teacher, head, y, rest, _EXPECTED_SHARPNESS)
-                logits[held & (self._y >= 0)] = head.logits(self._vectors[held & (self._y >= 0)])
+            if fold not in self._folds:
+                self._folds[fold] = self._logits_without(held)
+            logits[held & known] = self._folds[fold]
+            if np.isfinite(logits[:, 0]).sum() >= enough:
+                break
         return logits
 
+    def _logits_without(self, held: np.ndarray) -> np.ndarray | float:
+        y, rest = np.where(held, -1, self._y), self._pool.sample[~held[self._pool.sample]]
+        if len(np.unique(y[y >= 0])) < len(self.classes_) or not len(rest):
+            return np.nan
+        teacher = self._teacher_of(y, self._weights, rest)
+        head = teacher.supervised()
+        for _ in range(self._rounds_done):
+            head, _ = self._taught(teacher, head, y, rest, _EXPECTED_SHARPNESS)
+        return head.logits(self._vectors[held & (self._y >= 0)])
+
     def _calibrated(self) -> float:
-        """Worked out when first needed, since it takes five more fits."""
+        """Worked out when first needed, since it takes up to five more fits."""
         if self._temperature is None:
-            logits = self.held_out_logits()
+            logits = self.held_out_logits(_ENOUGH_TO_CALIBRATE)
             scored = ~np.isnan(logits[:, 0])
             weights = np.sqrt(self._stands_for()[scored])
             self._temperature = sharpness(logits[scored], self._y[scored], _EXPECTED_SHARPNESS, weights)

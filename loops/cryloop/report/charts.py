@@ -39,7 +39,10 @@ def picture(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, bytes]:
 
 
 @picture
-def learning_curve(axes: Axes, rounds: Sequence[Record], cost: str, title: str, unit: str) -> None:
+def learning_curve(
+    axes: Axes, rounds: Sequence[Record], bygone: Sequence[Record], cost: str, title: str, unit: str
+) -> None:
+    """The models of `bygone` rounds are gone, so they cannot be scored on today's test labels."""
     spent = [record[cost] for record in rounds]
     scores = [record["score"] for record in rounds]
     low, high = np.array([score["interval"] for score in scores]).T
@@ -50,8 +53,13 @@ def learning_curve(axes: Axes, rounds: Sequence[Record], cost: str, title: str, 
         "o-",
         color=_BLUE,
         markersize=4,
-        label="each round's model",
+        label="on today's test labels",
     )
+    if bygone:
+        then = np.array([(record[cost], record["score_then"]["balanced_accuracy"]) for record in bygone])
+        axes.scatter(
+            then[:, 0], then[:, 1], 5, _GREY, linewidths=0, label="other rounds, on the test labels of their day"
+        )
     if len(set(spent)) == 1:
         axes.vlines(spent, low, high, _BLUE)
     axes.axhline(
@@ -114,12 +122,14 @@ def roc(axes: Axes, score: Record) -> None:
 
 @picture
 def pseudo_labels(axes: Axes, rounds: Sequence[Record]) -> None:
-    numbers = [record["round"] for record in rounds]
-    below = np.zeros(len(rounds))
+    numbers = np.array([record["round"] for record in rounds])
+    edges = np.arange(numbers[0], numbers[-1] + 2) - 0.5
+    below = np.zeros(len(edges) - 1)
     for name in dict.fromkeys(name for record in rounds for name in record["pseudo"]["accepted"]):
-        counts = [record["pseudo"]["accepted"].get(name, 0) for record in rounds]
-        axes.bar(numbers, counts, bottom=below, label=name.lstrip("_"))
-        below += counts
+        counts = np.zeros(len(below))
+        counts[numbers - numbers[0]] = [record["pseudo"]["accepted"].get(name, 0) for record in rounds]
+        axes.stairs(below + counts, edges, baseline=below, fill=True, label=name.lstrip("_"))
+        below = below + counts
     axes.set(title="Pseudo-labels accepted", xlabel="round")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))

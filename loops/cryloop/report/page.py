@@ -44,7 +44,8 @@ def project_report(workspace: Workspace, out: Path, simulation: Path | None) -> 
             raise UserError(f"{simulation} holds no simulation. `cryloop simulate MANIFEST --out FOLDER` makes one.")
         summary = json.loads((simulation / "simulation.json").read_text())
         simulated = {"simulation": summary, "curves": _curves(summary)}
-    progress, state = progress_of(workspace), status(workspace)
+    with workspace.alone("report"):
+        progress, state = progress_of(workspace), status(workspace)
     team = team_report(workspace.store, settle(workspace.store))
     score = next((record["score"] for record in progress.rounds[::-1] if record["score"]), None)
     _write(

@@ -21,20 +21,25 @@ class Progress:
     pictures: dict[str, bytes]
 
 
+def _is_given(score: dict[str, Any] | None) -> bool:
+    return bool(score and score["balanced_accuracy"] is not None)
+
+
 def progress_of(workspace: Workspace) -> Progress:
     settled = settle(workspace.store)
     labelled = workspace.labelled(settled)
     rounds = history(workspace, labelled)
-    scored = [record for record in rounds if record["score"] and record["score"]["balanced_accuracy"] is not None]
+    scored = [record for record in rounds if _is_given(record["score"])]
+    bygone = [record for record in rounds if not record["score"] and _is_given(record["score_then"])]
     taught = [record for record in rounds if record["pseudo"]]
     pictures = {}
     if scored:
         title = "What the labels bought" + " (synthetic audio)" * workspace.store.fact("is_synthetic", False)
         unit = "infants looked up" if workspace.settings.level == "infant" else "training labels"
-        pictures["learning_curve"] = charts.learning_curve(scored, "labels", title, unit)
+        pictures["learning_curve"] = charts.learning_curve(scored, bygone, "labels", title, unit)
         if scored[-1]["expert_minutes"]:
             pictures["curve_by_minutes"] = charts.learning_curve(
-                scored, "expert_minutes", "What the experts' time bought", "expert minutes, testing included"
+                scored, bygone, "expert_minutes", "What the experts' time bought", "expert minutes, testing included"
             )
         pictures |= {
             chart.__name__: chart(scored[-1]["score"])

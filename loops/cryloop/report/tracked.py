@@ -43,6 +43,7 @@ def _round_row(record: Mapping[str, Any]) -> dict[str, Any]:
         "agreement",
     )
     row = {name: record[name] for name in names} | _score_row("test", record["score"])
+    row["test/balanced_accuracy_then"] = (record["score_then"] or {}).get("balanced_accuracy")
     row |= {f"labels_by_class/{name}": count for name, count in record["labels_by_class"].items()}
     if record["pseudo"]:
         row |= {f"pseudo/accepted/{name}": count for name, count in record["pseudo"]["accepted"].items()}
@@ -55,7 +56,7 @@ def publish_rounds(workspace: Workspace) -> bool:
     """One project is one run, written from the store. Returns whether W&B took it."""
     if workspace.settings.wandb.mode == "disabled":
         return True
-    with workspace.alone("tracking"):
+    with workspace.alone("report"):
         progress = progress_of(workspace)
         rows = [_round_row(record) for record in progress.rounds]
         if rows:

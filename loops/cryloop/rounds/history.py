@@ -35,19 +35,21 @@ def score_model(model: Model, test: Labelled, classes: list[str]) -> dict[str, A
     return score(scored_on(model, test, len(classes)), classes)
 
 
-def _predictions(workspace: Workspace, record: dict[str, Any]) -> VectorCache:
+def predictions_folder(workspace: Workspace, record: dict[str, Any]) -> Path:
     name = hashlib.sha256(f"{record['round']} {record['at']}".encode()).hexdigest()[:16]
-    return VectorCache(workspace.cache / "vectors" / f"round-{name}")
+    return workspace.cache / "vectors" / f"round-{name}"
 
 
 def remember_predictions(workspace: Workspace, record: dict[str, Any], model: Model, test: Labelled) -> None:
+    cache = VectorCache(predictions_folder(workspace, record))
     rows = np.concatenate([np.flatnonzero(test.y >= 0), np.flatnonzero(test.y < 0)[:_AHEAD]])
+    rows = rows[~cache.read(test.corpus.keys[rows])[1]]
     if len(rows) and workspace.settings.level != "region":
-        _predictions(workspace, record).add(test.corpus.keys[rows], probabilities(model, test.corpus[rows]))
+        cache.add(test.corpus.keys[rows], probabilities(model, test.corpus[rows]))
 
 
 def rescore(workspace: Workspace, record: dict[str, Any], test: Labelled) -> dict[str, Any] | None:
-    """None for a round with no model, or a damaged one. A model is loaded only for clips that it has not predicted."""
+    """None where the model is gone or damaged. It is loaded only for clips that it has not predicted."""
     try:
         return _rescored(workspace, record, test) if record["has_model"] else None
     except UnreadableModel:
@@ -64,7 +66,7 @@ def _rescored(workspace: Workspace, record: dict[str, Any], test: Labelled) -> d
         return score(Scored(known.y, np.zeros((0, len(classes))), known.y), classes)
     if workspace.settings.level == "region":
         return score_model(load_model(folder), test, classes)
-    cache = _predictions(workspace, record)
+    cache = VectorCache(predictions_folder(workspace, record))
     if not cache.read(known.corpus.keys)[1].all():
         remember_predictions(workspace, record, load_model(folder), test)
     proba = cache.read(known.corpus.keys)[0].astype(float)
@@ -72,27 +74,30 @@ def _rescored(workspace: Workspace, record: dict[str, Any], test: Labelled) -> d
     return score(by_unit(known.y, proba, known.corpus.infants, known.units), classes)
 
 
-def pseudo_accuracy(folder: Path, training: Labelled) -> dict[str, int]:
+def pseudo_accuracy(workspace: Workspace, record: dict[str, Any], training: Labelled) -> dict[str, int]:
     """As far as later labels show it. Those were picked for being hard, so it is a low estimate."""
-    if (pool := pool_guesses(folder)) is None:
-        return {"checked": 0, "right": 0}
+    # At the region level, pseudo-labels are frames, and no clip's label checks them.
+    if workspace.settings.level == "region" or (pool := pool_guesses(workspace.round_folder(record))) is None:
+        return record.get("pseudo_accuracy", {"checked": 0, "right": 0})
     _, then, now = np.intersect1d(pool["keys"], training.corpus.keys, return_indices=True)
     checked = (pool["pseudo"][then] >= 0) & (training.y[now] >= 0)
     return {"checked": int(checked.sum()), "right": int((pool["pseudo"][then] == training.y[now])[checked].sum())}
 
 
 def history(workspace: Workspace, labelled: Labelled | None = None) -> list[dict[str, Any]]:
-    """Every round's record, with `score` on the present test labels, so that a curve shows learning alone."""
+    """Every round's record. `score` is on the present test labels, so that a curve shows learning alone.
+
+    `score_then` is the one that the round got, which outlasts its model.
+    """
     labelled = workspace.labelled() if labelled is None else labelled
     test = labelled[labelled.corpus.is_test]
     training = labelled[~labelled.corpus.is_test & (labelled.y >= 0)]
-    if workspace.settings.level == "region":
-        training = training[training.y < 0]  # its pseudo-labels are frames, and no clip's label checks them
     return [
         record
         | {
             "score": rescore(workspace, record, test),
-            "pseudo_accuracy": pseudo_accuracy(workspace.round_folder(record), training),
+            "score_then": record["score"],
+            "pseudo_accuracy": pseudo_accuracy(workspace, record, training),
         }
         for record in workspace.store.rounds()
     ]

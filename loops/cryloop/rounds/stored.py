@@ -13,6 +13,7 @@ from cryloop.rounds import history
 from cryloop.rounds.asking import QUEUE, Asking
 from cryloop.rounds.core import Lesson, Loop
 from cryloop.rounds.stopping import movement
+from cryloop.rounds.thinning import thin
 from cryloop.saved import POOL, pool_guesses, save_model, write_arrays
 from cryloop.workspace import Workspace
 from cryloop_labeling import team
@@ -131,6 +132,7 @@ class _Round:
         with self.workspace.store.transaction():  # picks are safe before anything is pushed
             self.workspace.store.save_round(record)
             self.workspace.store.save_tasks(tasks)
+        thin(self.workspace, self.training)
         return record
 
     def _spending(self, training: Labelled) -> dict[str, Any]:
