@@ -7,9 +7,11 @@ import pytest
 
 from conftest import simulated_team, wandb_run, write_manifest
 from cryloop import Project, UserError, neighbours, synthetic
-from cryloop.rounds import thinning
+from cryloop.learning import representation
+from cryloop.models import HeadModel
+from cryloop.rounds import core, thinning
 from cryloop.rounds.history import history
-from cryloop.saved import read_arrays
+from cryloop.saved import pool_guesses, read_arrays
 from cryloop_labeling.simulated import SimulatedTeam
 from cryloop_platform import audio
 from cryloop_platform.corpus import stored_recording
@@ -131,6 +133,15 @@ def test_a_long_project_keeps_few_models_and_every_rounds_figures(labelled_proje
     assert rounds[1]["pseudo_accuracy"] == before[1]["pseudo_accuracy"] != {"checked": 0, "right": 0}
     trained_on = project.store.value("SELECT name FROM infants WHERE split = 'train'")
     assert project.forget(trained_on)["models_marked"] == [1, 3, 5, 6]
+
+
+def test_on_a_sampled_pool_only_new_labels_move_the_guesses(labelled_project, monkeypatch):
+    monkeypatch.setattr(HeadModel, "pool_limit", 80)
+    for module in (core, representation):
+        monkeypatch.setattr(module, "FIT_ROWS", 20)
+    first, second = (labelled_project.train() for _ in range(2))
+    heard = [set(pool_guesses(labelled_project.round_folder(record))["keys"].tolist()) for record in (first, second)]
+    assert heard[0] != heard[1] and second["movement"] == 0
 
 
 def test_the_curve_outlasts_a_restore_without_models(labelled_project, manifest, tmp_path):

@@ -50,7 +50,7 @@ class HeadModel:
     def pool_of(self, corpus: Corpus) -> Pool:
         """Kept while the clips stay the same, as they do through a simulation."""
         if corpus.keys.tobytes() != self._pool_keys:
-            self._pool = Pool.of(embeddings(corpus, self.settings.encoder), corpus.infants)
+            self._pool = Pool.of(embeddings(corpus, self.settings.encoder), corpus.infants, corpus.keys.argsort())
             self._pool_keys = corpus.keys.tobytes()
             self._maps, self._projected = self._pool.arrays, {self._pool_keys: self._pool.spaces}
         return self._pool

@@ -107,7 +107,8 @@ class Pool:
     sample: np.ndarray  # the rows that stand for the pool wherever all would be too many
 
     @classmethod
-    def of(cls, X: Any, groups: Any = None) -> "Pool":
+    def of(cls, X: Any, groups: Any = None, order: np.ndarray | None = None) -> "Pool":
+        """The sample is the first rows in `order`, which is otherwise drawn by lot."""
         if isinstance(X, Pool):
             return X
         arrays = {"views": np.array(len(getattr(X, "views", ())) or 1)}
@@ -115,7 +116,8 @@ class Pool:
         if groups is not None and len(groups) != len(X):
             raise UserError(f"X has {len(X)} rows, and groups has {len(groups)}.")
         groups = np.arange(len(X)) if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
-        sample = np.sort(np.random.default_rng(0).permutation(len(X))[:FIT_ROWS])
+        order = np.random.default_rng(0).permutation(len(X)) if order is None else order
+        sample = np.sort(order[:FIT_ROWS])
         spaces = one_thread(project)(X[sample], arrays, groups[sample])
         return cls(arrays, spaces if len(X) == len(sample) else project(X, arrays), groups, sample)
 

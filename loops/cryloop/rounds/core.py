@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cryloop.learning.representation import FIT_ROWS
 from cryloop.models import HeadModel, Model, make_model
 from cryloop.selection import choose
 from cryloop_platform.cohort import balanced
@@ -119,17 +120,18 @@ def _means(rows: np.ndarray, group: np.ndarray) -> np.ndarray:
 
 
 def _within_limit(training: Labelled, limit: int, rng: np.random.Generator) -> Labelled:
-    """A large pool is sampled afresh each round. So are the clips of long labelled recordings, evenly by label."""
-    pool = np.flatnonzero(training.y < 0)
-    known = np.flatnonzero(training.y >= 0)
+    """A large pool is sampled. So are the clips of long labelled recordings, evenly by label.
+
+    Keys are hashes, so the clips with the lowest are a sample that lasts from round to round. The head is fitted on
+    those, or its guesses would move with no new label. The rest of the pool is drawn afresh, so that any may be picked.
+    """
+    order = training.corpus.keys.argsort()
+    pool, known = order[training.y[order] < 0], order[training.y[order] >= 0]
     labelled_limit = max(HeadModel.pool_limit, len(np.unique(training.units[known])))
     if len(pool) <= limit and len(known) <= labelled_limit:
         return training
-    known = rng.permutation(known)
+    lasting = min(FIT_ROWS, limit // 4)
+    pool = np.concatenate([pool[:lasting], rng.permutation(pool[lasting:])])
     known = known[np.argsort(training.units[known], kind="stable")]
     turn = np.arange(len(known)) - np.searchsorted(training.units[known], training.units[known])
-    return training[
-        np.sort(
-            np.concatenate([rng.permutation(pool)[:limit], known[np.argsort(turn, kind="stable")[:labelled_limit]]])
-        )
-    ]
+    return training[np.sort(np.concatenate([pool[:limit], known[np.argsort(turn, kind="stable")[:labelled_limit]]]))]
