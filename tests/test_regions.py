@@ -4,8 +4,11 @@ import pytest
 from conftest import as_flags, write_manifest
 from cryloop import Project, synthetic
 from cryloop.regions import frames
+from cryloop.rounds.history import history
 from cryloop_platform import annotations, audio
 from cryloop_platform.annotations.marks import Mark
+from cryloop_platform.corpus import file_hash
+from cryloop_platform.embedder import Embedder
 from cryloop_platform.intake.sources import read_source
 from cryloop_platform.store.records import Label, Region, Subject
 from test_audio import encode
@@ -67,6 +70,22 @@ def test_the_frame_classifier_beats_the_energy_rule_on_unseen_infants(data, tmp_
         == result["units"]
         > 0
     )
+
+
+def test_a_later_round_encodes_no_clip_again(tmp_path, quick, monkeypatch):
+    rng = np.random.default_rng(0)
+    for infant in range(8):
+        (folder := tmp_path / f"in/{infant}").mkdir(parents=True)
+        wave, marks = bout(6, rng)
+        audio.write_wav(str(folder / "take.wav"), wave)
+        annotations.write(folder / "take.lab", marks, 6)
+    project = Project.init(tmp_path / "p", ["EXP"], "region", overrides=quick)
+    project.ingest(tmp_path / "in", infant_from="folder")
+    records = [project.train()]
+    monkeypatch.setattr(Embedder, "frames", lambda *_: pytest.fail("encoded again"))
+    records.append(project.train())
+    assert len({file_hash(project.round_folder(record) / "weights.safetensors") for record in records}) == 1
+    assert [record["score"]["scored"] for record in history(project)] == [2, 2]
 
 
 def test_from_long_stereo_recordings_with_lab_files_to_a_report(tmp_path, quick, cli, monkeypatch):

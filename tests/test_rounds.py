@@ -117,22 +117,21 @@ def test_earlier_rounds_are_scored_again_when_the_test_set_grows(project, manife
 
 
 def test_a_long_project_keeps_few_models_and_every_rounds_figures(labelled_project, manifest, monkeypatch):
-    assert sum(map(thinning.is_milestone, range(1, 1025))) == 64 and all(map(thinning.is_milestone, range(1, 17)))
-    monkeypatch.setattr(thinning, "RECENT", 2)
-    monkeypatch.setattr(thinning, "is_milestone", lambda number: number == 3)
+    milestones = [number for number in range(1, 1025) if thinning.is_milestone(number, 8)]
+    assert len(milestones) == 64 and milestones[:18] == [*range(1, 17), 18, 20]
+    monkeypatch.setattr(thinning, "KEPT_HEADS", (2, 1))
     project, team = labelled_project, simulated_team(labelled_project, manifest)
-    records = [project.train(), *(project.round(team) for _ in range(3))]
-    before = history(project)
-    records += [project.round(team) for _ in range(2)]
+    records = [*(project.round(team) for _ in range(4)), project.train()]
+    records += [project.round(team) for _ in range(3)]
 
-    rounds = history(project)
-    assert [record["round"] for record in rounds if project.round_folder(record).is_dir()] == [1, 3, 5, 6]
-    assert [record["round"] for record in rounds if record["score"]] == [1, 3, 5, 6]
-    assert len(list(project.cache.glob("vectors/round-*/"))) == 4
+    rounds, kept = history(project), [1, 2, 4, 5, 7, 8]
+    assert [record["round"] for record in rounds if project.round_folder(record).is_dir()] == kept
+    assert [record["round"] for record in rounds if record["score"]] == kept
+    assert len(list(project.cache.glob("vectors/round-*/"))) == len(kept)
     assert [record["score_then"] for record in rounds] == [record["score"] for record in records]
-    assert rounds[1]["pseudo_accuracy"] == before[1]["pseudo_accuracy"] != {"checked": 0, "right": 0}
+    assert rounds[2]["pseudo_accuracy"]["checked"] > 0
     trained_on = project.store.value("SELECT name FROM infants WHERE split = 'train'")
-    assert project.forget(trained_on)["models_marked"] == [1, 3, 5, 6]
+    assert project.forget(trained_on)["models_marked"] == kept
 
 
 def test_on_a_sampled_pool_only_new_labels_move_the_guesses(labelled_project, monkeypatch):

@@ -1,5 +1,6 @@
 """What the frame classifier is given: the encoder's frames on their principal axes, and the loudness around them."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from typing import ClassVar, NamedTuple
 
@@ -39,10 +40,28 @@ def _loudness(levels: np.ndarray) -> np.ndarray:
     return np.stack(columns, 1).clip(-40, 40) / 20
 
 
-class Ear:
-    """Hears each clip of a corpus once."""
+@functools.lru_cache(16)
+def _tested(identity: tuple[str, bytes]) -> dict[int, Heard]:
+    """What an ear has heard of the test clips, on which each kept model is scored again and again."""
+    return {}
 
-    _last_test: ClassVar[tuple[object, list[Encoded]]] = None, []
+
+def _principal_axes(encoder: EncoderSettings, corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
+    from sklearn.decomposition import PCA
+
+    by_row = dict(Embedder(encoder).frames(corpus.waves()))
+    sample = np.vstack([by_row[row][::3] for row in sorted(by_row)], dtype=np.float32)
+    mean, deviation = sample.mean(0), sample.std(0) + 1e-3
+    pca = PCA(min(_DIMENSIONS, *sample.shape), svd_solver="randomized", random_state=0)
+    pca.fit((sample - mean) / deviation)
+    scale = np.sqrt(pca.singular_values_ * pca.singular_values_[0] / len(sample)) + 1e-6
+    return mean, (pca.components_.T / scale / deviation[:, None]).astype(np.float32)
+
+
+class Ear:
+    """Hears each clip of a corpus once. Frames are too large for the disk, so this lasts as long as the process."""
+
+    _last_fitted: ClassVar[dict[tuple[str, bytes], "Ear"]] = {}
 
     def __init__(self, encoder: EncoderSettings, mean: np.ndarray, axes: np.ndarray) -> None:
         self.encoder, self.mean, self.axes = encoder, mean, axes
@@ -50,28 +69,29 @@ class Ear:
 
     @classmethod
     def fitted(cls, encoder: EncoderSettings, corpus: Corpus) -> "Ear":
-        from sklearn.decomposition import PCA
-
-        by_row = dict(Embedder(encoder).frames(corpus[:_AXES_FROM].waves()))
-        sample = np.vstack([by_row[row][::3] for row in sorted(by_row)], dtype=np.float32)
-        mean, deviation = sample.mean(0), sample.std(0) + 1e-3
-        pca = PCA(min(_DIMENSIONS, *sample.shape), svd_solver="randomized", random_state=0)
-        pca.fit((sample - mean) / deviation)
-        scale = np.sqrt(pca.singular_values_ * pca.singular_values_[0] / len(sample)) + 1e-6
-        return cls(encoder, mean, (pca.components_.T / scale / deviation[:, None]).astype(np.float32))
+        """The clips that give the axes seldom change, so one round's ear mostly inherits from the last."""
+        first = corpus[:_AXES_FROM]
+        if last := cls._last_fitted.get(origin := (vectoriser(encoder).name, first.keys.tobytes())):
+            ear = cls(encoder, last.mean, last.axes)
+            ear._known = {key: last._known[key] for key in corpus.keys.tolist() if key in last._known}
+        else:
+            ear = cls(encoder, *_principal_axes(encoder, first))
+        cls._last_fitted = {origin: ear}
+        return ear
 
     def hear(self, clips: Clips) -> list[Heard]:
         if not isinstance(clips, Corpus):
             return self._reduced(self._encoded(clips))
-        if len(new := clips[~np.isin(clips.keys, list(self._known))]):
-            self._known.update(zip(new.keys.tolist(), self._reduced(self._encoded(new)), strict=True))
+        self._remember(clips, self._known)
         return [self._known[key] for key in clips.keys.tolist()]
 
     def hear_test(self, corpus: Corpus) -> None:
-        """Every round's model is scored on the same clips, so the encoder's work is kept from one to the next."""
-        if Ear._last_test[0] != (identity := (vectoriser(self.encoder).name, corpus.keys.tobytes())):
-            Ear._last_test = identity, list(self._encoded(corpus))
-        self._known.update(zip(corpus.keys.tolist(), self._reduced(Ear._last_test[1]), strict=True))
+        self._remember(corpus, tested := _tested((vectoriser(self.encoder).name, self.axes.tobytes())))
+        self._known.update(tested)
+
+    def _remember(self, corpus: Corpus, known: dict[int, Heard]) -> None:
+        if len(new := corpus[~np.isin(corpus.keys, list(known))]):
+            known.update(zip(new.keys.tolist(), self._reduced(self._encoded(new)), strict=True))
 
     def _encoded(self, clips: Clips) -> Iterator[Encoded]:
         levels = {}

@@ -32,6 +32,7 @@ class FrameModel:
         self.space = HeadModel(settings, classes)
         self.sharpness = 1.0
         self.accepted_frames = np.zeros(classes, int)
+        self._last: tuple[Clips, Tagger, np.ndarray] | None = None
 
     def _targets(self, rows: Labelled) -> list[np.ndarray]:
         corpus = rows.corpus
@@ -80,22 +81,20 @@ class FrameModel:
         method = self.settings.pseudo.method
         in_pool = (self.training.y < 0) & ~self.is_held
         if method != "none" and in_pool.any() and (method != "default" or self.is_held.any()):
-            guesses = [
-                np.where(p.max(1) >= self.settings.pseudo.threshold, p.argmax(1), framing.UNKNOWN)
-                for p in self.frame_proba(self.training.corpus)
-            ]
+            rows = np.flatnonzero(in_pool).tolist()
+            guesses = {
+                row: np.where(p.max(1) >= self.settings.pseudo.threshold, p.argmax(1), framing.UNKNOWN)
+                for row, p in zip(rows, self.frame_proba(self.training.corpus[in_pool]), strict=True)
+            }
             teacher = self.tagger, self.sharpness
-            targets = [
-                guess if is_pool else known
-                for guess, known, is_pool in zip(guesses, self.targets, in_pool, strict=True)
-            ]
+            targets = [guesses.get(row, known) for row, known in enumerate(self.targets)]
             loss = self._train(
                 targets, np.where(in_pool, _PSEUDO_WEIGHT * min(1, (~in_pool).sum() / in_pool.sum() * 3), 1)
             )
             if method == "default" and loss >= self.held_out_loss:
                 self.tagger, self.sharpness = teacher
             else:
-                accepted = np.concatenate([guesses[row] for row in np.flatnonzero(in_pool)])
+                accepted = np.concatenate(list(guesses.values()))
                 self.held_out_loss = loss
                 self.accepted_frames = np.bincount(accepted[accepted >= 0], minlength=self.classes)[: self.classes]
         return np.full(len(self.training), -1)  # no clip as a whole is pseudo-labelled
@@ -120,11 +119,12 @@ class FrameModel:
 
     def predict_proba(self, clips: Clips) -> np.ndarray:
         """For selection: the clip's commonest class first, by the mean margin of its frames."""
-        rows = []
-        for proba in self.frame_proba(clips):
-            rows.append(row := np.empty(self.classes + 1))
-            row[np.argsort(proba.mean(0))] = np.sort(proba, 1).mean(0)
-        return np.array(rows)
+        if not self._last or self._last[0] is not clips or self._last[1] is not self.tagger:
+            rows = np.empty((len(clips), self.classes + 1))
+            for row, proba in zip(rows, self.frame_proba(clips), strict=True):
+                row[np.argsort(proba.mean(0))] = np.sort(proba, 1).mean(0)
+            self._last = clips, self.tagger, rows
+        return self._last[2]
 
     def embed(self, clips: Clips) -> np.ndarray:
         assert isinstance(clips, Corpus)
@@ -132,8 +132,7 @@ class FrameModel:
 
     def score(self, test: Labelled, classes: list[str]) -> dict[str, Any]:
         test = test[test.y >= 0]
-        if 0 < len(test) <= self.pool_limit:
-            self.ear.hear_test(test.corpus)
+        self.ear.hear_test(test.corpus)
         levels = [clip.levels for clip in self.ear.hear(test.corpus)]
         proba = self.frame_proba(test.corpus)
         return score_frames(self._targets(test), proba, levels, test.corpus.infants, classes[: self.classes])

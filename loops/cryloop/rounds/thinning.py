@@ -7,20 +7,25 @@ from cryloop.rounds.history import predictions_folder, pseudo_accuracy
 from cryloop.workspace import Workspace
 from cryloop_platform.labelled import Labelled
 
-RECENT = 10
-_LEADING_BITS = 4
+# How many of the last rounds, and how many each time the count doubles. Other models cost far more than a head.
+KEPT_HEADS, KEPT_OTHERS = (10, 8), (2, 1)
 
 
-def is_milestone(number: int) -> bool:
-    """The first 16 rounds, then eight each time the number doubles, as the learning curve flattens."""
-    return number % 2 ** max(number.bit_length() - _LEADING_BITS, 0) == 0
+def is_milestone(number: int, per_doubling: int) -> bool:
+    """Ever further apart, as the learning curve flattens."""
+    return number % max(2 ** (number.bit_length() - 1) // per_doubling, 1) == 0
+
+
+def _is_kept(record: dict[str, Any], age: int) -> bool:
+    """Recent models stay, as do milestones and those that someone trained by hand."""
+    is_head = record["settings"]["level"] != "region" and record["settings"]["model"]["kind"] == "head"
+    recent, per_doubling = KEPT_HEADS if is_head else KEPT_OTHERS
+    return age < recent or is_milestone(record["round"], per_doubling) or record["queued"] is None
 
 
 def thin(workspace: Workspace, training: Labelled) -> None:
-    """Recent models stay, as do milestones and those that someone trained by hand."""
-    for record in [record for record in workspace.store.rounds() if record["has_model"]][:-RECENT]:
-        is_kept = record["queued"] is None or is_milestone(record["round"])
-        if not is_kept and workspace.round_folder(record).is_dir():
+    for age, record in enumerate(record for record in workspace.store.rounds()[::-1] if record["has_model"]):
+        if not _is_kept(record, age) and workspace.round_folder(record).is_dir():
             with workspace.alone("report"):
                 _drop_model(workspace, record, training)
 
