@@ -14,6 +14,7 @@ from cryloop.rounds.history import history
 from cryloop.saved import pool_guesses, read_arrays
 from cryloop_labeling.simulated import SimulatedTeam
 from cryloop_platform import audio
+from cryloop_platform.clips import subject_key
 from cryloop_platform.corpus import stored_recording
 from cryloop_platform.intake.sources import read_source
 
@@ -141,6 +142,14 @@ def test_on_a_sampled_pool_only_new_labels_move_the_guesses(labelled_project, mo
     first, second = (labelled_project.train() for _ in range(2))
     heard = [set(pool_guesses(labelled_project.round_folder(record))["keys"].tolist()) for record in (first, second)]
     assert heard[0] != heard[1] and second["movement"] == 0
+
+
+def test_a_sampled_pool_holds_the_queue_so_that_picks_keep_away_from_it(labelled_project, monkeypatch):
+    monkeypatch.setattr(HeadModel, "pool_limit", 40)
+    labelled_project.round(Silent())
+    queued = [subject_key(task.subject) for task in labelled_project.store.tasks()]
+    sample = pool_guesses(labelled_project.round_folder(labelled_project.train()))
+    assert len(queued) == 10 and np.isin(queued, sample["keys"]).all() and (sample["y"] < 0).sum() == 40
 
 
 def test_the_curve_outlasts_a_restore_without_models(labelled_project, manifest, tmp_path):

@@ -1,6 +1,6 @@
 """The middle of a round, which touches no store. Live work and simulation both run exactly this."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,10 +35,14 @@ class Loop:
         rng: np.random.Generator,
         self_train: int = 1,
         after_each: Callable[[Lesson], Any] | None = None,
+        queued: Sequence[int] = (),
     ) -> Lesson:
-        """Fits on the labels, then lets each model teach the next. `after_each` sees every one of them."""
+        """Fits on the labels, then lets each model teach the next. `after_each` sees every one of them.
+
+        The clips whose keys are `queued` stay in any sample of the pool, so that new picks keep away from them.
+        """
         training = _within_limit(
-            balanced(training, self.settings.cohort, self.settings.seed), self.model.pool_limit, rng
+            balanced(training, self.settings.cohort, self.settings.seed), self.model.pool_limit, rng, queued
         )
         lesson = Lesson(training, None, np.full(len(training), -1))
         if not self._can_train(training):
@@ -119,7 +123,7 @@ def _means(rows: np.ndarray, group: np.ndarray) -> np.ndarray:
     return totals / np.bincount(group)[:, None].astype(rows.dtype)
 
 
-def _within_limit(training: Labelled, limit: int, rng: np.random.Generator) -> Labelled:
+def _within_limit(training: Labelled, limit: int, rng: np.random.Generator, queued: Sequence[int]) -> Labelled:
     """A large pool is sampled. So are the clips of long labelled recordings, evenly by label.
 
     Keys are hashes, so the clips with the lowest are a sample that lasts from round to round. The head is fitted on
@@ -131,7 +135,9 @@ def _within_limit(training: Labelled, limit: int, rng: np.random.Generator) -> L
     if len(pool) <= limit and len(known) <= labelled_limit:
         return training
     lasting = min(FIT_ROWS, limit // 4)
-    pool = np.concatenate([pool[:lasting], rng.permutation(pool[lasting:])])
+    fresh = rng.permutation(pool[lasting:])
+    is_queued = np.isin(training.corpus.keys[fresh], np.array(queued, np.int64))
+    pool = np.concatenate([pool[:lasting], fresh[is_queued][:lasting], fresh[~is_queued]])
     known = known[np.argsort(training.units[known], kind="stable")]
     turn = np.arange(len(known)) - np.searchsorted(training.units[known], training.units[known])
     return training[np.sort(np.concatenate([pool[:limit], known[np.argsort(turn, kind="stable")[:labelled_limit]]]))]

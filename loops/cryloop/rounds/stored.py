@@ -19,6 +19,7 @@ from cryloop.workspace import Workspace
 from cryloop_labeling import team
 from cryloop_labeling.annotator import Annotator
 from cryloop_labeling.consensus import Settled, settle
+from cryloop_platform.clips import subject_key
 from cryloop_platform.corpus import Corpus
 from cryloop_platform.errors import UserError
 from cryloop_platform.files import replacing
@@ -93,8 +94,9 @@ class _Round:
 
     def play(self, asks: bool | None, self_train: int = 1) -> dict[str, Any]:
         generations: list[dict[str, Any]] = []
+        queued = [subject_key(task.subject) for task in self.settled.untouched("train") if task.subject.recording]
         lesson = self.loop.learn(
-            self.training, self.rng, self_train, lambda lesson: generations.append(self._generation(lesson))
+            self.training, self.rng, self_train, lambda lesson: generations.append(self._generation(lesson)), queued
         )
         if asks is None and not lesson.model:
             raise UserError(
