@@ -106,7 +106,7 @@ def test_votes_in_any_order_give_the_same_and_unanimity_wins(said, random):
     proba, accuracy = weigh_votes(np.array(votes), np.full(8, -1), 3, 4)
     random.shuffle(votes)
     assert np.allclose(weigh_votes(np.array(votes), np.full(8, -1), 3, 4)[0], proba)
-    assert np.allclose(proba.sum(1), 1) and ((accuracy > 0) & (accuracy < 1)).all()
+    assert np.allclose(proba.sum(1), 1) and (np.isnan(accuracy) | (accuracy > 0) & (accuracy < 1)).all()
     for item in range(8):
         if len(choices := {choice for on, _, choice in votes if on == item}) == 1:
             assert {proba[item].argmax()} == choices
@@ -153,3 +153,10 @@ def test_a_days_work_waits_behind_the_queue(project, manifest, monkeypatch):
     monkeypatch.setattr(team, "_answer", lambda *args: Answer(**vars(answer(*args)) | {"answered_at": yesterday}))
     record = [small.round(team) for _ in range(3)][-1]
     assert (record["answers_a_day"], record["queued"]["reserve"], record["queue_depth"]) == (8, 4, 8)
+
+
+def test_an_annotator_whom_nothing_checks_gets_no_accuracy(project, manifest):
+    team = simulated_team(project, manifest)
+    for _ in range(2):
+        project.round(team)
+    assert [(row["answers"], row["estimated_accuracy"]) for row in project.team()["annotators"]] == [(10, None)]

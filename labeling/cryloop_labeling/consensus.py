@@ -116,7 +116,7 @@ def _count_votes(
     truths = [final[subject].class_id if subject in final else None for subject in votes]
     known = np.array([-1 if truth is None else truth for truth in truths], int)
     proba, accuracy = weigh_votes(np.array(table, int).reshape(-1, 3), known, max(classes, 2), len(people))
-    settled.accuracy = dict(zip(people, accuracy.tolist(), strict=True))
+    settled.accuracy = {person: float(own) for person, own in zip(people, accuracy, strict=True) if np.isfinite(own)}
     for (subject, said), row in zip(votes.items(), proba, strict=True):
         verdicts = Counter(answer.verdict for answer in said.values())
         drawn = [answer.regions for answer in said.values() if answer.regions is not None]

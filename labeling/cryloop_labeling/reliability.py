@@ -7,7 +7,7 @@ _PRIOR_RIGHT, _PRIOR_ANSWERS = 4.5, 5
 
 
 def weigh_votes(votes: np.ndarray, known: np.ndarray, classes: int, annotators: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each item's class probabilities, and each annotator's accuracy.
+    """Each item's class probabilities, and each annotator's accuracy: NaN if nothing checks their answers.
 
     `votes` has rows of (item, annotator, class), and `known` an item's true class or -1.
     """
@@ -28,4 +28,4 @@ def weigh_votes(votes: np.ndarray, known: np.ndarray, classes: int, annotators: 
         accuracy = (np.bincount(annotator, proba[item, said] * telling, annotators) + _PRIOR_RIGHT) / (
             answers + _PRIOR_ANSWERS
         )
-    return proba, accuracy
+    return proba, np.where(answers > 0, accuracy, np.nan)

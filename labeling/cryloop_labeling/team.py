@@ -71,7 +71,7 @@ def team_report(store: Store, settled: Settled) -> dict[str, Any]:
                 "annotator": person,
                 "answers": len(answers),
                 "median_seconds": statistics.median(seconds) if seconds else None,
-                "estimated_accuracy": settled.accuracy.get(person) if votes else None,
+                "estimated_accuracy": settled.accuracy.get(person),
                 "gold_answers": len(gold),
                 "gold_accuracy": statistics.mean(gold) if gold else None,
                 "confusions": [
