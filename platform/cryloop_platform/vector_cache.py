@@ -13,6 +13,7 @@ from filelock import FileLock
 from cryloop_platform.files import private_folder
 
 _ENTRY = np.dtype([("key", "<i8"), ("checksum", "<u4"), ("width", "<u4")])
+_ROWS_A_MAP = 512  # the system maps many pages around each row, and they count as memory until the map is closed
 _METHOD = 1  # raise it when the same settings come to give other vectors
 
 
@@ -52,8 +53,10 @@ class VectorCache:
                 return np.zeros((len(keys), 0), np.float16), np.zeros(len(keys), bool)
             order = np.argsort(entries["key"], kind="stable")
             rows = order[np.searchsorted(entries["key"][order], keys, side="right") - 1]
-            stored = np.memmap(self._vectors, np.float16, "r", shape=(len(entries), int(entries["width"][0])))
-            vectors = np.asarray(stored[rows])
+            vectors: np.ndarray = np.empty((len(rows), width := int(entries["width"][0])), np.float16)
+            for at in range(0, len(rows), _ROWS_A_MAP):
+                stored = np.memmap(self._vectors, np.float16, "r", shape=(len(entries), width))
+                vectors[at : at + _ROWS_A_MAP] = stored[rows[at : at + _ROWS_A_MAP]]
         checksums = np.fromiter(map(zlib.crc32, vectors), np.uint32, len(keys))
         return vectors, (entries["key"][rows] == keys) & (entries["checksum"][rows] == checksums)
 
