@@ -181,9 +181,10 @@ def test_a_loss_that_is_not_finite_stops_and_keeps_the_last_model(labelled_proje
 
 @pytest.mark.parametrize("method", ["threshold", "adaptive", "propagation", "fixmatch", "freematch"])
 def test_each_way_of_self_training_changes_the_network(labelled_project, method):
+    """The threshold is just above chance, since so short a training leaves the calibrated network unsure."""
     rows = training_rows(labelled_project)
     model = make_model(
-        load_settings(None, "light-cnn", [*CNN[:2], f"pseudo.method={method}", "pseudo.threshold=0.4"]), 3
+        load_settings(None, "light-cnn", [*CNN[:2], f"pseudo.method={method}", "pseudo.threshold=0.34"]), 3
     )
     model.fit(rows)
     before = model.predict_proba(rows.corpus)
