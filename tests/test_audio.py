@@ -59,6 +59,14 @@ def test_every_format_gives_mono_16_khz_of_the_right_length_pitch_and_level(tmp_
     assert wave[4000:12_000].std() == pytest.approx(0.354, rel=0.08)
 
 
+def test_a_tag_that_is_not_utf_8_does_no_harm(tmp_path):
+    path = encode(tmp_path / "a.wav", [tone(16_000)], 16_000, "pcm_s16le")
+    clean = audio.load(path)
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "bébé".encode("latin-1")))
+    assert np.array_equal(audio.load(path), clean)
+
+
 def test_channels_are_averaged(tmp_path):
     path = encode(tmp_path / "a.wav", [tone(16_000), np.zeros(16_000)], 16_000, "pcm_f32le")
     assert np.allclose(audio.load(path), tone(16_000) / 2, atol=1e-6)

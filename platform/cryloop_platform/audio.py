@@ -49,7 +49,7 @@ def _opened(path: Path) -> Iterator["InputContainer"]:
     import av  # here, so that commands that decode nothing start sooner
 
     try:
-        with av.open(f"file:{path.absolute()}", options=_LOCAL_ONLY, metadata_errors="ignore") as container:
+        with av.open(f"file:{path.absolute()}", options=_LOCAL_ONLY) as container:
             if not container.streams.audio:
                 raise UnreadableAudio(path, "it holds no audio")
             if (container.duration or 0) > MAX_HOURS * 3600 * av.time_base:
