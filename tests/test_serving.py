@@ -48,6 +48,14 @@ def test_false_alarms_are_counted_by_the_hour_without_the_target():
     assert poisson_bound(0, 1) == pytest.approx(2.996, abs=1e-3)
 
 
+def test_an_alarm_that_never_ends_is_not_a_rare_one():
+    unsure = windows(*np.random.default_rng(0).uniform(0.45, 0.55, 720))
+    quiet_hour, after_a_cry = Heard(unsure, np.zeros(720)), Heard(unsure, np.arange(720) < 12)
+    assert [detection([hour], 0.4)["false_alarms"] for hour in (quiet_hour, after_a_cry)] == [60, 59]
+    assert detection([Heard(unsure, np.arange(720) % 2)], 0.4)["false_alarms"] == 0
+    assert not episodes(unsure, threshold_for([quiet_hour], 2))
+
+
 @pytest.mark.parametrize(
     "family", ["default", "light-cnn", "hubert-linear", "mobilenet", "gfcc-svm", "spectrogram-forest"]
 )

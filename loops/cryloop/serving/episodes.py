@@ -62,13 +62,19 @@ class Heard(NamedTuple):
     truth: np.ndarray
 
 
+def _false_alarms(episode: Episode, truth: np.ndarray) -> float:
+    """A long episode is judged by the minute, or an alarm that never ends would cost no more than a short one."""
+    minutes = np.clip(int((episode.end_s - episode.start_s) / 60), 1, len(truth))
+    return sum(1 - part.max() for part in np.array_split(truth, minutes))
+
+
 def detection(recordings: Sequence[Heard], threshold: float) -> dict[str, Any]:
-    """An episode is false if none of its windows holds the target. Hours are those without the target."""
+    """An alarm is false if none of its windows holds the target. Hours are those without the target."""
     false, caught, real, quiet_s, hits, claimed = 0.0, 0, 0, 0.0, 0.0, 0
     for windows, truth in recordings:
         start, end, probability = np.array(windows).T
         found = episodes(windows, threshold)
-        false += sum(1 - truth[(start >= episode.start_s) & (end <= episode.end_s)].max() for episode in found)
+        false += sum(_false_alarms(f, truth[(start >= f.start_s) & (end <= f.end_s)]) for f in found)
         for episode in episodes((Window(a, b, t) for a, b, t in zip(start, end, truth == 1, strict=True)), 1):
             real = real + 1
             caught = caught + any(f.start_s < episode.end_s and f.end_s > episode.start_s for f in found)
