@@ -73,6 +73,13 @@ def test_noise_has_its_colour(colour, slope):
     assert 10 <= 20 * np.log10(NOISE.std() / added.std()) <= 30
 
 
+def test_an_onset_quietens_the_start_and_keeps_the_rest():
+    changed = augment.onset(NOISE, np.random.default_rng(0))
+    start = np.argmax(changed == NOISE)
+    assert 0 < start <= 0.6 * len(NOISE) and np.array_equal(changed[start:], NOISE[start:])
+    assert 0 < changed[:start].std() < 0.06 * NOISE.std()
+
+
 def test_each_change_has_its_chance_and_works_on_40_ms():
     rng = np.random.default_rng(0)
     assert np.mean([augment.augmented(NOISE, ["gain"], 0.2, rng) is not NOISE for _ in range(2000)]) == pytest.approx(

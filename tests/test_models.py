@@ -96,9 +96,11 @@ def test_fine_tuning_on_40_ms_clips_with_a_faster_head_and_frozen_convolutions(
     assert "transformer" in changed and "convs" not in changed
 
 
+@pytest.mark.parametrize("network", ["backbone", "textures"])
 @pytest.mark.parametrize("frozen", [True, False])
-def test_a_backbone_is_frozen_or_not(labelled_project, frozen):
-    model = make_model(load_settings(None, "detector", [*SHORT, f"model.frozen={frozen}", "model.features=[mfcc]"]), 3)
+def test_a_backbone_is_frozen_or_not(labelled_project, frozen, network):
+    variant = [f"model.network={network}", f"model.frozen={frozen}", "model.features=[mfcc]"]
+    model = make_model(load_settings(None, "detector", [*SHORT, *variant]), 3)
     model.fit(training_rows(labelled_project))
     before = model.base._build(pretrained=True).state_dict()
     assert (
@@ -118,6 +120,15 @@ def fitted_state(rows, *overrides):
 
 def is_same(first, second):
     return all(np.array_equal(first[name], second[name]) for name in first)
+
+
+def test_a_refit_hears_all_infants_and_keeps_the_calibration_of_unheard_ones(labelled_project):
+    rows = training_rows(labelled_project)
+    refitted = fitted_state(rows, "training.refit_on_all=true", "pseudo.method=none")
+    on_all = fitted_state(rows, "training.validation_infants=0")
+    for_self_training = fitted_state(rows, "training.refit_on_all=true", "pseudo.method=default")
+    assert refitted["sharpness"] == for_self_training["sharpness"] != on_all.pop("sharpness")
+    assert is_same(on_all, refitted) and not is_same(on_all, for_self_training)
 
 
 def test_training_repeats_from_a_seed_and_resumes_to_the_same_weights(labelled_project, monkeypatch):

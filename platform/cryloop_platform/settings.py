@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, field_validat
 RESERVED_ANSWERS = ("unsure", "bad audio", "bad_audio", "nothing to mark")
 Pooling = Literal["mean", "mean+std", "loud"]
 Feature = Literal["waveform", "mel", "spectrogram", "mfcc", "gfcc", "harmonic", "vgg16"]
-Augmentation = Literal["pitch", "white", "pink", "brown", "shift", "gain"]
+Augmentation = Literal["pitch", "white", "pink", "brown", "shift", "gain", "onset"]
 
 
 def about(default: Any, description: str, **limits: Any) -> Any:
@@ -44,7 +44,7 @@ class EncoderSettings(Section):
 
 class ModelSettings(Section):
     kind: Literal["head", "network", "svm", "forest"] = about("head", "head fits cached embeddings in seconds.")
-    network: str = about("light_cnn", "light_cnn, cnn1, cnn3, backbone, ssl, fusion_input or fusion_learned.")
+    network: str = about("light_cnn", "light_cnn, cnn1, cnn3, backbone, textures, ssl, fusion_input or fusion_learned.")
     features: list[Feature] = about(["mel"], "What a network, SVM or forest hears.", min_length=1)
     checkpoint: str | None = about(None, "Pretrained weights: a timm name, a speech encoder, or a folder.")
     frozen: bool = about(False, "Keep the pretrained weights fixed.")
@@ -84,6 +84,9 @@ class TrainingSettings(Section):
     patience: int | None = about(None, "Stop after this many epochs with no better validation.", ge=1)
     keep_best: Literal["loss", "error"] = about("loss", "The validation figure that chooses the epoch.")
     validation_infants: float = about(0.15, "Share of labelled training infants kept for validation.", ge=0, lt=1)
+    refit_on_all: bool = about(
+        False, "Keep the last epoch, calibrate, then train anew with validation infants, if pseudo.method is none."
+    )
     augment: list[Augmentation] = about([], "Changes to training clips. Pitch may erase what tells diseases apart.")
     augment_chance: float = about(0.2, "Chance of each change.", ge=0, le=1)
     precision: Literal["auto", "float32", "bfloat16"] = about("auto", "auto is mixed where the machine has it.")

@@ -41,6 +41,12 @@ def gain(wave: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return wave * 10 ** (rng.uniform(-6, 6) / 20)
 
 
+def onset(wave: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Faint noise in place of up to 60% at the start, as a monitor hears a sound begin."""
+    quiet = rng.standard_normal(int(rng.uniform(0, 0.6) * len(wave))) * wave.std() * 10 ** (-rng.uniform(25, 55) / 20)
+    return np.concatenate([quiet, wave[len(quiet) :]])
+
+
 CHANGES: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]] = {
     "pitch": pitch,
     "white": partial(noise, slope=0),
@@ -48,6 +54,7 @@ CHANGES: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]] = {
     "brown": partial(noise, slope=2),
     "shift": shift,
     "gain": gain,
+    "onset": onset,
 }
 
 

@@ -1,6 +1,7 @@
 """Networks on spectrogram images: the light CNN, CNN1, CNN3, and pretrained image backbones."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -27,44 +28,53 @@ class OnImages(Network):
         return (weight for part in self.body.modules() if isinstance(part, Backbone) for weight in part.parameters())
 
 
+def grey_backbone(name: str | None, pretrained: bool, **options: Any) -> Any:
+    if not name:
+        raise UserError("A backbone needs model.checkpoint: a timm name such as resnet50.a1_in1k, or a folder.")
+    return image_backbone(name, pretrained, in_chans=1, **options)
+
+
+def normalised(images: Tensor) -> Tensor:
+    """From [0, 1] to the scale of ImageNet."""
+    return (images - 0.45) / 0.225
+
+
 class Backbone(nn.Module):
     """A timm model's last feature map, for a grey image in [0, 1]."""
 
-    def __init__(self, name: str, pretrained: bool) -> None:
+    def __init__(self, name: str | None, pretrained: bool) -> None:
         super().__init__()
-        self.model = image_backbone(name, pretrained, in_chans=1)
+        self.model = grey_backbone(name, pretrained)
         if hasattr(self.model, "pre_logits"):
             del self.model.pre_logits  # VGG's dense layers: 120 million weights that are never run here
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.model.forward_features((images - 0.45) / 0.225)
+        return self.model.forward_features(normalised(images))
 
 
-def _blocks(channels: Sequence[int], normalised: bool) -> nn.Sequential:
+def _blocks(channels: Sequence[int], batch_norm: bool) -> nn.Sequential:
     blocks = nn.Sequential()
     for before, after in zip([1, *channels], channels, strict=False):
         conv = nn.Conv2d(before, after, 3, padding=1)
         nn.init.kaiming_normal_(conv.weight, nonlinearity="relu")
         # ReLU and max pooling commute, and this order does a quarter of the work.
-        blocks.extend([conv, nn.MaxPool2d(2), nn.ReLU(), nn.BatchNorm2d(after) if normalised else nn.Identity()])
+        blocks.extend([conv, nn.MaxPool2d(2), nn.ReLU(), nn.BatchNorm2d(after) if batch_norm else nn.Identity()])
     return blocks
 
 
 def light_cnn(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
-    return OnImages(Windows(settings), _blocks((16, 32, 64), normalised=True), (64,), settings.dropout, classes)
+    return OnImages(Windows(settings), _blocks((16, 32, 64), batch_norm=True), (64,), settings.dropout, classes)
 
 
 def cnn1(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
-    return OnImages(Windows(settings), _blocks((16,), normalised=False), _THREE_DENSE, settings.dropout, classes)
+    return OnImages(Windows(settings), _blocks((16,), batch_norm=False), _THREE_DENSE, settings.dropout, classes)
 
 
 def cnn3(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
-    return OnImages(Windows(settings), _blocks((16, 32, 64), normalised=False), FIVE_DENSE, settings.dropout, classes)
+    return OnImages(Windows(settings), _blocks((16, 32, 64), batch_norm=False), FIVE_DENSE, settings.dropout, classes)
 
 
 def backbone(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
-    if not settings.checkpoint:
-        raise UserError("A backbone needs model.checkpoint: a timm name such as resnet50.a1_in1k, or a folder.")
     trunk = Backbone(settings.checkpoint, pretrained)
     if settings.frozen:
         return OnImages(Windows(settings, trunk), nn.Identity(), FIVE_DENSE, settings.dropout, classes)

@@ -76,7 +76,7 @@ class Classifier(lightning.LightningModule):
             group["lr"] = rate * group["factor"]
         # With few labels an epoch is a few steps, and running statistics would still be near their first values.
         for layer in self.network.body.modules():
-            if isinstance(layer, nn.BatchNorm2d):
+            if isinstance(layer, nn.BatchNorm2d) and layer.training:
                 layer.reset_running_stats()
                 layer.momentum = None
 
@@ -98,16 +98,16 @@ class Classifier(lightning.LightningModule):
         self.epochs.epoch = self.current_epoch + 1
         self.history.append(scores := self.trainer.strategy.broadcast(self.validate()))
         self.network.train()
-        if scores:
-            self._keep_best(scores)
+        if scores and self.trainer.is_global_zero:
+            say(f"Epoch {len(self.history)}: validation loss {scores['loss']:.3f}, error {scores['error']:.3f}")
+        if scores and not self.settings.refit_on_all:
+            self._keep_best()
         is_last = self.trainer.should_stop or len(self.history) == self.settings.epochs
         if not is_last and self.trainer.strategy.broadcast(time.monotonic() - self.saved_at >= SAVE_EVERY_S):
             self.trainer.save_checkpoint(self.checkpoint, weights_only=False)
             self.saved_at = time.monotonic()
 
-    def _keep_best(self, scores: dict[str, float]) -> None:
-        if self.trainer.is_global_zero:
-            say(f"Epoch {len(self.history)}: validation loss {scores['loss']:.3f}, error {scores['error']:.3f}")
+    def _keep_best(self) -> None:
         ranks = [(epoch[self.settings.keep_best], epoch["loss"]) for epoch in self.history]
         since_best = len(ranks) - 1 - ranks.index(min(ranks))
         if since_best == 0:

@@ -32,6 +32,7 @@ NETWORKS = {
     "cnn1": "convolutional:cnn1",
     "cnn3": "convolutional:cnn3",
     "backbone": "convolutional:backbone",
+    "textures": "textures:Textures",
     "ssl": "speech:Speech",
     "fusion_input": "fusion:fusion_input",
     "fusion_learned": "fusion:fusion_learned",
@@ -68,6 +69,12 @@ class NetworkModel:
         self._attach(corpus, y, weights)
         self.network.adapt(self.inputs.plain(np.flatnonzero((y >= 0) & ~self.is_held)))
         self.held_out_loss = self._train(y, weights, None)
+        # Self-training is judged and calibrated on the validation infants, so there they must stay unheard.
+        if self.settings.training.refit_on_all and self.can_judge and self.settings.pseudo.method == "none":
+            training = self.settings.training.model_copy(update={"validation_infants": 0})
+            on_all = NetworkModel(self.settings.model_copy(update={"training": training}), self.classes)
+            on_all.fit(corpus, y, weights)
+            self.network = on_all.network
 
     def refit(self, pseudo: np.ndarray, only_if_better: bool) -> bool:
         """The second stage: goes on from the first, with pseudo-labels (-1 for none) beside the labels."""
