@@ -8,12 +8,13 @@ import timm
 import torch
 from torch import nn
 
-from cryloop_platform.features.augment import CHANGES, augmented
+from cryloop_platform.features.augment import augmented
 from cryloop_platform.features.spectral import Spectrogram
 from cryloop_platform.models.convolutional import FIVE_DENSE
 from cryloop_platform.models.network import dense
 
 SAMPLES = 80_000
+_PAPERS_CHANGES = ("pitch", "white", "pink", "brown", "shift", "gain")
 
 
 class Peer(nn.Module):
@@ -49,7 +50,7 @@ def fine_tuned(waves: list[np.ndarray], y: np.ndarray, is_validation: np.ndarray
     while len(losses) < 100 and (not losses or len(losses) - 1 - np.argmin(losses) < 10):
         model.train()
         for batch in np.array_split(rng.permutation(rows), -(-len(rows) // 32)):
-            windows = np.stack([augmented(_window(waves[row], rng), list(CHANGES), 0.2, rng) for row in batch])
+            windows = np.stack([augmented(_window(waves[row], rng), _PAPERS_CHANGES, 0.2, rng) for row in batch])
             optimiser.zero_grad()
             loss(model(torch.from_numpy(windows)), torch.from_numpy(y[batch])).backward()
             optimiser.step()
