@@ -98,8 +98,9 @@ class Classifier(lightning.LightningModule):
         self.epochs.epoch = self.current_epoch + 1
         self.history.append(scores := self.trainer.strategy.broadcast(self.validate()))
         self.network.train()
-        if scores and self.trainer.is_global_zero:
-            say(f"Epoch {len(self.history)}: validation loss {scores['loss']:.3f}, error {scores['error']:.3f}")
+        if self.trainer.is_global_zero:
+            judged = f": validation loss {scores['loss']:.3f}, error {scores['error']:.3f}" if scores else ""
+            say(f"Epoch {len(self.history)}{judged or ', on all infants'}")
         if scores and not self.settings.refit_on_all:
             self._keep_best()
         is_last = self.trainer.should_stop or len(self.history) == self.settings.epochs
