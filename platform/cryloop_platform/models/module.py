@@ -1,4 +1,4 @@
-"""The one Lightning module. It is handed its network, and keeps the weights of the best validation epoch."""
+"""The one Lightning module. It is handed its network, and keeps the best validation epoch or the last one."""
 
 import logging
 import math
@@ -99,8 +99,8 @@ class Classifier(lightning.LightningModule):
         self.history.append(scores := self.trainer.strategy.broadcast(self.validate()))
         self.network.train()
         if self.trainer.is_global_zero:
-            judged = f": validation loss {scores['loss']:.3f}, error {scores['error']:.3f}" if scores else ""
-            say(f"Epoch {len(self.history)}{judged or ', on all infants'}")
+            how = f"validation loss {scores['loss']:.3f}, error {scores['error']:.3f}" if scores else "on all infants"
+            say(f"Epoch {len(self.history)}: {how}")
         if scores and not self.settings.refit_on_all:
             self._keep_best()
         is_last = self.trainer.should_stop or len(self.history) == self.settings.epochs
