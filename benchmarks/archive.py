@@ -18,7 +18,7 @@ import av
 import numpy as np
 
 from cryloop import Project
-from cryloop.caching import unembedded
+from cryloop.workspace.embed import unembedded
 from isolated import peak_gib
 from shared import data, print_table
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 import cryloop
-from cryloop_platform.intake.sources import read_source
-from cryloop_platform.tables import write_table
+from cryloop_platform.ingest.sources import read_source
+from cryloop_platform.io.tables import write_table
 from isolated import timed
 from shared import data, print_table
 

@@ -7,8 +7,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import cryloop
-from cryloop.learning.representation import Pool
-from cryloop_platform.calibration import balanced_weights
+from cryloop.models.head.projection import Pool
+from cryloop_platform.evaluation.calibration import balanced_weights
 from efficiency_tasks import BALANCED, IMBALANCED, SEEDS, Task, draw, vectors
 from shared import print_table
 

@@ -16,19 +16,19 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from cryloop.intake import Source
-from cryloop.models import Model, make_model
-from cryloop.saved import load_model, save_model
-from cryloop.serving.episodes import Heard, Window, threshold_for
+from cryloop.models.registry import Model, make_model
+from cryloop.models.serialization import load_model, save_model
 from cryloop.serving.onnx_export import write_onnx
-from cryloop.serving.runtime import OnnxModel
-from cryloop.studies import protocols
+from cryloop.serving.predictor import OnnxModel
+from cryloop.studies import cross_validation
 from cryloop.studies.study import load_study
-from cryloop_platform.audio import RATE
-from cryloop_platform.config import load_settings
-from cryloop_platform.corpus import Sounds
-from cryloop_platform.folds import infant_folds
-from cryloop_platform.settings import Settings
+from cryloop.workspace.ingest import Source
+from cryloop_platform.config.loading import load_settings
+from cryloop_platform.config.settings import Settings
+from cryloop_platform.data.corpus import Sounds
+from cryloop_platform.evaluation.detection import Heard, Window, threshold_for
+from cryloop_platform.evaluation.folds import infant_folds
+from cryloop_platform.io.audio import RATE
 from detection_audio import NEGATIVES, by_telephone, write_corpus
 from detection_peer import SAMPLES, Peer, fine_tuned
 from detection_scores import ASKED_PER_HOUR, CRY_STARTS_S, Fold, measures
@@ -92,7 +92,7 @@ def main() -> None:
     settings = load_settings(preset="detector")
     study = load_study(Source(write_corpus(CACHE / "telephone")), settings, CACHE)
     labelled = study.labelled
-    kinds = protocols.column(study, "kind")
+    kinds = cross_validation.column(study, "kind")
     waves = [wave for _, wave in sorted(labelled.corpus.waves(), key=lambda item: item[0])]
     strata = np.unique(kinds, return_inverse=True)[1]
     infants = labelled.corpus.infants

@@ -9,9 +9,9 @@ import av
 import numpy as np
 from scipy import signal
 
-from cryloop_platform import audio
-from cryloop_platform.intake.sources import read_source
-from cryloop_platform.tables import write_table
+from cryloop_platform.ingest.sources import read_source
+from cryloop_platform.io import audio
+from cryloop_platform.io.tables import write_table
 from shared import data
 
 NEGATIVES = ("not_cry uploads", "speech", "other sounds")

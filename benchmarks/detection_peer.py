@@ -10,8 +10,8 @@ from torch import nn
 
 from cryloop_platform.features.augment import augmented
 from cryloop_platform.features.spectral import Spectrogram
-from cryloop_platform.models.convolutional import FIVE_DENSE
-from cryloop_platform.models.network import dense
+from cryloop_platform.networks.base import dense
+from cryloop_platform.networks.cnn import FIVE_DENSE
 
 SAMPLES = 80_000
 _PAPERS_CHANGES = ("pitch", "white", "pink", "brown", "shift", "gain")

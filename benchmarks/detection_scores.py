@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cryloop.serving.episodes import Heard, detection, episodes, poisson_bound, threshold_for
+from cryloop_platform.evaluation.detection import Heard, detection, episodes, poisson_bound, threshold_for
 from detection_audio import NEGATIVES
 
 ASKED_PER_HOUR, MATCHED_PER_HOUR, MATCHED_WINDOWS = 20, (5, 10, 20, 40), 0.02

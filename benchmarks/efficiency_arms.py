@@ -12,11 +12,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler, normalize
 
 from cryloop import Learner
-from cryloop.learning.kernel import prior_weights
-from cryloop.learning.representation import Pool, joined, project
+from cryloop.models.head.projection import Pool, joined, project
+from cryloop.models.head.regression import prior_weights
 from cryloop.rounds import stopping
 from cryloop.selection import choose, label_free_vectors
-from cryloop_platform.scores import balanced_accuracy
+from cryloop_platform.evaluation.classification import balanced_accuracy
 from efficiency_tasks import DEVELOPMENT_SEEDS, Task, draw, vectors
 
 PEERS = {

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cryloop_platform.embedding import embeddings
-from cryloop_platform.settings import EncoderSettings
+from cryloop_platform.config.settings import EncoderSettings
+from cryloop_platform.embedding.cached import embeddings
 from shared import study
 
 REST = ()

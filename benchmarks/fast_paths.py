@@ -11,10 +11,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 
 from cryloop.selection import shortlist
-from cryloop.studies import curves
-from cryloop_platform.embedding import embeddings
-from cryloop_platform.scores import balanced_accuracy
-from cryloop_platform.settings import EncoderSettings
+from cryloop_platform.config.settings import EncoderSettings
+from cryloop_platform.embedding.cached import embeddings
+from cryloop_platform.evaluation import learning_curves
+from cryloop_platform.evaluation.classification import balanced_accuracy
 from efficiency_arms import Trial
 from efficiency_tasks import BALANCED, SEEDS, draw
 from label_efficiency import STEPS
@@ -40,7 +40,7 @@ def rows() -> Iterator[list[str]]:
             for column, size in enumerate((len(trial.truth), len(trial.truth) // 4)):
                 shortlist.ROWS = size
                 curve = [done["score"] for done in trial.ours(steps, "default", "default")]
-                scores[column] = curves.area(steps, np.array(curve))
+                scores[column] = learning_curves.area(steps, np.array(curve))
         yield [
             task.name,
             " / ".join(f"{(plain * X).sum(1).mean():.4f}" for X in fast),

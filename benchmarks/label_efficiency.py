@@ -18,8 +18,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import cryloop
-from cryloop.learning.representation import Pool
-from cryloop.studies import curves
+from cryloop.models.head.projection import Pool
+from cryloop_platform.evaluation import learning_curves
 from efficiency_arms import PEERS, Trial, tuned_penalty
 from efficiency_tasks import BALANCED, DEVELOPED_ON, IMBALANCED, SEEDS, UNTOUCHED, Task, draw, vectors
 from shared import CACHE, print_table
@@ -98,7 +98,7 @@ def target(played: dict[str, np.ndarray], share: float) -> float:
 
 
 def needed(played: dict[str, np.ndarray], arm: str, share: float = 0.9) -> float:
-    return curves.labels_to_target(STEPS, played[arm].mean(0), target(played, share)) or np.inf
+    return learning_curves.labels_to_target(STEPS, played[arm].mean(0), target(played, share)) or np.inf
 
 
 def labels(count: float) -> str:
@@ -106,7 +106,7 @@ def labels(count: float) -> str:
 
 
 def area(played: dict[str, np.ndarray], arm: str) -> float:
-    return 100 * curves.area(STEPS[: played[arm].shape[1]], played[arm].mean(0))
+    return 100 * learning_curves.area(STEPS[: played[arm].shape[1]], played[arm].mean(0))
 
 
 def by_arm(tasks: list[Task], results: list[dict[str, np.ndarray]], arms: list[str]) -> None:
@@ -127,7 +127,9 @@ def saving(name: str, results: list[dict[str, np.ndarray]], rivals: list[str]) -
             is_bound |= (is_over := not np.isfinite(needed(r, best, share)))
             ratios.append(min(needed(r, best, share), STEPS[-1]) / needed(r, "default", share))
             draws.append(
-                np.divide(*(curves.resampled_labels(STEPS, r[arm], target(r, share)) for arm in (best, "default")))
+                np.divide(
+                    *(learning_curves.resampled_labels(STEPS, r[arm], target(r, share)) for arm in (best, "default"))
+                )
             )
             cells.append(f"{'over ' * is_over}{ratios[-1]:.2f}" + f" ({best})" * (len(rivals) > 1))
         low, high = np.quantile(np.prod(draws, axis=0) ** (1 / len(results)), [0.025, 0.975])

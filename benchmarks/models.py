@@ -13,10 +13,10 @@ import numpy as np
 
 from cryloop.rounds.core import Loop
 from cryloop.rounds.history import score_model
-from cryloop.studies import protocols
-from cryloop_platform.audio import RATE
-from cryloop_platform.config import load_settings
-from cryloop_platform.corpus import Sounds
+from cryloop.studies import cross_validation
+from cryloop_platform.config.loading import load_settings
+from cryloop_platform.data.corpus import Sounds
+from cryloop_platform.io.audio import RATE
 from shared import print_table, study
 
 SHORTENED = {
@@ -37,7 +37,7 @@ def row(preset: str, cache: Path) -> list[str]:
     """Training starts from the files: the fusion paper's presets share their features, which the first computes."""
     cries = study("cries")
     labelled = replace(cries.labelled, corpus=replace(cries.labelled.corpus, cache=cache))
-    is_test = protocols.by_infant(cries, 3, seed=0) == 0
+    is_test = cross_validation.by_infant(cries, 3, seed=0) == 0
     started = time.perf_counter()
     loop = Loop(load_settings(None, preset, SHORTENED.get(preset, [])), 2)
     lesson = loop.learn(labelled[~is_test], np.random.default_rng(0))

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from cryloop import Project, synthetic
+from cryloop import Project
+from cryloop.demo import synthetic
 from cryloop_labeling.simulated import SimulatedTeam
-from cryloop_platform.clips import clip_key
+from cryloop_platform.data.windowing import clip_key
 from cryloop_platform.store.records import Label, Subject
 from isolated import isolated, timed
 from shared import print_table
@@ -23,7 +24,7 @@ WINDOWS, WIDTH = 100, 5120
 
 def fill(folder: Path, clips: int) -> None:
     """Recordings of 100 windows, five an infant, with vectors as wide as the default encoder's, and 500 labels."""
-    from cryloop_platform.embedding import vectoriser
+    from cryloop_platform.embedding.cached import vectoriser
 
     project = Project.init(folder, ["a", "b"])
     rng = np.random.default_rng(0)
@@ -64,7 +65,7 @@ def fill(folder: Path, clips: int) -> None:
 
 
 def one_round(folder: Path) -> float:
-    import cryloop.live  # noqa: F401
+    import cryloop.live.loop  # noqa: F401
 
     project = Project(folder)
     seconds, record = timed(

@@ -7,8 +7,8 @@ import tempfile
 from pathlib import Path
 
 from cryloop import Project
-from cryloop_platform.intake.sources import read_source
-from cryloop_platform.tables import write_table
+from cryloop_platform.ingest.sources import read_source
+from cryloop_platform.io.tables import write_table
 from shared import data, print_table
 
 if __name__ == "__main__":

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import platformdirs
 
-from cryloop.intake import Source
 from cryloop.studies.study import Study, load_study
-from cryloop_platform.settings import Settings
+from cryloop.workspace.ingest import Source
+from cryloop_platform.config.settings import Settings
 
 CACHE = platformdirs.user_cache_path("cryloop") / "benchmarks"
 

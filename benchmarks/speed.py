@@ -19,9 +19,9 @@ from pathlib import Path
 import numpy as np
 
 import cryloop
-from cryloop_platform import annotations, audio
-from cryloop_platform.config import load_settings
-from cryloop_platform.tables import write_table
+from cryloop_platform.config.loading import load_settings
+from cryloop_platform.io import annotations, audio
+from cryloop_platform.io.tables import write_table
 from isolated import isolated, timed
 from shared import data, print_table
 
@@ -74,9 +74,9 @@ def embedding() -> Iterator[list[str]]:
 
 def our_fine_tuning(manifest: Path) -> list[float]:
     """The first epoch includes decoding and the frozen convolutions, which later ones reuse."""
-    from cryloop.intake import Source
     from cryloop.studies.study import load_study
-    from cryloop_platform.models import module, training
+    from cryloop.workspace.ingest import Source
+    from cryloop_platform.training import lightning_module, network
 
     settings = load_settings(
         None,
@@ -84,12 +84,12 @@ def our_fine_tuning(manifest: Path) -> list[float]:
         [f"model.checkpoint={WAV2VEC}", f"training.epochs={EPOCHS}", "training.validation_infants=0"],
     )
     rows = load_study(Source(manifest), settings, manifest.parent).labelled
-    model = training.NetworkModel(settings, 2)
+    model = network.NetworkModel(settings, 2)
     network = model._build(pretrained=True)
     marks = [time.perf_counter()]
-    end = module.Classifier.on_train_epoch_end
-    model._build, module.SAVE_EVERY_S = lambda pretrained: network, np.inf
-    module.Classifier.on_train_epoch_end = lambda self: (end(self), marks.append(time.perf_counter()))
+    end = lightning_module.Classifier.on_train_epoch_end
+    model._build, lightning_module.SAVE_EVERY_S = lambda pretrained: network, np.inf
+    lightning_module.Classifier.on_train_epoch_end = lambda self: (end(self), marks.append(time.perf_counter()))
     marks[0] = time.perf_counter()
     model.fit(rows.corpus, rows.y, rows.weights)
     return np.diff(marks).tolist()

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 import transformers
 
-from cryloop_platform.hardware import device
+from cryloop_platform.system.devices import device
 from isolated import timed
 
 

@@ -13,15 +13,16 @@ from pathlib import Path
 
 import numpy as np
 
-from cryloop import Project, teamwork
+from cryloop import Project
 from cryloop.rounds.core import Loop
 from cryloop.rounds.history import scored_on
-from cryloop.rounds.stored import play_round
-from cryloop.spreading import spread
+from cryloop.rounds.runner import play_round
+from cryloop.workspace.team import name_gold
 from cryloop_labeling.simulated import SimulatedTeam
-from cryloop_platform.intake.sources import read_source
-from cryloop_platform.scores import balanced_accuracy
-from cryloop_platform.tables import write_table
+from cryloop_platform.evaluation.classification import balanced_accuracy
+from cryloop_platform.ingest.sources import read_source
+from cryloop_platform.io.tables import write_table
+from cryloop_platform.system.cluster import spread
 from shared import CACHE, data, print_table
 
 ERRORS = {"careful": 0.05, "fair": 0.15, "careless": 0.4}
@@ -75,7 +76,7 @@ def one_seed(seed: int) -> tuple[list[float], list[float], list[float], list[boo
             for row in rng.permutation(len(pool))[:GOLD]
         ]
         write_table(Path(folder, "gold.csv"), ("path", "label"), gold)
-        teamwork.name_gold(project, Path(folder, "gold.csv"))
+        name_gold(project, Path(folder, "gold.csv"))
         by_hash = {corpus.recording(row).hash: int(truth.y[row]) for row in range(len(corpus))}
         team = SimulatedTeam(project.store, lambda subject: by_hash[subject.recording], ERRORS, seed)
         ours = []

@@ -13,15 +13,16 @@ import torch
 import transformers
 from playwright.sync_api import sync_playwright
 
-from cryloop import Project, synthetic
+from cryloop import Project
 from cryloop.cli import main
+from cryloop.demo import synthetic
 from cryloop_labeling.simulated import SimulatedTeam
+from cryloop_labeling.studio.annotator import Studio
 from cryloop_labeling.studio.client import Client
-from cryloop_labeling.studio.queue import Studio
 from cryloop_labeling.studio.server import TOKEN_VARIABLE, reach
-from cryloop_platform.corpus import file_hash
-from cryloop_platform.intake.sources import read_source
-from cryloop_platform.settings import StudioSettings
+from cryloop_platform.config.settings import StudioSettings
+from cryloop_platform.data.corpus import file_hash
+from cryloop_platform.ingest.sources import read_source
 
 os.environ.update(WANDB_ERROR_REPORTING="false", RAY_USAGE_STATS_ENABLED="0", HF_HUB_DISABLE_TELEMETRY="1")
 CRYLOOP = [sys.executable, "-m", "cryloop"]

@@ -16,19 +16,21 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from cryloop import Project, caching, synthetic  # noqa: F401
-from cryloop.report import tracked  # noqa: F401
-from cryloop.rounds import stored  # noqa: F401
+from cryloop import Project
+from cryloop.demo import synthetic
+from cryloop.report import publish  # noqa: F401
+from cryloop.rounds import runner  # noqa: F401
+from cryloop.workspace import embed  # noqa: F401
+from cryloop_labeling.studio.annotator import Studio
 from cryloop_labeling.studio.client import Client
-from cryloop_labeling.studio.queue import Studio
 from cryloop_labeling.studio.server import TOKEN_VARIABLE, Access
-from cryloop_platform import embedder  # noqa: F401
-from cryloop_platform.corpus import file_hash
-from cryloop_platform.encoders import whisper  # noqa: F401
-from cryloop_platform.intake.sources import read_source
-from cryloop_platform.models import module
+from cryloop_platform.data.corpus import file_hash
+from cryloop_platform.embedding import embedder  # noqa: F401
+from cryloop_platform.embedding.encoders import whisper  # noqa: F401
+from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Answer
+from cryloop_platform.training import lightning_module
 from labelling import annotate
 
 ROUNDS = 3
@@ -138,7 +140,7 @@ def opened(folder, overrides):
 
 def training(folder, manifest, kind, point, overrides):
     (project := opened(folder, overrides)).ingest(manifest)
-    module.SAVE_EVERY_S = 0
+    lightning_module.SAVE_EVERY_S = 0
     watch_writes(point)
     if not project.store.rounds():
         project.train()

@@ -5,8 +5,8 @@ from pympi import Eaf
 
 from conftest import write_manifest
 from cryloop import Project, UserError
-from cryloop_platform import annotations
-from cryloop_platform.annotations.marks import Mark
+from cryloop_platform.io import annotations
+from cryloop_platform.io.annotations.marks import Mark
 from test_ingest import exported, noise
 
 EXPECTED = [Mark(0.5, 1.25, "EXP"), Mark(2, 3, "INS")]

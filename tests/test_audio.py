@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as draw
 
-from cryloop_platform import audio
-from cryloop_platform.clips import clips_of_file, cut
-from cryloop_platform.settings import ClipSettings
+from cryloop_platform.config.settings import ClipSettings
+from cryloop_platform.data.windowing import clips_of_file, cut
+from cryloop_platform.io import audio
 
 
 def encode(path, channels, rate, codec, container=None, with_video=False):

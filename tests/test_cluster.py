@@ -10,10 +10,10 @@ import pytest
 
 from conftest import as_flags
 from cryloop import Project, simulate, tune
-from cryloop.models import make_model
-from cryloop.spreading import spread
-from cryloop_platform.config import load_settings
-from cryloop_platform.embedding import embeddings
+from cryloop.models.registry import make_model
+from cryloop_platform.config.loading import load_settings
+from cryloop_platform.embedding.cached import embeddings
+from cryloop_platform.system.cluster import spread
 from test_models import training_rows, without_dropout
 
 

@@ -12,9 +12,9 @@ import typer
 from conftest import CRYLOOP, as_flags
 from cryloop import Project, UserError
 from cryloop.cli import app
-from cryloop_platform.config import commented_yaml, load_settings, preset_names
-from cryloop_platform.precision import machine
-from cryloop_platform.settings import Settings
+from cryloop_platform.config.loading import commented_yaml, load_settings, preset_names
+from cryloop_platform.config.settings import Settings
+from cryloop_platform.system.precision import machine
 
 ROOT = Path(__file__).parent.parent
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from conftest import simulated_team
-from cryloop import Project, UserError, synthetic
+from cryloop import Project, UserError
+from cryloop.demo import synthetic
 from test_rounds import Silent
 
 

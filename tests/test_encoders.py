@@ -8,12 +8,14 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from cryloop import Project, UserError, embed
-from cryloop_platform import audio, feed, parallel, precision
-from cryloop_platform.embedder import Embedder, padded
-from cryloop_platform.embedding import embeddings
-from cryloop_platform.encoders import load_encoder
-from cryloop_platform.precision import machine
-from cryloop_platform.settings import EncoderSettings
+from cryloop_platform.config.settings import EncoderSettings
+from cryloop_platform.data import decoding
+from cryloop_platform.embedding.cached import embeddings
+from cryloop_platform.embedding.embedder import Embedder, padded
+from cryloop_platform.embedding.encoders import load_encoder
+from cryloop_platform.io import audio
+from cryloop_platform.system import parallel, precision
+from cryloop_platform.system.precision import machine
 
 WAVES = [np.random.default_rng(n).normal(0.02, 0.1, n).astype(np.float32) for n in (640, 1001, 7777, 16_000, 16_001)]
 
@@ -81,7 +83,7 @@ def test_decoding_in_processes_gives_the_same_waves_and_errors(project, tmp_path
     audio.write_wav(str(tmp_path / "long.wav"), np.tile(WAVES[3], 310))
     project.ingest(tmp_path / "long.wav", infant_from="file")
     alone = list(project.corpus().waves())
-    monkeypatch.setattr(feed, "cores", lambda: 4)
+    monkeypatch.setattr(decoding, "cores", lambda: 4)
     monkeypatch.setattr(parallel, "PROCESSES_PAY_FROM_S", 0)
     assert set(parallel.map_in_processes(lambda _: os.getpid(), list(range(20)), 2)) - {os.getpid()}
     for (row, wave), (expected_row, expected) in zip(project.corpus().waves(), alone, strict=True):

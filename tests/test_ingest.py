@@ -10,9 +10,9 @@ from hypothesis import strategies as draw
 
 from conftest import write_manifest
 from cryloop import Project, UserError
-from cryloop_platform import tables
-from cryloop_platform.audio import write_wav
-from cryloop_platform.cohort import balanced
+from cryloop_platform.data.cohort import balanced
+from cryloop_platform.io import tables
+from cryloop_platform.io.audio import write_wav
 
 
 def noise(path, seconds=1.0):

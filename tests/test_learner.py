@@ -7,10 +7,11 @@ from sklearn.datasets import make_blobs, make_circles
 from sklearn.model_selection import cross_val_score
 
 from cryloop import Learner, UserError
-from cryloop.learning import kernel, pseudo
+from cryloop.models import pseudo_labels
+from cryloop.models.head import regression
 from cryloop.rounds import stopping
-from cryloop_platform.scores import calibration
-from cryloop_platform.views import Embeddings
+from cryloop_platform.embedding.matrix import Embeddings
+from cryloop_platform.evaluation.classification import calibration
 
 
 def with_few_labels(X, truth, each):
@@ -74,8 +75,8 @@ def test_the_default_backs_off_where_a_class_joins_unlike_clusters():
 def test_the_threshold_rules():
     proba = np.array([[0.9, 0.1], [0.99, 0.01], [0.97, 0.03], [0.86, 0.14], [0.84, 0.16], [0.3, 0.7], [0.4, 0.6]])
     y = np.array([0, -1, -1, -1, -1, -1, -1])
-    assert pseudo.above(proba, y, 0.85).tolist() == [-1, 0, 0, 0, -1, -1, -1]
-    assert pseudo.most_confident(proba, y).tolist() == [-1, 0, 0, -1, -1, 1, -1]
+    assert pseudo_labels.above(proba, y, 0.85).tolist() == [-1, 0, 0, 0, -1, -1, -1]
+    assert pseudo_labels.most_confident(proba, y).tolist() == [-1, 0, 0, -1, -1, 1, -1]
 
 
 def test_confidence_is_calibrated():
@@ -109,14 +110,14 @@ def test_the_regression_is_the_exact_posterior_mean():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(30, 5))
     x /= np.linalg.norm(x, axis=1, keepdims=True)
-    K = kernel.kernel(x @ x.T, 2)
+    K = regression.kernel(x @ x.T, 2)
     weights = rng.uniform(0.5, 2, 30)
     groups = rng.integers(6, size=30)
     targets = rng.normal(size=(30, 2))
     covariance = K + np.diag(0.5 / weights) + 0.3 * (groups[:, None] == groups)
-    regression = kernel.Regression(K, K, weights, groups)
-    assert np.allclose(regression.surprise(targets), np.linalg.solve(covariance, targets), atol=0.01)
-    assert np.allclose(K @ regression.coefficients(targets), K @ np.linalg.solve(covariance, targets), atol=0.01)
+    fitted = regression.Regression(K, K, weights, groups)
+    assert np.allclose(fitted.surprise(targets), np.linalg.solve(covariance, targets), atol=0.01)
+    assert np.allclose(K @ fitted.coefficients(targets), K @ np.linalg.solve(covariance, targets), atol=0.01)
 
 
 def test_advice_on_stopping():

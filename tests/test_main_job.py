@@ -12,8 +12,8 @@ import pytest
 
 from conftest import free_port, wait_for, wandb_run
 from cryloop import Project
-from cryloop_platform.corpus import stored_recording
-from cryloop_platform.intake.sources import read_source
+from cryloop_platform.data.corpus import stored_recording
+from cryloop_platform.ingest.sources import read_source
 from labelling import log_in, new_page, open_queue, play, running, screenshot, submit
 
 

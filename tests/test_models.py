@@ -9,13 +9,14 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 
 from cryloop import Project, UserError, predict
-from cryloop.models import make_model
-from cryloop.saved import load_model, save_model
-from cryloop_platform.config import load_settings, preset_names
-from cryloop_platform.corpus import Sounds
-from cryloop_platform.models import batches, classical, module, replay
-from cryloop_platform.models.consistency import FixMatch, FreeMatch
-from cryloop_platform.models.schedules import learning_rate
+from cryloop.models.registry import make_model
+from cryloop.models.serialization import load_model, save_model
+from cryloop_platform.config.loading import load_settings, preset_names
+from cryloop_platform.data.corpus import Sounds
+from cryloop_platform.networks import cuda_graphs
+from cryloop_platform.training import batches, classical, lightning_module
+from cryloop_platform.training.fixmatch import FixMatch, FreeMatch
+from cryloop_platform.training.schedules import learning_rate
 
 NOT_SERVED = ("xception", "mobilenet")  # by every mirror of the hub, so they run with random weights
 SHORT = ["training.epochs=1", "training.batch=4", "model.input_s=2"]
@@ -134,7 +135,7 @@ def test_a_refit_hears_all_infants_and_keeps_the_calibration_of_unheard_ones(lab
 def test_training_repeats_from_a_seed_and_resumes_to_the_same_weights(labelled_project, monkeypatch):
     rows = training_rows(labelled_project)
     epochs = []
-    start = module.Classifier.on_train_epoch_start
+    start = lightning_module.Classifier.on_train_epoch_start
     unbroken = fitted_state(rows)
     assert is_same(unbroken, fitted_state(rows)) and not is_same(unbroken, fitted_state(rows, "seed=1"))
 
@@ -144,8 +145,8 @@ def test_training_repeats_from_a_seed_and_resumes_to_the_same_weights(labelled_p
             raise InterruptedError
         start(self)
 
-    monkeypatch.setattr(module, "SAVE_EVERY_S", 0)
-    monkeypatch.setattr(module.Classifier, "on_train_epoch_start", stop_once)
+    monkeypatch.setattr(lightning_module, "SAVE_EVERY_S", 0)
+    monkeypatch.setattr(lightning_module.Classifier, "on_train_epoch_start", stop_once)
     with pytest.raises(InterruptedError):
         fitted_state(rows)
     assert is_same(unbroken, fitted_state(rows))
@@ -162,10 +163,10 @@ def test_training_repeats_from_a_seed_and_resumes_to_the_same_weights(labelled_p
 
 
 def test_early_stopping_keeps_the_best_epoch(labelled_project, monkeypatch):
-    from cryloop_platform.models import training
+    from cryloop_platform.training import network
 
     rows, losses = training_rows(labelled_project), []
-    monkeypatch.setattr(training, "_held_out", lambda *_: {"loss": losses.pop(0), "error": 0})
+    monkeypatch.setattr(network, "_held_out", lambda *_: {"loss": losses.pop(0), "error": 0})
     losses[:] = [0.9, 0.5, 0]
     after_two = fitted_state(rows, "training.epochs=2")
     losses[:] = [0.9, 0.5, 0.6, 0.7, 0]
@@ -205,7 +206,7 @@ def test_each_way_of_self_training_changes_the_network(labelled_project, method)
 
 
 def test_the_default_backs_off_from_a_worse_student(labelled_project, manifest, monkeypatch):
-    from cryloop.learning import pseudo
+    from cryloop.models import pseudo_labels
 
     labelled_project.ingest(manifest)
     rows = training_rows(labelled_project)
@@ -220,7 +221,7 @@ def test_the_default_backs_off_from_a_worse_student(labelled_project, manifest, 
     rows.y[::2] = -1
     model.fit(rows)
     before = model.predict_proba(rows.corpus)
-    monkeypatch.setattr(pseudo, "pseudo_labels", lambda _, proba, y, *rest: np.where(y < 0, proba.argmin(1), -1))
+    monkeypatch.setattr(pseudo_labels, "pseudo_labels", lambda _, proba, y, *rest: np.where(y < 0, proba.argmin(1), -1))
     assert (model.self_train() == -1).all()
     assert np.allclose(before, model.predict_proba(replace(rows.corpus)))
 
@@ -258,10 +259,10 @@ def test_replayed_steps_train_as_plain_ones_do(labelled_project, tiny_encoders, 
     rows = training_rows(labelled_project)
     proba = []
     recorded = []
-    record = replay.Replayed._recorded
-    monkeypatch.setattr(replay.Replayed, "_recorded", lambda *given: recorded.append(1) or record(*given))
+    record = cuda_graphs.Replayed._recorded
+    monkeypatch.setattr(cuda_graphs.Replayed, "_recorded", lambda *given: recorded.append(1) or record(*given))
     for graphs in (0, 6):
-        monkeypatch.setattr(replay, "_MOST_GRAPHS", graphs)
+        monkeypatch.setattr(cuda_graphs, "_MOST_GRAPHS", graphs)
         (model := make_model(settings, 3)).fit(rows)
         proba.append(model.predict_proba(rows.corpus))
         assert bool(recorded) == (graphs > 0 and family != "wavlm")

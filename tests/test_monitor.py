@@ -19,9 +19,9 @@ from websockets.sync.client import connect
 
 from conftest import CRYLOOP, free_port, wait_for, write_manifest
 from cryloop import Project, UserError
-from cryloop.monitor.collecting import Collector
-from cryloop_platform import audio
-from cryloop_platform.intake.sources import read_source
+from cryloop.monitor.collector import Collector
+from cryloop_platform.ingest.sources import read_source
+from cryloop_platform.io import audio
 from labelling import screenshot
 
 COUNT_SOUNDS = """
@@ -207,6 +207,6 @@ def test_the_microphone_is_the_systems_default_device(tmp_path):
     (tmp_path / "room.raw").write_bytes(np.repeat(tone, 2).tobytes())
     device = f'type file slave.pcm null file "/dev/null" infile "{tmp_path / "room.raw"}"'
     (tmp_path / ".asoundrc").write_text(f"pcm.room {{ {device} }}\npcm.!default room\n")
-    listen = "from cryloop.monitor.source import Source; print(next(Source('mic').blocks()).std())"
+    listen = "from cryloop.monitor.audio_source import Source; print(next(Source('mic').blocks()).std())"
     heard = subprocess.check_output([sys.executable, "-c", listen], env=os.environ | {"HOME": str(tmp_path)})
     assert float(heard) == pytest.approx(8000 / 2**15.5, rel=0.05)

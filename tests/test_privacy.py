@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 
 from conftest import simulated_team, wandb_run
-from cryloop import Project, embed, simulate, synthetic, teamwork
+from cryloop import Project, embed, simulate
+from cryloop.demo import synthetic
 from labelling import new_page, screenshot
 
 WATCHED = """
@@ -66,7 +67,7 @@ def test_wandb_holds_no_path_file_name_infant_annotator_or_token(labelled_projec
 
 def test_the_report_is_whole_offline_and_keeps_text_as_text(labelled_project, manifest, browser, quick, tmp_path):
     team = simulated_team(labelled_project, manifest, {"<img src=x onerror=alert(1)>": 0.0})
-    teamwork.rename_class(labelled_project, "babble", "<script>$x_$</script>")
+    team.rename_class(labelled_project, "babble", "<script>$x_$</script>")
     for _ in range(3):
         labelled_project.round(team)
     simulate(manifest, seeds=2, budget=30, out=tmp_path / "simulated", overrides=quick)

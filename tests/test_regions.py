@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 
 from conftest import as_flags, write_manifest
-from cryloop import Project, synthetic
-from cryloop.regions import frames
+from cryloop import Project
+from cryloop.demo import synthetic
 from cryloop.rounds.history import history
-from cryloop_platform import annotations, audio
-from cryloop_platform.annotations.marks import Mark
-from cryloop_platform.corpus import file_hash
-from cryloop_platform.embedder import Embedder
-from cryloop_platform.intake.sources import read_source
+from cryloop_platform.data.corpus import file_hash
+from cryloop_platform.embedding.embedder import Embedder
+from cryloop_platform.evaluation import frames
+from cryloop_platform.ingest.sources import read_source
+from cryloop_platform.io import annotations, audio
+from cryloop_platform.io.annotations.marks import Mark
 from cryloop_platform.store.records import Label, Region, Subject
 from test_audio import encode
 

@@ -6,17 +6,19 @@ import numpy as np
 import pytest
 
 from conftest import simulated_team, wandb_run, write_manifest
-from cryloop import Project, UserError, neighbours, synthetic
-from cryloop.learning import representation
-from cryloop.models import HeadModel
-from cryloop.rounds import core, thinning
+from cryloop import Project, UserError
+from cryloop.demo import synthetic
+from cryloop.models.head import projection
+from cryloop.models.registry import HeadModel
+from cryloop.models.serialization import pool_guesses, read_arrays
+from cryloop.rounds import core, retention
 from cryloop.rounds.history import history
-from cryloop.saved import pool_guesses, read_arrays
 from cryloop_labeling.simulated import SimulatedTeam
-from cryloop_platform import audio
-from cryloop_platform.clips import subject_key
-from cryloop_platform.corpus import stored_recording
-from cryloop_platform.intake.sources import read_source
+from cryloop_platform.data.corpus import stored_recording
+from cryloop_platform.data.windowing import subject_key
+from cryloop_platform.embedding import neighbours
+from cryloop_platform.ingest.sources import read_source
+from cryloop_platform.io import audio
 
 
 class Silent:
@@ -118,9 +120,9 @@ def test_earlier_rounds_are_scored_again_when_the_test_set_grows(project, manife
 
 
 def test_a_long_project_keeps_few_models_and_every_rounds_figures(labelled_project, manifest, monkeypatch):
-    milestones = [number for number in range(1, 1025) if thinning.is_milestone(number, 8)]
+    milestones = [number for number in range(1, 1025) if retention.is_milestone(number, 8)]
     assert len(milestones) == 64 and milestones[:18] == [*range(1, 17), 18, 20]
-    monkeypatch.setattr(thinning, "KEPT_HEADS", (2, 1))
+    monkeypatch.setattr(retention, "KEPT_HEADS", (2, 1))
     project, team = labelled_project, simulated_team(labelled_project, manifest)
     records = [*(project.round(team) for _ in range(4)), project.train()]
     records += [project.round(team) for _ in range(3)]
@@ -137,7 +139,7 @@ def test_a_long_project_keeps_few_models_and_every_rounds_figures(labelled_proje
 
 def test_on_a_sampled_pool_only_new_labels_move_the_guesses(labelled_project, monkeypatch):
     monkeypatch.setattr(HeadModel, "pool_limit", 80)
-    for module in (core, representation):
+    for module in (core, projection):
         monkeypatch.setattr(module, "FIT_ROWS", 20)
     first, second = (labelled_project.train() for _ in range(2))
     heard = [set(pool_guesses(labelled_project.round_folder(record))["keys"].tolist()) for record in (first, second)]

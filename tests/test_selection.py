@@ -7,8 +7,8 @@ from hypothesis import strategies as draw
 from sklearn.datasets import make_blobs
 
 from cryloop import Learner, UserError, select
-from cryloop.neighbours import nearest, nearest_strangers
 from cryloop.selection import STRATEGIES, shortlist
+from cryloop_platform.embedding.neighbours import nearest, nearest_strangers
 
 every_strategy = pytest.mark.parametrize("strategy", STRATEGIES)
 

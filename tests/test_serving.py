@@ -8,14 +8,16 @@ import numpy as np
 import pytest
 
 from conftest import write_manifest
-from cryloop import Project, UserError, predict, saved, synthetic
-from cryloop.saved import load_model
-from cryloop.serving import prediction
-from cryloop.serving.episodes import Heard, Window, detection, episodes, poisson_bound, threshold_for
-from cryloop_platform import audio
-from cryloop_platform.corpus import Sounds
-from cryloop_platform.precision import Machine, embedding_precision
-from cryloop_platform.progress import say
+from cryloop import Project, UserError, predict
+from cryloop.demo import synthetic
+from cryloop.models import serialization
+from cryloop.models.serialization import load_model
+from cryloop.serving import predict as predicting
+from cryloop_platform.data.corpus import Sounds
+from cryloop_platform.evaluation.detection import Heard, Window, detection, episodes, poisson_bound, threshold_for
+from cryloop_platform.io import audio
+from cryloop_platform.system.precision import Machine, embedding_precision
+from cryloop_platform.system.progress import say
 from test_audio import tone
 from test_models import SHORT
 
@@ -154,12 +156,12 @@ def test_an_export_replaces_an_earlier_one_and_nothing_else(model, tmp_path):
 def test_a_machine_without_bfloat16_says_what_it_gives_the_model(model, tmp_path, monkeypatch, capsys):
     out = shutil.copytree(model, tmp_path / "model")
     wave = night(tmp_path / "a.wav", "cry")
-    description = saved.read_description(out)
+    description = serialization.read_description(out)
     assert description["settings"]["encoder"]["precision"] == embedding_precision("auto")
     description["settings"]["encoder"]["precision"] = "bfloat16"
-    saved.write_description(out, description)
-    monkeypatch.setattr(saved, "machine", lambda: Machine(False, False))
-    monkeypatch.setattr(saved, "say_once", say)
+    serialization.write_description(out, description)
+    monkeypatch.setattr(serialization, "machine", lambda: Machine(False, False))
+    monkeypatch.setattr(serialization, "say_once", say)
     assert predict(out, wave)["predictions"][0]["label"] == "cry" and "float32" in capsys.readouterr().err
 
 
@@ -172,7 +174,7 @@ def test_it_abstains_on_what_it_never_heard_and_not_on_new_infants(model, tmp_pa
 
 def test_an_archive_resumes_where_it_stopped(model, manifest, tmp_path, monkeypatch):
     read = []
-    real = prediction.clips_of_file
+    real = predicting.clips_of_file
     source = [manifest.parent / f"audio/infant00{n}" for n in range(4)]
     expected = predict(model, source, events=True)["predictions"]
 
@@ -182,8 +184,8 @@ def test_an_archive_resumes_where_it_stopped(model, manifest, tmp_path, monkeypa
             raise KeyboardInterrupt
         return real(path, settings)
 
-    monkeypatch.setattr(prediction, "clips_of_file", interrupted)
-    monkeypatch.setattr(prediction, "_AT_ONCE", 4)
+    monkeypatch.setattr(predicting, "clips_of_file", interrupted)
+    monkeypatch.setattr(predicting, "_AT_ONCE", 4)
     with pytest.raises(KeyboardInterrupt):
         predict(model, source, events=True, out=tmp_path / "events.csv")
     with (tmp_path / "events.csv.progress").open("a") as journal:
@@ -194,7 +196,7 @@ def test_an_archive_resumes_where_it_stopped(model, manifest, tmp_path, monkeypa
 
 
 def test_the_threshold_comes_from_training_infants_alone(tmp_path, manifest, quick):
-    from cryloop_platform.intake.sources import read_source
+    from cryloop_platform.ingest.sources import read_source
 
     found = []
     for world in range(2):

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from conftest import simulated_team, write_manifest
-from cryloop import Project, UserError, caching, evaluate
-from cryloop.saved import read_arrays
-from cryloop_platform import corpus
+from cryloop import Project, UserError, evaluate
+from cryloop.models.serialization import read_arrays
+from cryloop.workspace import embed
 from cryloop_platform import store as storage
-from cryloop_platform.embedding import vectoriser
+from cryloop_platform.data import corpus
+from cryloop_platform.embedding.cached import vectoriser
 from cryloop_platform.store.records import Answer, Task
 from test_ingest import noise
 
@@ -140,7 +141,7 @@ def test_forgetting_reaches_old_clips_collected_audio_and_embedding_under_way(pr
     project.ingest(tmp_path / "night.csv")
     evaluate(manifest, folds=2, out=tmp_path / "study", project=project.folder)
     monkeypatch.setattr(corpus, "_SAVE_EVERY", 4)
-    next(embedding := caching.fill(project))
+    next(embedding := embed.fill(project))
     result = project.twin().forget("zoe")
     assert sum(embedding) == 0 and not night.exists() and result["backups_and_exports"] == [str(tmp_path / "study")]
     assert set(project.corpus().vector_cache(encoder)._entries()["key"]) == {0, *project.corpus().keys}

@@ -7,10 +7,11 @@ from sklearn import metrics
 
 from conftest import as_flags, wandb_run, write_manifest
 from cryloop import UserError, evaluate, simulate, tune
-from cryloop.studies import curves, protocols
-from cryloop_platform import annotations
-from cryloop_platform.intake.sources import read_source
-from cryloop_platform.scores import Scored, score
+from cryloop.studies import cross_validation
+from cryloop_platform.evaluation import learning_curves
+from cryloop_platform.evaluation.classification import Scored, score
+from cryloop_platform.ingest.sources import read_source
+from cryloop_platform.io import annotations
 
 
 def rows_of(path):
@@ -36,12 +37,12 @@ def test_scores_agree_with_scikit_learn_and_intervals_are_over_infants():
 def test_labels_to_target_and_area():
     labels = np.array([10, 20, 30])
     curve = np.array([0.5, 0.9, 0.7])
-    assert [curves.labels_to_target(labels, curve, target) for target in (0.4, 0.8, 0.95)] == [
+    assert [learning_curves.labels_to_target(labels, curve, target) for target in (0.4, 0.8, 0.95)] == [
         10,
         pytest.approx(17.5),
         None,
     ]
-    assert curves.area(labels, curve) == pytest.approx(0.75)
+    assert learning_curves.area(labels, curve) == pytest.approx(0.75)
 
 
 def test_a_simulation_has_a_paired_random_arm_and_repeats(manifest, quick, tmp_path, cli):
@@ -196,14 +197,14 @@ def test_holding_out_a_site(two_sites, quick, tmp_path, cli):
 
 @pytest.mark.parametrize(("trials", "expected"), [(None, 4), (3, 3)])
 def test_tuning_is_never_scored_on_the_infants_that_chose(manifest, quick, tmp_path, monkeypatch, trials, expected):
-    heard, tested, real = [], [], protocols.out_of_fold
+    heard, tested, real = [], [], cross_validation.out_of_fold
 
     def spy(labelled, classes, settings, folds):
         heard.append(set(labelled.corpus.infants))
         tested.append(set(labelled.corpus.infants[folds >= 0]))
         return real(labelled, classes, settings, folds)
 
-    monkeypatch.setattr(protocols, "out_of_fold", spy)
+    monkeypatch.setattr(cross_validation, "out_of_fold", spy)
     search = ["search.pseudo.method=[none, adaptive]", "search.encoder.pooling=[mean, loud]"]
     result = tune(manifest, trials=trials, out=tmp_path, overrides=[*quick, *search])
     assert len(result["trials"]) == expected and (

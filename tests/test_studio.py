@@ -10,12 +10,13 @@ import httpx
 import pytest
 
 from conftest import wait_for, write_manifest
-from cryloop import Project, UserError, feeding, forecast, live
-from cryloop.caching import unembedded
+from cryloop import Project, UserError
+from cryloop.live import background_ingest, eta, loop
+from cryloop.workspace.embed import unembedded
 from cryloop_labeling.consensus import settle
 from cryloop_labeling.studio.client import StudioDown
 from cryloop_labeling.studio.server import TOKEN_VARIABLE
-from cryloop_platform.corpus import Corpus, stored_recording
+from cryloop_platform.data.corpus import Corpus, stored_recording
 from labelling import annotate, queued
 from test_crashes import killed
 from test_ingest import exported, noise
@@ -104,16 +105,16 @@ def test_a_wrong_token_a_personal_token_and_a_server_that_is_down(project, conne
 
 def test_the_loop_waits_out_a_restart_takes_up_new_files_and_backs_up(project, connect, server, tmp_path, monkeypatch):
     project, studio = connect(project)
-    monkeypatch.setattr(feeding, "NEW_FILES_S", 1)
-    monkeypatch.setattr(live, "POLL_S", 0.2)
+    monkeypatch.setattr(background_ingest, "NEW_FILES_S", 1)
+    monkeypatch.setattr(loop, "POLL_S", 0.2)
     noise(tmp_path / "new/anna/a.wav")
     stop, ready = threading.Event(), threading.Event()
-    loop = threading.Thread(
+    running = threading.Thread(
         target=lambda: project.twin().run(
             tmp_path / "new", infant_from="folder", on_ready=lambda _: ready.set(), stop=stop
         )
     )
-    loop.start()
+    running.start()
     try:
         assert ready.wait(90)
         with pytest.raises(UserError, match="already going"):
@@ -127,7 +128,7 @@ def test_the_loop_waits_out_a_restart_takes_up_new_files_and_backs_up(project, c
         wait_for(lambda: len(queued(studio)) == 20)
     finally:
         stop.set()
-        loop.join()
+        running.join()
     assert project.status()["recordings"] == 162 and len(list(project.folder.glob("backups/daily-*.zip"))) == 1
 
 
@@ -221,21 +222,21 @@ def test_a_large_archive_gets_a_first_batch_while_the_rest_is_embedded(tmp_path,
         return fill(corpus, *args, **options)
 
     monkeypatch.setattr(Corpus, "fill_cache", slow_after_the_sample)
-    monkeypatch.setattr(live, "FIRST_BATCH_WITHIN_S", 0)
-    monkeypatch.setattr(forecast, "FORECAST_AFTER_S", 0)
-    monkeypatch.setattr(forecast, "TIMED_SAVES", 1)
-    loop = threading.Thread(
+    monkeypatch.setattr(loop, "FIRST_BATCH_WITHIN_S", 0)
+    monkeypatch.setattr(eta, "FORECAST_AFTER_S", 0)
+    monkeypatch.setattr(eta, "TIMED_SAVES", 1)
+    running = threading.Thread(
         target=lambda: project.twin().run(
             tmp_path / "in", infant_from="folder", on_ready=lambda _: queued_early.set(), stop=stop
         )
     )
-    loop.start()
+    running.start()
     try:
         assert queued_early.wait(60) and len(queued(studio)) == 20
         wait_for(lambda: unembedded(project)[1] == 8 * 60)
     finally:
         stop.set()
-        loop.join()
+        running.join()
     tasks = project.store.tasks()
     assert len({task.subject.infant for task in tasks}) == 6 and {task.purpose for task in tasks} == {"train"}
     assert "About 0.7 hours of audio" in capsys.readouterr().err

@@ -8,7 +8,8 @@ import httpx
 import pytest
 
 from conftest import as_flags, free_port, wait_for
-from cryloop import Project, UserError, teamwork
+from cryloop import Project, UserError
+from cryloop.workspace import team
 from cryloop_labeling.consensus import settle
 from labelling import annotate, log_in, new_page, open_queue, play, queued, running, screenshot, sign_up, submit
 from test_ingest import exported, noise
@@ -22,8 +23,8 @@ def test_classes_change_while_running_and_users_text_stays_text(project, connect
     project, studio = connect(project, "studio.context_s=3", 'descriptions.cry="<b>loud</b> & costs $audio"')
     project.round()
     annotate(studio.client, queued(studio)[0], "babble")
-    teamwork.rename_class(project, "babble", '<i>"coo"</i> & $5')
-    teamwork.add_class(project, "cough")
+    team.rename_class(project, "babble", '<i>"coo"</i> & $5')
+    team.add_class(project, "cough")
     project.round()
     page = log_in(new_page(browser), server.access.url, server.access.login_file)
     open_queue(page, address(studio))

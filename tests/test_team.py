@@ -6,11 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as draw
 
 from conftest import simulated_team, write_manifest
-from cryloop import Project, UserError, teamwork
+from cryloop import Project, UserError
+from cryloop.workspace.team import name_adjudicator, name_gold
 from cryloop_labeling.consensus import settle
-from cryloop_labeling.reliability import weigh_votes
-from cryloop_labeling.team import expert_minutes, krippendorff_alpha
-from cryloop_platform.intake.sources import read_source
+from cryloop_labeling.dawid_skene import weigh_votes
+from cryloop_labeling.quality import expert_minutes, krippendorff_alpha
+from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.store.records import Answer, Region, Task
 
 
@@ -74,7 +75,7 @@ def test_reliability_breaks_a_tie_and_the_adjudicator_overrules_all(project):
         answered(project, row, good=0, fair=0, poor=row % 3)
     subject = answered(project, 0, good=1, poor=2)
     assert label(project, subject) == 1
-    teamwork.name_adjudicator(project, "judge@example.org")
+    name_adjudicator(project, "judge@example.org")
     answered(project, 0, "adjudication", fair=0)
     assert len(settle(project.store).lacking()) == 1  # someone else's answer there is one more vote
     answered(project, 0, "adjudication", **{"judge@example.org": 2})
@@ -124,8 +125,8 @@ def test_a_team_of_unequal_skill_is_ranked_and_doubted_labels_are_asked_again(pr
     tested = {name for (name,) in project.store.rows("SELECT name FROM infants WHERE split = 'test'")}
     rows = read_source(manifest)[0]
     with pytest.raises(UserError, match="test infant"):
-        teamwork.name_gold(project, manifest)
-    teamwork.name_gold(
+        name_gold(project, manifest)
+    name_gold(
         project,
         write_manifest(
             tmp_path / "gold.csv", [(r.path, r.label) for r in rows if r.infant not in tested][:8], "path,label"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cryloop_labeling.reliability import weigh_votes
+from cryloop_labeling.dawid_skene import weigh_votes
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Answer, Label, Region, Subject, Task
 

@@ -4,26 +4,26 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cryloop.embedding import embed
-    from cryloop.learning.learner import Learner
+    from cryloop.models.head.learner import Learner
     from cryloop.project import Project
     from cryloop.selection import select
-    from cryloop.serving.prediction import predict
+    from cryloop.serving.predict import predict
     from cryloop.studies.evaluation import evaluate
     from cryloop.studies.simulation import simulate
     from cryloop.studies.tuning import tune
+    from cryloop_platform.embedding.files import embed
     from cryloop_platform.errors import UserError
 
 __all__ = ["Learner", "Project", "UserError", "embed", "evaluate", "predict", "select", "simulate", "tune"]
 
 # Each name is imported on first use, so that `cryloop status` never waits for torch.
 _HOMES = {
-    "Learner": "cryloop.learning.learner",
+    "Learner": "cryloop.models.head.learner",
     "Project": "cryloop.project",
     "UserError": "cryloop_platform.errors",
-    "embed": "cryloop.embedding",
+    "embed": "cryloop_platform.embedding.files",
     "evaluate": "cryloop.studies.evaluation",
-    "predict": "cryloop.serving.prediction",
+    "predict": "cryloop.serving.predict",
     "select": "cryloop.selection",
     "simulate": "cryloop.studies.simulation",
     "tune": "cryloop.studies.tuning",

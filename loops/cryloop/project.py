@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from cryloop.workspace import CONFIG, Workspace
+from cryloop.workspace.core import CONFIG, Workspace
 from cryloop_labeling.annotator import Annotator
-from cryloop_platform.config import load_settings
+from cryloop_platform.config.loading import load_settings
 
 Result = dict[str, Any]
 Place = str | Path
@@ -49,22 +49,22 @@ class Project(Workspace):
         annotations: Place | None = None,
         only: Sequence[str] = (),
     ) -> Result:
-        from cryloop.intake import Source, ingest
+        from cryloop.workspace.ingest import Source, ingest
 
         return ingest(
             self, Source(_path(source), infant_from, label_from, split, _path(infants), _path(annotations), only)
         )
 
     def embed(self, ray: str | None = None) -> Result:
-        from cryloop.caching import embed
+        from cryloop.workspace.embed import embed
 
         return embed(self, ray)
 
     def round(self, annotator: Annotator | None = None) -> Result | None:
         """One round, through Label Studio unless another annotator is given. None if nothing is new since the last."""
-        from cryloop.live import open_studio
-        from cryloop.report.tracked import publish_rounds
-        from cryloop.rounds.stored import play_round
+        from cryloop.live.loop import open_studio
+        from cryloop.report.publish import publish_rounds
+        from cryloop.rounds.runner import play_round
 
         if annotator:
             record = play_round(self, annotator)
@@ -76,8 +76,8 @@ class Project(Workspace):
 
     def train(self, self_train: int = 1) -> Result:
         """Fits on the labels, then runs `self_train` rounds in which each model teaches the next."""
-        from cryloop.report.tracked import publish_rounds
-        from cryloop.rounds.stored import train
+        from cryloop.report.publish import publish_rounds
+        from cryloop.rounds.runner import train
 
         record = train(self, self_train)
         publish_rounds(self)
@@ -94,39 +94,39 @@ class Project(Workspace):
         stop: threading.Event | None = None,
     ) -> None:
         """The live loop, until `stop` is set. `on_ready` gets the addresses once there is a queue."""
-        from cryloop.intake import Source
-        from cryloop.live import run
+        from cryloop.live.loop import run
+        from cryloop.workspace.ingest import Source
 
         run(self, Source(Path(source), infant_from, label_from) if source else None, share, on_ready, stop)
 
     def status(self) -> Result:
-        from cryloop.status import status
+        from cryloop.report.status import status
 
         return status(self)
 
     def report(self, out: Place | None = None, simulation: Place | None = None) -> Result:
-        from cryloop.report.page import project_report
+        from cryloop.report.html import project_report
 
         return project_report(self, Path(out or self.folder / "report.html"), _path(simulation))
 
     def similar(self, example: Place, n: int = 10, queue: bool = False) -> Result:
-        from cryloop.similar import similar
+        from cryloop.rounds.similar import similar
 
         return similar(self, Path(example), n, queue)
 
     def segment(self, out: Place, source: Place | None = None, format: str = "csv") -> Result:
-        from cryloop.regions.segmenting import segment
+        from cryloop.serving.segment import segment
 
         return segment(_path(source), Path(out), format, workspace=self)
 
     def team(self) -> Result:
         from cryloop_labeling.consensus import settle
-        from cryloop_labeling.team import team_report
+        from cryloop_labeling.quality import team_report
 
         return team_report(self.store, settle(self.store))
 
     def export_labels(self, out: Place, format: str = "csv", only: Sequence[str] = ()) -> Result:
-        from cryloop.label_export import export_labels
+        from cryloop.workspace.export_labels import export_labels
 
         return export_labels(self, Path(out), format, only)
 
@@ -138,18 +138,18 @@ class Project(Workspace):
         return export_model(self, Path(out), onnx, false_alarms_per_hour, target)
 
     def backup(self, out: Place | None = None) -> Result:
-        from cryloop.backups import backup
+        from cryloop.workspace.backups import backup
 
         return {"backup": str(backup(self, _path(out)))}
 
     @classmethod
     def restore(cls, backup: Place, folder: Place) -> Self:
-        from cryloop.backups import restore
+        from cryloop.workspace.backups import restore
 
         restore(Path(backup), Path(folder))
         return cls(folder)
 
     def forget(self, infant: str) -> Result:
-        from cryloop.forgetting import forget
+        from cryloop.workspace.forget import forget
 
         return forget(self, infant)

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from cryloop_platform.files import private_folder
-from cryloop_platform.progress import say
-from cryloop_platform.settings import Settings
+from cryloop_platform.config.settings import Settings
+from cryloop_platform.system.files import private_folder
+from cryloop_platform.system.progress import say
 
 # By default a run records the console, arguments, paths, host name, git remote and installed packages.
 _NOTHING_ABOUT_THIS_MACHINE = {

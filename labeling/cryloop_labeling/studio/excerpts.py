@@ -2,8 +2,8 @@
 
 import io
 
-from cryloop_platform import audio
-from cryloop_platform.corpus import stored_recording
+from cryloop_platform.data.corpus import stored_recording
+from cryloop_platform.io import audio
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Task
 

@@ -17,10 +17,10 @@ import httpx
 import platformdirs
 from filelock import FileLock, Timeout
 
+from cryloop_platform.config.settings import StudioSettings
 from cryloop_platform.errors import UserError
-from cryloop_platform.files import private_folder, replacing
-from cryloop_platform.progress import say
-from cryloop_platform.settings import StudioSettings
+from cryloop_platform.system.files import private_folder, replacing
+from cryloop_platform.system.progress import say
 
 VERSION = "1.23.2"
 TOKEN_VARIABLE = "LABEL_STUDIO_API_KEY"

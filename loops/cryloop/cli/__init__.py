@@ -7,16 +7,16 @@ import signal
 import sqlite3
 import sys
 
-from cryloop.cli import loop, people, results, serving, studies
-from cryloop.cli.shared import Commands
+from cryloop.cli import project, results, serving, studies, team
+from cryloop.cli.options import Commands
 from cryloop_platform.errors import UserError
 
 app = Commands("The best infant-cry classifier from the fewest expert answers. Try `cryloop demo`, then `cryloop run`.")
-for commands in (loop, studies, results, serving):
+for commands in (project, studies, results, serving):
     app.add_typer(commands.app)
 app.add_typer(results.export, name="export")
-app.add_typer(people.team, name="team")
-app.add_typer(people.classes, name="classes")
+app.add_typer(team.team, name="team")
+app.add_typer(team.classes, name="classes")
 
 
 def main() -> None:

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from cryloop import wording
-from cryloop.cli.shared import Commands, Common, Only, Target, listed, table
-from cryloop.wording import many
+from cryloop.cli.options import Commands, Common, Only, Target, listed, table
+from cryloop.report import messages
+from cryloop.report.messages import many
 
 app = Commands()
 export = Commands("Take the labels or the model elsewhere.")
@@ -66,9 +66,9 @@ def model(
     """Write the latest model and its card to one folder."""
 
     result = common.project().export_model(out, onnx, false_alarms_per_hour, target)
-    detection = f"\n{wording.detected(result['detection'])}" if result["detection"] else ""
+    detection = f"\n{messages.detected(result['detection'])}" if result["detection"] else ""
     common.show(
-        result, f"Wrote the model of round {result['round']} to {out}: {wording.in_words(result['score'])}.{detection}"
+        result, f"Wrote the model of round {result['round']} to {out}: {messages.in_words(result['score'])}.{detection}"
     )
 
 
@@ -87,7 +87,7 @@ def restore(common: Common, backup: Path) -> None:
     """Bring back a backup. A store that is already there is set aside."""
     from cryloop.project import Project
 
-    common.show(Project.restore(backup, common.folder).status(), wording.status)
+    common.show(Project.restore(backup, common.folder).status(), messages.status)
 
 
 @app.command()

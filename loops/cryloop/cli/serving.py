@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from cryloop import wording
-from cryloop.cli.shared import HERE, Commands, Common, InfantFrom, Target, table
-from cryloop.wording import many
+from cryloop.cli.options import HERE, Commands, Common, InfantFrom, Target, table
+from cryloop.report import messages
+from cryloop.report.messages import many
 from cryloop_platform.errors import UserError, needs_extra
 
 app = Commands()
@@ -30,8 +30,8 @@ def predict(
     infant_from: InfantFrom = None,
 ) -> None:
     """Run an exported model on recordings."""
-    from cryloop.serving.prediction import predict
-    from cryloop.workspace import note_export
+    from cryloop.serving.predict import predict
+    from cryloop.workspace.core import note_export
 
     result = predict(model, sources, by, events, out, infant_from, target, *common.layers)
     if out:
@@ -44,7 +44,7 @@ def predict(
         if rows
         else "No episodes."
     )
-    common.show(result, "\n".join([words, *wording.skipped(result["skipped"])]))
+    common.show(result, "\n".join([words, *messages.skipped(result["skipped"])]))
 
 
 @app.command()
@@ -61,7 +61,7 @@ def segment(
 ) -> None:
     """Find cry units: by loudness, or as learnt from a region project's labels."""
     from cryloop.project import Project
-    from cryloop.regions.segmenting import segment
+    from cryloop.serving.segment import segment
 
     project = common.project() if Project.exists(common.folder) or common.folder != HERE else None
     common.show(
@@ -86,7 +86,7 @@ def _segmented(result: dict[str, Any]) -> str:
             for name, s in scores.items()
         ]
         lines.append(table(("on test infants", "frame F1 (95% interval)", "event F1"), rows))
-    return "\n".join(lines + wording.skipped(result["skipped"]))
+    return "\n".join(lines + messages.skipped(result["skipped"]))
 
 
 @app.command()
@@ -114,11 +114,11 @@ def monitor(
         from cryloop.monitor.server import read_token, serve
     import numpy as np
 
-    from cryloop.monitor.collecting import Collector
+    from cryloop.monitor.audio_source import Source
+    from cryloop.monitor.collector import Collector
     from cryloop.monitor.listener import Listener
-    from cryloop.monitor.source import Source
-    from cryloop.serving.runtime import Predictor
-    from cryloop_platform.files import private_folder
+    from cryloop.serving.predictor import Predictor
+    from cryloop_platform.system.files import private_folder
 
     if collect and not infant:
         raise UserError("--collect needs to know who is heard: add --infant NAME.")

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from cryloop.cli.shared import Commands, Common, InfantFrom, Infants, LabelFrom, Ray, listed
-from cryloop.cli.study_tables import evaluated, simulated
-from cryloop.wording import in_words
+from cryloop.cli.options import Commands, Common, InfantFrom, Infants, LabelFrom, Ray, listed
+from cryloop.cli.tables import evaluated, simulated
+from cryloop.report.messages import in_words
 
 app = Commands()
 Manifest = Annotated[
@@ -36,8 +36,8 @@ def simulate(
     ray: Ray = None,
 ) -> None:
     """Replay known labels as the annotator, and compare strategies."""
-    from cryloop.intake import Source
     from cryloop.studies.simulation import simulate
+    from cryloop.workspace.ingest import Source
 
     source = Source(manifest, infant_from, label_from, infants=infants)
     result = simulate(
@@ -67,8 +67,8 @@ def evaluate(
     infants: Infants = None,
 ) -> None:
     """Cross-validate presets by infant, or use the manifest's split."""
-    from cryloop.intake import Source
     from cryloop.studies.evaluation import evaluate
+    from cryloop.workspace.ingest import Source
 
     names = [name for given in preset or () for name in listed(given)]
     source = Source(manifest, infant_from, label_from, infants=infants)
@@ -93,8 +93,8 @@ def tune(
     ray: Ray = None,
 ) -> None:
     """Search the values under the setting `search`."""
-    from cryloop.intake import Source
     from cryloop.studies.tuning import tune
+    from cryloop.workspace.ingest import Source
 
     source = Source(manifest, infant_from, label_from, infants=infants)
     result = tune(source, common.preset, trials, folds, out, common.overrides or (), common.folder, ray)

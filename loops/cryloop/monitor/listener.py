@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from cryloop.monitor.source import Source
-from cryloop.serving.episodes import Tracker, Window
-from cryloop.serving.familiarity import SILENCE, UNFAMILIAR
-from cryloop.serving.runtime import Predictor
-from cryloop_platform.audio import RATE
-from cryloop_platform.progress import say
+from cryloop.monitor.audio_source import Source
+from cryloop.serving.abstention import SILENCE, UNFAMILIAR
+from cryloop.serving.predictor import Predictor
+from cryloop_platform.evaluation.detection import Tracker, Window
+from cryloop_platform.io.audio import RATE
+from cryloop_platform.system.progress import say
 
 LOST_AFTER_S = 3.0
 RETRY_S = 2.0

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from cryloop.learning.representation import FIT_ROWS
-from cryloop.models import HeadModel, Model, make_model
+from cryloop.models.head.projection import FIT_ROWS
+from cryloop.models.registry import HeadModel, Model, make_model
 from cryloop.selection import choose
-from cryloop_platform.cohort import balanced
-from cryloop_platform.labelled import Labelled
-from cryloop_platform.settings import Settings
+from cryloop_platform.config.settings import Settings
+from cryloop_platform.data.cohort import balanced
+from cryloop_platform.data.labelled import Labelled
 
 
 @dataclass(frozen=True)

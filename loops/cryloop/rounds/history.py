@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from cryloop.models import Model
-from cryloop.saved import UnreadableModel, load_model, pool_guesses
-from cryloop.workspace import Workspace
-from cryloop_platform.corpus import Corpus
-from cryloop_platform.labelled import Labelled
-from cryloop_platform.scores import Scored, by_unit, score
-from cryloop_platform.vector_cache import VectorCache
+from cryloop.models.registry import Model
+from cryloop.models.serialization import UnreadableModel, load_model, pool_guesses
+from cryloop.workspace.core import Workspace
+from cryloop_platform.data.corpus import Corpus
+from cryloop_platform.data.labelled import Labelled
+from cryloop_platform.data.vector_cache import VectorCache
+from cryloop_platform.evaluation.classification import Scored, by_unit, score
 
 _AHEAD = 100  # test clips next in line, predicted while the model is at hand
 _CHUNK = 20_000

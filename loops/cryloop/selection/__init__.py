@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from cryloop.learning.kernel import prior_weights
-from cryloop.learning.learner import Learner, is_labelled
-from cryloop.learning.representation import Pool, joined
-from cryloop.one_thread import one_thread
+from cryloop.models.head.learner import Learner, is_labelled
+from cryloop.models.head.projection import Pool, joined
+from cryloop.models.head.regression import prior_weights
 from cryloop.selection import uncertainty
 from cryloop.selection.badge import badge
 from cryloop.selection.herding import herding
@@ -20,6 +19,7 @@ from cryloop.selection.shortlist import Strategy
 from cryloop.selection.typiclust import typiclust
 from cryloop.selection.variance import variance_reduction
 from cryloop_platform.errors import UserError, unknown
+from cryloop_platform.system.threads import one_thread
 
 STRATEGIES: dict[str, Strategy] = {
     "default": variance_reduction,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cryloop.neighbours import nearest
 from cryloop.selection.query import Query
+from cryloop_platform.embedding.neighbours import nearest
 
 
 def k_centre(query: Query) -> np.ndarray:

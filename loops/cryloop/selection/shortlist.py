@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cryloop.neighbours import nearest
 from cryloop.selection.query import Query
+from cryloop_platform.embedding.neighbours import nearest
 
 Strategy = Callable[[Query], np.ndarray]
 ROWS = 1024

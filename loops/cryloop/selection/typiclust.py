@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from cryloop.neighbours import nearest
 from cryloop.selection.query import Query
 from cryloop.selection.shortlist import on_shortlist
+from cryloop_platform.embedding.neighbours import nearest
 
 _NEIGHBOURS, _MAX_CLUSTERS = 20, 500
 

@@ -7,19 +7,19 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from cryloop import saved
-from cryloop.models import Model
+from cryloop.models import serialization
+from cryloop.models.registry import Model
+from cryloop.report.messages import NOT_A_DEVICE, detected, in_words
 from cryloop.rounds.history import score_model
-from cryloop.serving import familiarity
-from cryloop.serving.detecting import choose_threshold, held_out_detection
-from cryloop.wording import NOT_A_DEVICE, detected, in_words
-from cryloop.workspace import Workspace
-from cryloop_platform.encoders import load_config, save_encoder
+from cryloop.serving import abstention
+from cryloop.serving.threshold import choose_threshold, held_out_detection
+from cryloop.workspace.core import Workspace
+from cryloop_platform.config.settings import Settings
+from cryloop_platform.data.labelled import Labelled
+from cryloop_platform.embedding.encoders import load_config, save_encoder
 from cryloop_platform.errors import UserError, unknown
-from cryloop_platform.files import replacing
-from cryloop_platform.labelled import Labelled
-from cryloop_platform.settings import Settings
-from cryloop_platform.tables import folded
+from cryloop_platform.io.tables import folded
+from cryloop_platform.system.files import replacing
 
 _PROFILES = 1000
 _EXPORTED = {"model.json", "weights.safetensors", "familiar.safetensors", "model.onnx", "pretrained", "README.md"}
@@ -33,9 +33,9 @@ def export_model(
     if out.is_file() or (held and not {"familiar.safetensors"} <= held <= _EXPORTED):
         raise UserError(f"{out} holds more than a cryloop model. Name a new folder.")
     folder = workspace.round_folder(record)
-    description = saved.read_description(folder)
-    settings = saved.settings_of(folder)
-    model = saved.load_model(folder)
+    description = serialization.read_description(folder)
+    settings = serialization.settings_of(folder)
+    model = serialization.load_model(folder)
     classes = workspace.classes[: len(description["classes"])]  # under their present names
     labelled = workspace.labelled()
     training = labelled[~labelled.corpus.is_test]
@@ -54,12 +54,12 @@ def export_model(
         partial.mkdir()
         shutil.copyfile(folder / "weights.safetensors", partial / "weights.safetensors")
         _carry_pretrained(settings, description["settings"], partial / "pretrained")
-        saved.write_arrays(partial / "familiar.safetensors", _familiar(training))
+        serialization.write_arrays(partial / "familiar.safetensors", _familiar(training))
         if onnx:
             from cryloop.serving.onnx_export import write_onnx
 
             description["onnx_error"] = write_onnx(model, training.corpus[:8], partial / "model.onnx")
-        saved.write_description(partial, description)
+        serialization.write_description(partial, description)
         card = jinja2.Template((Path(__file__).parent / "model_card.md").read_text("utf-8"), trim_blocks=True)
         (partial / "README.md").write_text(
             card.render(**description, in_words=in_words, detected=detected, notice=NOT_A_DEVICE), "utf-8"
@@ -125,5 +125,5 @@ def _carry_pretrained(settings: Settings, written: dict[str, Any], folder: Path)
 
 def _familiar(training: Labelled) -> dict[str, np.ndarray]:
     corpus = training.corpus[:_PROFILES]
-    profiles = {row: familiarity.profile(wave) for row, wave in corpus.waves()}
-    return familiarity.reference(np.array([profiles[row] for row in range(len(corpus))]), corpus.infants)
+    profiles = {row: abstention.profile(wave) for row, wave in corpus.waves()}
+    return abstention.reference(np.array([profiles[row] for row in range(len(corpus))]), corpus.infants)

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from cryloop.serving.runtime import OnnxModel
-from cryloop_platform.corpus import Clips
+from cryloop.serving.predictor import OnnxModel
+from cryloop_platform.data.corpus import Clips
 from cryloop_platform.errors import UserError, needs_extra
-from cryloop_platform.models.fronts import Windows
+from cryloop_platform.networks.frontends import Windows
 
 TOLERANCE = 1e-3
 

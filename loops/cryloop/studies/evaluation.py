@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from cryloop.intake import Source
-from cryloop.models import make_model
-from cryloop.report.page import evaluation_pictures
-from cryloop.report.tracked import publish_evaluation
-from cryloop.rounds.stored import versions
-from cryloop.studies import protocols
-from cryloop.studies.protocols import OutOfFold
+from cryloop.models.registry import make_model
+from cryloop.report.html import evaluation_pictures
+from cryloop.report.publish import publish_evaluation
+from cryloop.rounds.runner import versions
+from cryloop.studies import cross_validation
+from cryloop.studies.cross_validation import OutOfFold
 from cryloop.studies.study import Study, load_study, study_settings
-from cryloop_platform.audio import RATE
+from cryloop.workspace.ingest import Source
 from cryloop_platform.errors import UserError, unknown
-from cryloop_platform.progress import say
-from cryloop_platform.scores import Scored, paired_difference, score
-from cryloop_platform.tables import write_table
+from cryloop_platform.evaluation.classification import Scored, paired_difference, score
+from cryloop_platform.io.audio import RATE
+from cryloop_platform.io.tables import write_table
+from cryloop_platform.system.progress import say
 
 _PROTOCOLS = {"infant": ["infant"], "segment": ["segment"], "both": ["infant", "segment"]}
 _MOST_VALUES = 50
@@ -50,14 +50,16 @@ def evaluate(
     for settings in candidates.values():
         make_model(settings, 2)  # a mistake in the last preset should not wait for the first to train
     study = load_study(manifest, first, out, project)
-    groups = {name: protocols.column(study, name) for name in by}
-    honest = protocols.by_site(study, hold_out) if hold_out else protocols.by_infant(study, folds, first.seed)
-    plans = {"infant": honest, "segment": protocols.by_segment(study, folds, first.seed)}
+    groups = {name: cross_validation.column(study, name) for name in by}
+    honest = (
+        cross_validation.by_site(study, hold_out) if hold_out else cross_validation.by_infant(study, folds, first.seed)
+    )
+    plans = {"infant": honest, "segment": cross_validation.by_segment(study, folds, first.seed)}
     runs, results = {}, {name: {} for name in candidates}  # type: ignore[var-annotated]
     for name, settings in candidates.items():
         for kind in _PROTOCOLS[protocol]:
             say(f"Evaluating {name}, split by {hold_out if hold_out and kind == 'infant' else kind}.")
-            runs[name, kind] = run = protocols.out_of_fold(
+            runs[name, kind] = run = cross_validation.out_of_fold(
                 study.labelled, len(study.classes), settings, plans[kind], leaks=kind == "segment"
             )
             results[name][kind] = _described(run, study, groups, is_inflated=kind == "segment")
@@ -133,11 +135,11 @@ def _metadata_alone(study: Study, folds: np.ndarray) -> dict[str, Any]:
     """How well each column predicts the label with no audio. Where it does, a model may be learning that instead."""
     own, classes, found = study.labelled, len(study.classes), {}
     for name in sorted({name for row in study.metadata for name in row}):
-        values, value = np.unique(protocols.column(study, name), return_inverse=True)
+        values, value = np.unique(cross_validation.column(study, name), return_inverse=True)
         if not 1 < len(values) <= _MOST_VALUES:
             continue
         proba = np.zeros((len(own), classes))
-        tested = (folds != protocols.ALWAYS_TRAINED) & (own.y >= 0)
+        tested = (folds != cross_validation.ALWAYS_TRAINED) & (own.y >= 0)
         for fold in np.unique(folds[tested]):
             trained = (folds != fold) & (own.y >= 0)
             counts = np.bincount(value[trained] * classes + own.y[trained], minlength=len(values) * classes).reshape(

@@ -9,23 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from cryloop.intake import Source
-from cryloop.report.page import simulation_report
-from cryloop.report.tracked import publish_simulation
+from cryloop.report.html import simulation_report
+from cryloop.report.publish import publish_simulation
 from cryloop.rounds import stopping
 from cryloop.rounds.core import Lesson, Loop
 from cryloop.selection import find_strategy
-from cryloop.spreading import spread
-from cryloop.studies import curves
 from cryloop.studies.study import Study, load_study, study_settings
-from cryloop_platform.config import load_settings
-from cryloop_platform.embedding import embeddings
+from cryloop.workspace.ingest import Source
+from cryloop_platform.config.loading import load_settings
+from cryloop_platform.config.settings import Settings
+from cryloop_platform.data.labelled import Labelled
+from cryloop_platform.embedding.cached import embeddings
 from cryloop_platform.errors import UserError
-from cryloop_platform.labelled import Labelled
-from cryloop_platform.progress import track
-from cryloop_platform.scores import balanced_accuracy, by_unit, interval
-from cryloop_platform.settings import Settings
-from cryloop_platform.tables import write_table
+from cryloop_platform.evaluation import learning_curves
+from cryloop_platform.evaluation.classification import balanced_accuracy, by_unit, interval
+from cryloop_platform.io.tables import write_table
+from cryloop_platform.system.cluster import spread
+from cryloop_platform.system.progress import track
 
 Arm = tuple[str, str]  # strategy and pseudo-labelling method
 _HELD_OUT = 0.3
@@ -165,11 +165,11 @@ def summarise(rows: Sequence[dict[str, Any]], arms: Sequence[Arm], ceiling: floa
     }
     target = 1 / classes + 0.9 * (ceiling - 1 / classes)
     baseline = ("random", "none") if ("random", "none") in arms else next(arm for arm in arms if arm[0] == "random")
-    baseline_labels = curves.labels_to_target(labels, scores[baseline].mean(0), target)
+    baseline_labels = learning_curves.labels_to_target(labels, scores[baseline].mean(0), target)
     summaries = []
     for arm, own in scores.items():
-        needed = curves.labels_to_target(labels, own.mean(0), target)
-        ratios = curves.resampled_labels(labels, scores[baseline], target) / curves.resampled_labels(
+        needed = learning_curves.labels_to_target(labels, own.mean(0), target)
+        ratios = learning_curves.resampled_labels(labels, scores[baseline], target) / learning_curves.resampled_labels(
             labels, own, target
         )
         summaries.append(
@@ -177,8 +177,8 @@ def summarise(rows: Sequence[dict[str, Any]], arms: Sequence[Arm], ceiling: floa
                 "strategy": arm[0],
                 "pseudo": arm[1],
                 "mean": own.mean(0).tolist(),
-                "interval": curves.seed_interval(own).tolist(),
-                "area": float(curves.area(labels, own).mean()),
+                "interval": learning_curves.seed_interval(own).tolist(),
+                "area": float(learning_curves.area(labels, own).mean()),
                 "labels_to_target": needed,
                 "saving": needed and float(baseline_labels or labels[-1]) / needed,
                 "saving_interval": needed and interval(ratios),

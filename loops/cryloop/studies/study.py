@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from cryloop import wording
-from cryloop.intake import Source, ingest
-from cryloop.workspace import CONFIG, Workspace, note_export
-from cryloop_platform.config import load_settings
+from cryloop.report import messages
+from cryloop.workspace.core import CONFIG, Workspace, note_export
+from cryloop.workspace.ingest import Source, ingest
+from cryloop_platform.config.loading import load_settings
+from cryloop_platform.config.settings import Settings
+from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.errors import UserError
-from cryloop_platform.files import private_folder
-from cryloop_platform.intake.sources import Row
-from cryloop_platform.intake.vocabulary import spelling
-from cryloop_platform.labelled import Labelled
-from cryloop_platform.progress import say
-from cryloop_platform.settings import Settings
-from cryloop_platform.tables import folded, read_table
+from cryloop_platform.ingest.label_map import spelling
+from cryloop_platform.ingest.sources import Row
+from cryloop_platform.io.tables import folded, read_table
+from cryloop_platform.system.files import private_folder
+from cryloop_platform.system.progress import say
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def load_study(
         workspace = Workspace.create(scratch, fixed)
         with closing(workspace.store.db):
             workspace.cache = out.absolute() / "cache"
-            for line in wording.skipped(ingest(workspace, source)["skipped"]):
+            for line in messages.skipped(ingest(workspace, source)["skipped"]):
                 say(line)
             labelled = workspace.labelled()
             infants: dict[int, Any] = dict(workspace.store.rows("SELECT id, name FROM infants"))

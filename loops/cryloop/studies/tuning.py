@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from cryloop.intake import Source
-from cryloop.rounds.stored import versions
-from cryloop.spreading import spread
-from cryloop.studies import protocols
+from cryloop.rounds.runner import versions
+from cryloop.studies import cross_validation
 from cryloop.studies.study import load_study, study_settings
-from cryloop_platform.config import commented_yaml, load_settings
+from cryloop.workspace.ingest import Source
+from cryloop_platform.config.loading import commented_yaml, load_settings
+from cryloop_platform.config.settings import Settings
+from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.errors import UserError, needs_extra
-from cryloop_platform.labelled import Labelled
-from cryloop_platform.progress import say
-from cryloop_platform.scores import balanced_accuracy, score
-from cryloop_platform.settings import Settings
+from cryloop_platform.evaluation.classification import balanced_accuracy, score
+from cryloop_platform.system.cluster import spread
+from cryloop_platform.system.progress import say
 
 _AT_ONCE = 4  # trials drawn before any is scored; fixed, so that a cluster finds what one machine would
 
@@ -29,7 +29,7 @@ def _with(settings: Settings, values: dict[str, str]) -> Settings:
 
 
 def _tried(labelled: Labelled, classes: int, settings: Settings, folds: np.ndarray, values: dict[str, str]) -> float:
-    scored = protocols.out_of_fold(labelled, classes, _with(settings, values), folds).scored()
+    scored = cross_validation.out_of_fold(labelled, classes, _with(settings, values), folds).scored()
     return balanced_accuracy(scored.y, scored.proba.argmax(1))
 
 
@@ -58,9 +58,11 @@ def tune(
         for value in values:
             _with(settings, {key: value})
     study = load_study(manifest, settings, out, project)
-    is_final = protocols.by_infant(study, 4, settings.seed) == 0
+    is_final = cross_validation.by_infant(study, 4, settings.seed) == 0
     choosing = study.labelled[~is_final]
-    inner = protocols.grouped_folds(choosing, study.never_test[~is_final] & (not study.has_split), folds, settings.seed)
+    inner = cross_validation.grouped_folds(
+        choosing, study.never_test[~is_final] & (not study.has_split), folds, settings.seed
+    )
     work = functools.partial(_tried, choosing, len(study.classes), settings, inner)
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -82,8 +84,8 @@ def tune(
             say(f"Trial {trial.number + 1} of {trials}: {reached:.3f} with {trial.params}")
 
     best = _with(settings, search.best_params)
-    final = protocols.out_of_fold(
-        study.labelled, len(study.classes), best, np.where(is_final, 0, protocols.ALWAYS_TRAINED)
+    final = cross_validation.out_of_fold(
+        study.labelled, len(study.classes), best, np.where(is_final, 0, cross_validation.ALWAYS_TRAINED)
     )
     result = {
         "best": search.best_params,

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from cryloop_platform.audio import RATE
+from cryloop_platform.io.audio import RATE
 
 COEFFICIENTS = 13
 _WINDOW, _HOP, _BINS, _BANDS = 480, 160, 1024, 32

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torchaudio import functional, transforms
 
-from cryloop_platform.audio import RATE
+from cryloop_platform.io.audio import RATE
 
 _RANGE_DB = 80
 _POINTS, _ROWS, _HOP = 2048, 64, 512

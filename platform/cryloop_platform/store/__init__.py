@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from cryloop_platform.errors import UserError, unknown
+from cryloop_platform.io.tables import folded
 from cryloop_platform.store.records import Answer, Label, Region, Subject, Task
 from cryloop_platform.store.schema import MIGRATIONS
-from cryloop_platform.tables import folded
 
 
 def _regions(text: str | None) -> tuple[Region, ...] | None:

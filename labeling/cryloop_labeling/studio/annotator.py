@@ -1,0 +1,201 @@
+"""Label Studio as an annotator. The store is the truth: whatever is missing there is made again."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from cryloop_labeling.consensus import answered_by_records
+from cryloop_labeling.studio import label_config
+from cryloop_labeling.studio.client import MODEL_VERSION, Client
+from cryloop_labeling.studio.excerpts import excerpts
+from cryloop_labeling.studio.recovery import adopt_orphans, birthmark
+from cryloop_labeling.studio.task_cache import Mirror
+from cryloop_platform.config.settings import Settings
+from cryloop_platform.io import audio
+from cryloop_platform.store import Store
+from cryloop_platform.store.records import Answer, Task
+
+_QUEUES = {"main": "Queue", "adjudication": "Adjudication"}
+_IMPORT_AT_ONCE = 25
+_LAST = 10**6  # tasks are served lowest score first
+
+
+class Studio:
+    def __init__(self, client: Client, store: Store, settings: Settings, title: str) -> None:
+        self.client, self.store, self.settings, self.title = client, store, settings, title
+        self._configs: dict[int, str] = {}
+        self._mirrors: dict[int, Mirror] = {}
+
+    def _marker(self, queue: str) -> str:
+        """Projects are found by this, since ids are reused and a reply with a new id may be lost."""
+        return f"Kept by cryloop; leave this line as it is. [{self.store.fact('id')} {queue}]"
+
+    def projects(self) -> dict[str, dict[str, Any]]:
+        """Those that exist, by queue, with their counts of tasks and answers."""
+        with self.client.explained():
+            found = self.client.projects()
+        return {
+            queue: project
+            for project in found
+            for queue in _QUEUES
+            if self._marker(queue) in (project["description"] or "")
+        }
+
+    def _remote(self, project: int, count: int) -> list[dict[str, Any]]:
+        return self._mirrors.setdefault(project, Mirror(self.client, project)).tasks(count)
+
+    def pull(self) -> list[Answer]:
+        with self.client.explained():
+            queues = {name: self._remote(found["id"], found["task_number"]) for name, found in self.projects().items()}
+            emails = self._emails()
+        adopt_orphans(self.store, queues)
+        tasks, class_ids = {task.key: task for task in self.store.tasks()}, self.store.class_ids()
+        return [
+            self._answer(task, annotation, emails, class_ids)
+            for found in itertools.chain(*queues.values())
+            if (task := tasks.get(found["data"].get("task")))
+            for annotation in found["annotations"]
+        ]
+
+    def _emails(self) -> dict[str, str]:
+        """Remembered, because Label Studio no longer lists someone who was removed."""
+        name = f"emails at {self.settings.studio.url or 'home'}"
+        known = self.store.fact(name, {})
+        if (emails := known | {str(user): email for user, email in self.client.emails().items()}) != known:
+            self.store.set_fact(name, emails)
+        return emails
+
+    def _answer(
+        self, task: Task, annotation: Mapping[str, Any], emails: Mapping[str, str], class_ids: Mapping[str, int]
+    ) -> Answer:
+        author = annotation["completed_by"]
+        author = author["id"] if isinstance(author, dict) else author
+        annotator, editor = (
+            emails.get(str(user), f"user {user}") for user in (author, annotation.get("updated_by") or author)
+        )
+        verdict, class_id, regions = label_config.read_result(
+            annotation["result"] or [], task, self.settings.level, class_ids
+        )
+        if annotation["was_cancelled"]:
+            verdict, class_id, regions = "skip", None, None
+        elif annotation.get("parent_prediction") and annotation["lead_time"] is None:
+            verdict, class_id, regions = "invalid", None, None  # a proposal copied in bulk, which nobody heard
+        origin = f"{annotation['id']} {annotation['created_at']}"
+        was_proposed = bool(task.proposal)
+        return Answer(
+            task.key,
+            origin,
+            annotator,
+            verdict,
+            class_id,
+            regions,
+            was_proposed,
+            editor,
+            annotation["lead_time"],
+            annotation["updated_at"],
+        )
+
+    def push(self, lacking: Mapping[Task, int]) -> None:
+        with self.client.explained():
+            projects = self.projects()
+            unwanted = self.store.fact("tasks_to_delete", [])
+            for queue in _QUEUES:
+                wanted = {
+                    task: n
+                    for task, n in lacking.items()
+                    if (task.purpose == "adjudication") == (queue == "adjudication")
+                }
+                if wanted or queue in projects or queue == "main":
+                    self._reconcile(
+                        self._project(queue, projects), projects.get(queue, {}).get("task_number", 0), wanted, unwanted
+                    )
+            if unwanted:
+                self.store.set_fact(
+                    "tasks_to_delete", [key for key in self.store.fact("tasks_to_delete") if key not in unwanted]
+                )
+
+    def _project(self, queue: str, projects: Mapping[str, Mapping[str, Any]]) -> int:
+        if queue in projects:
+            return projects[queue]["id"]
+        title = f"{_QUEUES[queue]}: {self.title}"
+        config = self._config(with_context=False)
+        project = self.client.create_project(title, self._marker(queue), config, self.settings.level == "region")
+        self._configs[project] = config
+        return project
+
+    def _config(self, with_context: bool) -> str:
+        return label_config.labelling_config(self.settings, self.store.classes(), with_context)
+
+    def _show(self, project: int, with_context: bool) -> None:
+        if self._configs.get(project) != (config := self._config(with_context)):
+            self.client.update_config(project, config)
+            self._configs[project] = config
+
+    def _has_short_clips(self) -> bool:
+        query = "SELECT 1 FROM clips JOIN recordings r ON r.id = recording WHERE stop - start < min(?, samples) LIMIT 1"
+        return self.settings.level == "clip" and bool(
+            self.store.value(query, self.settings.studio.context_s * audio.RATE)
+        )
+
+    def _without_twins(self, tasks: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        """By key. An import that was given up on may still go through after it was sent again."""
+        kept: dict[str, dict[str, Any]] = {}
+        for task in sorted(tasks, key=lambda task: not task["annotations"]):
+            key = task["data"].get("task")
+            if key and kept.setdefault(key, task) is not task and not task["annotations"]:
+                self.client.delete_task(task["id"])
+        return kept
+
+    def _reconcile(self, project: int, size: int, lacking: Mapping[Task, int], unwanted: Sequence[str]) -> None:
+        remote = self._without_twins(self._remote(project, size))
+        if unwanted:
+            for key in remote.keys() & set(unwanted):
+                self.client.delete_task(remote[key]["id"])
+            self.client.delete_uploads(project, unwanted)
+        for key in (remote.keys() & answered_by_records(self.store.tasks(), self.store.imported())) - set(unwanted):
+            if not remote[key]["annotations"] and key not in {task.key for task in lacking}:
+                self.client.delete_task(remote[key]["id"])
+        self._show(project, self._has_short_clips())
+        pulled = {(answer.task, answer.origin) for answer in self.store.answers()}
+        for task, count in lacking.items():
+            if found := remote.get(task.key):
+                # An answer that came in since the last pull is one of those lacking.
+                seen = sum(
+                    not a["was_cancelled"] and (task.key, f"{a['id']} {a['created_at']}") in pulled
+                    for a in found["annotations"]
+                )
+                if found["overlap"] < seen + count:
+                    self.client.reopen(found["id"], seen + count)
+        missing = [task for task in lacking if task.key not in remote]
+        for first in range(0, len(missing), _IMPORT_AT_ONCE):
+            tasks = missing[first : first + _IMPORT_AT_ONCE]
+            for task, task_id in zip(
+                tasks, self.client.import_tasks(project, self._payloads(project, tasks, first)), strict=True
+            ):
+                if lacking[task] > 1:
+                    self.client.reopen(task_id, lacking[task])  # an import ignores the overlap that it is given
+
+    def _payloads(self, project: int, tasks: Sequence[Task], first: int) -> list[dict[str, Any]]:
+        """A task shows its sound under an opaque name, or a study id. Its score is only its place in the queue."""
+        context_s = self.settings.studio.context_s
+        files = {name: sound for task in tasks for name, sound in excerpts(self.store, task, context_s).items()}
+        self._show(project, with_context=False)  # Label Studio takes no upload while its page has two players
+        addresses = self.client.upload(project, files) if files else {}
+        self._show(project, self._has_short_clips())
+        payloads = []
+        for place, task in enumerate(tasks, first):
+            data = {"task": task.key}
+            if task.subject.recording:
+                data["audio"] = addresses[f"{task.key}.wav"]
+                data["context"] = addresses.get(f"{task.key}-context.wav", data["audio"])
+            else:
+                data["study_id"] = self.store.value("SELECT name FROM infants WHERE id = ?", task.subject.infant)
+            score = task.round + place / 10**5 + _LAST * (task.purpose == "reserve")
+            order = {
+                "model_version": MODEL_VERSION,
+                "score": score,
+                "result": label_config.proposed_result(task, self.store.classes()),
+            }
+            meta = birthmark(self.store, task.key, task.subject)
+            payloads.append({"data": data, "meta": meta, "predictions": [order]})
+        return payloads

@@ -1,0 +1,45 @@
+"""Tasks that Label Studio has and the store lacks, as after restoring a backup from before they were queued."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cryloop_platform.data.windowing import subject_key
+from cryloop_platform.io.tables import folded
+from cryloop_platform.store import Store
+from cryloop_platform.store.records import Purpose, Subject, Task
+
+
+def _split(store: Store, subject: Subject) -> str:
+    return store.value("SELECT split FROM infants WHERE id = ?", subject.infant)
+
+
+def birthmark(store: Store, task: str, subject: Subject) -> dict[str, str]:
+    """Says nothing to an annotator, and leads back to the clip. An infant's task shows its study id anyway."""
+    seal = {"seal": store.digest(f"{task} {_split(store, subject)}")}
+    return seal | {"clip": str(subject_key(subject))} if subject.recording else seal
+
+
+def _subject(store: Store, found: Mapping[str, Any]) -> Subject | None:
+    if study_id := found["data"].get("study_id"):
+        rows = store.rows("SELECT id FROM infants WHERE folded = ?", folded(str(study_id)))
+    else:
+        query = "SELECT infant, hash, start, stop FROM clips JOIN recordings r ON r.id = recording WHERE key = ?"
+        rows = store.rows(query, str((found.get("meta") or {}).get("clip")))
+    return Subject(*rows[0]) if rows else None
+
+
+def adopt_orphans(store: Store, queues: Mapping[str, list[dict[str, Any]]]) -> None:
+    """One whose recording is not in the project, yet or any more, is left alone."""
+    known, adopted = {key for (key,) in store.rows("SELECT key FROM tasks")}, []
+    for queue, tasks in queues.items():
+        for found in tasks:
+            key = found["data"].get("task")
+            if isinstance(key, str) and key not in known and (subject := _subject(store, found)):
+                split = _split(store, subject)
+                # An infant who is ingested again may draw another split, and a model's pick must never be a test label.
+                if split == "test" and found.get("meta") != birthmark(store, key, subject):
+                    continue
+                purpose: Purpose = "adjudication" if queue == "adjudication" else "test" if split == "test" else "train"
+                adopted.append(Task(subject, purpose, 0, found["overlap"], key=key))
+    if adopted:
+        store.save_tasks(adopted)

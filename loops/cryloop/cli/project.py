@@ -1,0 +1,154 @@
+"""Commands that make a project and run its loop."""
+
+import contextlib
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cryloop.cli.options import HERE, Commands, Common, InfantFrom, Infants, LabelFrom, Only, Ray, listed
+from cryloop.report import messages
+from cryloop.report.messages import many
+from cryloop_platform.errors import UserError
+
+app = Commands()
+Classes = Annotated[str | None, typer.Option(metavar="A,B", help="The answers that annotators choose from.")]
+Level = Annotated[str | None, typer.Option(metavar="clip|infant|region", help="What one answer labels. Default: clip.")]
+SourcePath = Annotated[Path | None, typer.Argument(metavar="[SOURCE]", help="A manifest, or a folder of audio.")]
+
+
+@app.command()
+def demo(
+    common: Common, place: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: cryloop-demo.")] = None
+) -> None:
+    """Run the whole loop on synthetic cries, with a simulated annotator."""
+    from cryloop.demo.run import SYNTHETIC, demo
+
+    result = demo(place or (Path("cryloop-demo") if common.folder == HERE else common.folder), *common.layers)
+    own = "cryloop run YOUR_RECORDINGS --classes cry,not_cry --infant-from folder -p my-project"
+    common.show(
+        result,
+        f"\n{SYNTHETIC}\nLearning curve: {result['picture']}\nReport: {result['report']}\n"
+        f"\nOn your own recordings:\n  {own}",
+    )
+
+
+@app.command()
+def run(
+    common: Common,
+    source: SourcePath = None,
+    classes: Classes = None,
+    level: Level = None,
+    infant_from: InfantFrom = None,
+    label_from: LabelFrom = None,
+    share: Annotated[
+        str | None, typer.Option(metavar="HOST[:PORT]", help="Also serve the team under this name, over HTTPS.")
+    ] = None,
+) -> None:
+    """The main job: ingest, start Label Studio, and run rounds as answers arrive."""
+    from cryloop.project import Project
+    from cryloop.workspace.ingest import Source
+    from cryloop_platform.io.tables import folded
+
+    if not Project.exists(common.folder):
+        if not source:
+            raise UserError(
+                f"There is no project in {common.folder.absolute()}. Start one: cryloop run SOURCE --classes A,B"
+            )
+        Source(source, infant_from, label_from).rows()
+        Project.init(common.folder, listed(classes) or None, level, *common.layers)
+    project = common.project()
+    has_other_classes = {folded(name) for name in listed(classes)} - project.store.class_ids().keys()
+    if has_other_classes or level not in (None, project.settings.level):
+        raise UserError(
+            f"This project is of the {project.settings.level} level, with the classes "
+            f"{', '.join(project.classes)}. See `cryloop classes`, or name another folder with -p."
+        )
+    with contextlib.suppress(KeyboardInterrupt):
+        project.run(
+            source,
+            infant_from=infant_from,
+            label_from=label_from,
+            share=share,
+            on_ready=lambda ready: common.show(ready, messages.ready),
+        )
+    typer.echo("Stopped. `cryloop run` resumes.", err=True)
+
+
+@app.command()
+def init(common: Common, classes: Classes = None, level: Level = None) -> None:
+    """Make a project, with a commented cryloop.yaml."""
+    from cryloop.project import Project
+
+    project = Project.init(common.folder, listed(classes) or None, level, *common.layers)
+    result = {"project": str(project.folder), "classes": project.classes, "level": project.settings.level}
+    common.show(
+        result, f"Made a project in {project.folder}. Its settings are in cryloop.yaml. Next: cryloop ingest SOURCE"
+    )
+
+
+@app.command()
+def ingest(
+    common: Common,
+    source: SourcePath = None,
+    infant_from: InfantFrom = None,
+    label_from: LabelFrom = None,
+    split: Annotated[str | None, typer.Option(metavar="train|test", help="Put all these infants in one split.")] = None,
+    infants: Infants = None,
+    annotations: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Annotation files, if not beside the audio.")
+    ] = None,
+    only: Only = None,
+) -> None:
+    """Add recordings and labels. Running it again adds only what is new."""
+    project = common.project()
+    result = project.ingest(
+        source,
+        infant_from=infant_from,
+        label_from=label_from,
+        split=split,
+        infants=infants,
+        annotations=annotations,
+        only=listed(only),
+    )
+    common.show(result, messages.ingested)
+
+
+@app.command()
+def embed(common: Common, ray: Ray = None) -> None:
+    """Embed the clips that are not yet in the cache."""
+    result = common.project().embed(ray)
+    common.show(result, f"Embedded {many(result['embedded'], 'clip')}; {result['cached']:,} were cached.")
+
+
+@app.command("round")
+def one_round(common: Common) -> None:
+    """Run one round: pull answers, train, select and queue."""
+    record = common.project().round()
+    common.show(record or {"round": None}, messages.round_done(record))
+
+
+@app.command()
+def train(
+    common: Common,
+    self_train: Annotated[int, typer.Option(min=0, max=100, help="Rounds in which each model teaches the next.")] = 1,
+) -> None:
+    """Train on the labels so far, with no annotator or server."""
+    common.show(common.project().train(self_train), messages.trained)
+
+
+@app.command()
+def status(common: Common) -> None:
+    """Show where the project stands, and what to do next."""
+    common.show(common.project().status(), messages.status)
+
+
+@app.command()
+def presets(common: Common) -> None:
+    """List the presets that come with cryloop."""
+    from cryloop_platform.config.loading import PRESETS, preset_names
+
+    about = {
+        name: (PRESETS / f"{name}.yaml").read_text("utf-8").splitlines()[0].lstrip("# ") for name in preset_names()
+    }
+    common.show(about, "\n".join(f"{name:28}{line}" for name, line in about.items()))

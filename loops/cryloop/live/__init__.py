@@ -1,0 +1,1 @@
+"""`cryloop run`: the loop that follows the annotators."""

@@ -1,0 +1,1 @@
+"""Everything behind the one `Model` protocol."""

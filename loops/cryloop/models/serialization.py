@@ -1,0 +1,93 @@
+"""A model as a folder: arrays in safetensors and settings in JSON, so that loading one never runs code."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from cryloop_platform.config.settings import Settings
+from cryloop_platform.embedding.cached import resolved
+from cryloop_platform.errors import UserError
+from cryloop_platform.system.precision import machine
+from cryloop_platform.system.progress import say_once
+
+if TYPE_CHECKING:
+    from cryloop.models.registry import Model
+
+FORMAT = 1
+POOL = "pool.safetensors"
+_KEPT = {"level", "seed", "clips", "encoder", "model", "training", "pseudo"}
+
+
+class UnreadableModel(UserError):
+    pass
+
+
+def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
+    # Written by us, so that a full disk is an OSError like any other.
+    path.write_bytes(save({name: np.array(value, order="C") for name, value in arrays.items()}))
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        return load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise UnreadableModel(f"Cannot read {path}: {error}. `cryloop train` makes a new model.") from error
+
+
+def pool_guesses(folder: Path) -> dict[str, np.ndarray] | None:
+    """A round's `keys`, `guess`, `pseudo`, and `place` on the map of the pool; None if they are lost."""
+    try:
+        return read_arrays(folder / POOL)
+    except UnreadableModel:
+        return None
+
+
+def save_model(folder: Path, model: "Model", settings: Settings, classes: list[str], **facts: Any) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    write_arrays(folder / "weights.safetensors", model.state())
+    settings = settings.model_copy(update={"encoder": resolved(settings.encoder)})
+    write_description(
+        folder,
+        {"format": FORMAT, "classes": classes, "settings": settings.model_dump(mode="json", include=_KEPT), **facts},
+    )
+
+
+def write_description(folder: Path, description: dict[str, Any]) -> None:
+    (folder / "model.json").write_text(json.dumps(description, indent=2))
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    try:
+        description = json.loads((folder / "model.json").read_text())
+        is_newer = description["format"] > FORMAT
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UnreadableModel(
+            f"{folder} is no cryloop model. `cryloop export model --out FOLDER` makes one."
+        ) from error
+    if is_newer:
+        raise UserError(f"{folder} was written by a newer cryloop. Upgrade cryloop to use it.")
+    return description
+
+
+def settings_of(folder: Path) -> Settings:
+    """An exported model carries its encoder, or its network's architecture, in the folder `pretrained`."""
+    settings = Settings.model_validate(read_description(folder)["settings"])
+    if (own := folder.absolute() / "pretrained").is_dir():
+        settings.encoder.name = settings.model.checkpoint = str(own)
+    uses_encoder = settings.model.kind == "head" or settings.level == "region"
+    if uses_encoder and settings.encoder.precision == "bfloat16" and not machine().has_bfloat16:
+        say_once("The model was fitted on bfloat16 vectors. This machine lacks bfloat16, and gives it float32 ones.")
+        settings.encoder.precision = "float32"
+    return settings
+
+
+def load_model(folder: Path) -> "Model":
+    from cryloop.models.registry import make_model
+
+    model = make_model(settings_of(folder), len(read_description(folder)["classes"]))
+    model.load_state(read_arrays(folder / "weights.safetensors"))
+    return model

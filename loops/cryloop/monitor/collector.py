@@ -1,0 +1,51 @@
+"""`monitor --collect`: windows that the detector is unsure of join a project's pool."""
+
+import math
+import secrets
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+
+from cryloop.workspace.core import Workspace
+from cryloop.workspace.ingest import Source, ingest
+from cryloop_platform.errors import UserError
+from cryloop_platform.io.audio import write_wav
+from cryloop_platform.io.tables import folded, write_table
+from cryloop_platform.system.files import private_folder, replacing
+from cryloop_platform.system.progress import say
+
+UNSURE = (0.15, 0.85)
+AT_MOST_EVERY_S = 30.0
+
+
+class Collector:
+    def __init__(self, workspace: Workspace, infant: str) -> None:
+        store = workspace.store
+        if store.value("SELECT split FROM infants WHERE folded = ?", folded(infant)) == "test":
+            raise UserError(
+                f"{infant} is a test infant, whose clips may not be chosen by a model. Name a training infant."
+            )
+        if store.value("SELECT 1 FROM forgotten WHERE digest = ?", store.digest(infant)):
+            raise UserError(f"{infant} was forgotten, so nothing may be collected.")
+        self.workspace, self.infant, self.kept_at = workspace, infant, -math.inf
+        self.worker = ThreadPoolExecutor(1)  # the store may be busy, and listening cannot wait
+
+    def __call__(self, wave: np.ndarray, probability: float) -> None:
+        if UNSURE[0] < probability < UNSURE[1] and time.monotonic() - self.kept_at >= AT_MOST_EVERY_S:
+            self.kept_at = time.monotonic()
+            self.worker.submit(self._keep, wave).add_done_callback(_report)
+
+    def _keep(self, wave: np.ndarray) -> None:
+        folder = private_folder(self.workspace.folder / "collected")
+        with replacing(path := folder / f"{secrets.token_hex(8)}.wav") as partial:
+            write_wav(str(partial), wave)
+        write_table(folder / "monitor.csv", ("path", "infant", "split"), [(path.name, self.infant, "train")])
+        if not ingest(self.workspace.twin(), Source(folder / "monitor.csv"))["added"]:
+            path.unlink()
+        (folder / "monitor.csv").unlink()
+
+
+def _report(done: Future[None]) -> None:
+    if error := done.exception():
+        say(f"A window was not collected: {error}")

@@ -1,0 +1,85 @@
+"""The report: one HTML file that needs nothing else."""
+
+import base64
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from cryloop.report import charts
+from cryloop.report.messages import NOT_A_DEVICE
+from cryloop.report.status import status
+from cryloop.report.summary import progress_of
+from cryloop.workspace.core import Workspace
+from cryloop_labeling.consensus import settle
+from cryloop_labeling.quality import team_report
+from cryloop_platform.errors import UserError
+from cryloop_platform.system.files import check_output, replacing
+
+
+def _write(out: Path, **content: Any) -> None:
+    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
+    pages.filters["png"] = lambda picture: f"data:image/png;base64,{base64.b64encode(picture).decode()}"
+    pages.filters["figure"] = lambda value, form=".3f": "\N{EN DASH}" if value is None else format(value, form)
+    with replacing(out) as partial:
+        page = pages.get_template("report.html").render(
+            today=f"{datetime.now(UTC):%Y-%m-%d}", notice=NOT_A_DEVICE, **content
+        )
+        partial.touch(0o600)
+        partial.write_text(page, "utf-8")
+
+
+def _curves(summary: Mapping[str, Any]) -> bytes:
+    return charts.paired_curves(summary, summary.get("title") or f"Simulated rounds, mean of {summary['seeds']} seeds")
+
+
+def project_report(workspace: Workspace, out: Path, simulation: Path | None) -> dict[str, Any]:
+    check_output(out, rb"(?i)<!doctype html>")
+    simulated: dict[str, Any] = {}
+    if simulation:
+        if not (simulation / "simulation.json").is_file():
+            raise UserError(f"{simulation} holds no simulation. `cryloop simulate MANIFEST --out FOLDER` makes one.")
+        summary = json.loads((simulation / "simulation.json").read_text())
+        simulated = {"simulation": summary, "curves": _curves(summary)}
+    with workspace.alone("report"):
+        progress, state = progress_of(workspace), status(workspace)
+    team = team_report(workspace.store, settle(workspace.store))
+    score = next((record["score"] for record in progress.rounds[::-1] if record["score"]), None)
+    _write(
+        out,
+        title=workspace.folder.name,
+        note=workspace.store.fact("note"),
+        progress=progress,
+        status=state,
+        score=score,
+        team=team,
+        **simulated,
+    )
+    return {"report": str(out), **progress.figures, "score": score, "advice": state["advice"]}
+
+
+def simulation_report(summary: Mapping[str, Any], out: Path) -> dict[str, bytes]:
+    (out / "curves.png").write_bytes(curves := _curves(summary))
+    _write(out / "report.html", title="Simulation", simulation=summary, curves=curves)
+    return {"curves": curves}
+
+
+def evaluation_pictures(result: Mapping[str, Any], out: Path) -> dict[str, bytes]:
+    pictures: dict[str, bytes] = {}
+    shown = {}
+    for preset, by_protocol in result["presets"].items():
+        for protocol, score in by_protocol.items():
+            if score["balanced_accuracy"] is not None:
+                shown[f"{preset}, by segment (inflated)" if score["inflated"] else preset] = score
+                pictures |= {
+                    f"{chart.__name__}-{preset}-{protocol}": chart(score)
+                    for chart in (charts.confusion, charts.roc, charts.calibration)
+                }
+    if shown:
+        pictures["scores"] = charts.comparison(shown)
+    for name, picture in pictures.items():
+        (out / f"{name}.png").write_bytes(picture)
+    return pictures

@@ -1,0 +1,62 @@
+"""Where a project stands. It loads no model and no heavy library."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from cryloop.rounds.stopping import advice
+from cryloop.workspace.core import Workspace
+from cryloop_labeling.consensus import settle
+from cryloop_labeling.quality import expert_minutes
+from cryloop_platform.io.audio import RATE
+
+
+def status(workspace: Workspace) -> dict[str, Any]:
+    store, classes = workspace.store, workspace.classes
+    settled = settle(store)
+    labelled, rounds = workspace.labelled(settled), store.rounds()
+    corpus = labelled.corpus
+    counts = labelled.counts(len(classes)).tolist()
+    if workspace.settings.level == "region":
+        regions = Counter(
+            region.class_id
+            for labels in labelled.reviews.values()
+            for label in labels
+            for region in label.regions or ()
+        )
+        counts = [regions[class_id] for class_id in range(len(classes))]
+    result = {
+        "level": workspace.settings.level,
+        "recordings": len(np.unique(corpus.clips["recording"])),
+        "clips": len(corpus),
+        "infants": len(np.unique(corpus.infants)),
+        "test_infants": len(np.unique(corpus.infants[corpus.is_test])),
+        "excluded_infants": store.value("SELECT count(DISTINCT infant) FROM recordings")
+        - len(np.unique(corpus.infants)),
+        "hours": float((corpus.clips["stop"] - corpus.clips["start"]).sum() / RATE / 3600),
+        "labels": dict(zip(classes, counts, strict=True)),
+        "test_labels": int(labelled[corpus.is_test].counts(len(classes)).sum()),
+        "pool": int(((labelled.y < 0) & ~corpus.is_test).sum()),
+        "queued": len(settled.untouched("train", "test", "gold", "reserve")),
+        "disputed": len(settled.disputed),
+        "deleted_in_label_studio": store.value("SELECT count(*) FROM deletions"),
+        "invalid_answers": sum(
+            answer.verdict == "invalid" for said in settled.answers.values() for answer in said.values()
+        ),
+        "expert_minutes": expert_minutes(store.answers()),
+        "rounds": len(rounds),
+        "score": rounds[-1]["score"] if rounds else None,
+        "advice": advice(rounds),
+    }
+    return result | {"next": _next_step(result)}
+
+
+def _next_step(status: dict[str, Any]) -> str:
+    if not status["clips"]:
+        return "Add recordings with `cryloop ingest SOURCE`."
+    if status["advice"]["stop"] or (status["rounds"] and not status["pool"]):
+        return "Read `cryloop report`, and take the model with `cryloop export model --out FOLDER`."
+    if not status["rounds"] and sum(count > 0 for count in status["labels"].values()) > 1:
+        return "Train on the labels so far with `cryloop train`, or collect more with `cryloop run`."
+    return "Label the queue while `cryloop run` is going." if status["queued"] else "Start the loop with `cryloop run`."

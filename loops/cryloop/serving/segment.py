@@ -1,0 +1,120 @@
+"""`segment`: the cry units of whole recordings, by a trained frame classifier or, with no labels, by loudness."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cryloop.models.serialization import load_model, read_description
+from cryloop.workspace.core import Workspace
+from cryloop.workspace.export_labels import check_destination, write_annotations, write_spans
+from cryloop_platform.config.settings import ClipSettings
+from cryloop_platform.data.corpus import Sounds
+from cryloop_platform.data.windowing import clips_of_file
+from cryloop_platform.errors import UserError
+from cryloop_platform.evaluation import frames as framing
+from cryloop_platform.ingest.sources import listed_audio
+from cryloop_platform.io import audio
+from cryloop_platform.io.annotations.marks import Mark
+from cryloop_platform.io.tables import write_table
+from cryloop_platform.system.progress import track
+
+_AT_ONCE = 32
+Tagging = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
+
+
+def _marks(path: Path, tag: Tagging, classes: list[str], clips: ClipSettings) -> tuple[list[Mark], float]:
+    """Windows lie end to end, and a unit that spans their edge stays one. Also returns the recording's length."""
+    windows = clips_of_file(path, clips.model_copy(update={"hop_s": clips.window_s}))
+    pieces = []
+    stop = 0
+    while chunk := list(itertools.islice(windows, _AT_ONCE)):
+        for ((_, stop), _), found in zip(chunk, tag([wave for _, wave in chunk]), strict=True):
+            pieces.append((stop, found.astype(np.int16)))
+    frames = np.full(stop // framing.FRAME, len(classes), np.int16)
+    for end, found in pieces:
+        frames[end // framing.FRAME - len(found) : end // framing.FRAME] = found
+    regions = framing.regions_of(frames, 0, len(classes))
+    return [Mark(start / audio.RATE, end / audio.RATE, classes[c]) for start, end, c in regions], stop / audio.RATE
+
+
+def _tagger(model: Path | None) -> tuple[Tagging, list[str], ClipSettings]:
+    if model is None:
+        return (
+            lambda waves: [np.where(framing.loud_units(framing.levels_db(wave)), 0, 1) for wave in waves],
+            ["cry"],
+            ClipSettings(window_s=10),
+        )
+    description = read_description(model)
+    if description["settings"]["level"] != "region":
+        raise UserError(f"{model} labels whole clips. `cryloop predict` runs it.")
+    loaded: Any = load_model(model)
+    return (
+        lambda waves: loaded.frame_classes(Sounds(waves)),
+        description["classes"],
+        ClipSettings(**description["settings"]["clips"]),
+    )
+
+
+def segment(
+    source: Path | None, out: Path, format: str = "csv", model: Path | None = None, workspace: Workspace | None = None
+) -> dict[str, Any]:
+    """With no `source`, the project's recordings. A region project with labels trains its classifier first."""
+    check_destination(out, format)
+    if not source and not workspace:
+        raise UserError("Name a file or a folder to segment, or a project with -p.")
+    score = None
+    if workspace and not model and workspace.settings.level == "region":
+        model, score = _trained(workspace)
+    tag, classes, clips = _tagger(model)
+    corpus = workspace.corpus() if workspace and not source else None
+    own = (
+        {}
+        if corpus is None
+        else {(r := corpus.recordings[n]).checked_path(): r for n in np.unique(corpus.clips["recording"]).tolist()}
+    )
+    listed, skipped = listed_audio(source) if source else ([(path, "") for path in own], [])
+    found, failures = [], [vars(row) for row in skipped]
+    for path, _ in track(listed, "Segmenting", len(listed)):
+        try:
+            marks, duration_s = _marks(path, tag, classes, clips)
+            found.append((path, duration_s, marks))
+        except audio.UnreadableAudio as error:
+            failures.append({"path": str(path), "reason": error.reason})
+    if format != "csv":
+        write_annotations(out, format, found)
+    elif workspace and own:
+        write_spans(workspace, out, {own[path]: marks for path, _, marks in found})
+    else:
+        write_table(
+            out, ("path", "start", "end", "label"), ((str(path), *mark) for path, _, marks in found for mark in marks)
+        )
+    if workspace:
+        workspace.note_export(out)
+    units = sum(len(marks) for *_, marks in found)
+    return {
+        "out": str(out),
+        "recordings": len(found),
+        "units": units,
+        "is_learned": model is not None,
+        "score": score,
+        "skipped": failures,
+    }
+
+
+def _trained(workspace: Workspace) -> tuple[Path | None, dict[str, Any] | None]:
+    """The latest round's model if it has seen every label, else a new one; none if nothing is marked yet."""
+    from cryloop.rounds.runner import news, train
+
+    labelled = workspace.labelled()
+    training = {
+        labelled.corpus.recording(row).hash for row in np.flatnonzero(~labelled.corpus.is_test & (labelled.y >= 0))
+    }
+    if not any(label.regions for content in training for label in labelled.reviews[content]):
+        return None, None
+    rounds = workspace.store.rounds()
+    is_fresh = rounds and rounds[-1]["news"] == news(workspace) and workspace.round_folder(rounds[-1]).is_dir()
+    record = rounds[-1] if is_fresh else train(workspace, 1)
+    return workspace.round_folder(record), record["score"]

@@ -1,0 +1,108 @@
+"""Who is tested in which fold, and predictions for each from a model that was trained on the rest."""
+
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cryloop.rounds.core import Loop
+from cryloop.rounds.history import probabilities
+from cryloop.studies.study import Study
+from cryloop_platform.config.settings import Settings
+from cryloop_platform.data.labelled import Labelled
+from cryloop_platform.errors import UserError, unknown
+from cryloop_platform.evaluation.classification import Scored, by_unit
+from cryloop_platform.evaluation.folds import infant_folds
+from cryloop_platform.io.tables import folded
+
+ALWAYS_TRAINED = -1
+
+
+def column(study: Study, name: str) -> np.ndarray:
+    values = np.array([row.get(folded(name), "") for row in study.metadata])
+    if not (values != "").any():
+        raise unknown("column", name, sorted({name for row in study.metadata for name in row}))
+    return values
+
+
+def by_infant(study: Study, count: int, seed: int) -> np.ndarray:
+    """The manifest's own split as a single fold, or else folds of whole infants."""
+    if study.has_split:
+        return np.where(study.labelled.corpus.is_test, 0, ALWAYS_TRAINED)
+    return grouped_folds(study.labelled, study.never_test, count, seed)
+
+
+def grouped_folds(labelled: Labelled, never_test: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """An infant's unlabelled clips go with its labelled ones, or they would teach the model tested on it."""
+    tested = (labelled.y >= 0) & ~never_test
+    # Numbered by first clip, which does not depend on the order of the manifest's rows.
+    _, first, infant = np.unique(labelled.corpus.infants, return_index=True, return_inverse=True)
+    fold_of = np.full(len(first), ALWAYS_TRAINED)
+    fold_of[infant[tested]] = infant_folds(labelled.y[tested], first[infant[tested]], count, seed)
+    return fold_of[infant]
+
+
+def by_segment(study: Study, count: int, seed: int) -> np.ndarray:
+    """The papers' protocol: clips are dealt out whoever made them, so the model has heard its test infants."""
+    y = study.labelled.y
+    folds = np.full(len(study.labelled), ALWAYS_TRAINED)
+    folds[y >= 0] = infant_folds(y[y >= 0], np.flatnonzero(y >= 0), count, seed)
+    return np.where(folds == 0, 0, ALWAYS_TRAINED) if study.has_split else folds
+
+
+def by_site(study: Study, name: str) -> np.ndarray:
+    """One fold for each value of a column."""
+    values = np.array([folded(value) for value in column(study, name)])
+    sites, folds = np.unique(values, return_inverse=True)
+    if np.count_nonzero(sites) < 2:
+        raise UserError(f"The column {name} has one value, so there is no other to hold out.")
+    return np.where((values == "") | study.never_test, ALWAYS_TRAINED, folds)
+
+
+@dataclass
+class OutOfFold:
+    labelled: Labelled
+    folds: np.ndarray
+    proba: np.ndarray  # NaN for rows that were not tested
+    training_s: float = 0
+    importances: list[dict[str, float]] = field(default_factory=list)
+
+    @property
+    def tested(self) -> np.ndarray:
+        return ~np.isnan(self.proba[:, 0])
+
+    def scored(self, rows: np.ndarray | bool = True, units: np.ndarray | None = None) -> Scored:
+        rows, own = self.tested & rows, self.labelled
+        return by_unit(
+            own.y[rows], self.proba[rows], own.corpus.infants[rows], (own.units if units is None else units)[rows]
+        )
+
+
+def out_of_fold(
+    labelled: Labelled,
+    classes: int,
+    settings: Settings,
+    folds: np.ndarray,
+    leaks: bool = False,
+    wanted: np.ndarray | None = None,
+) -> OutOfFold:
+    """Unless it `leaks` on purpose, an infant with a clip in the fold has none in training.
+
+    It predicts the labelled rows, or those that are `wanted`.
+    """
+    wanted = labelled.y >= 0 if wanted is None else wanted
+    result = OutOfFold(labelled, folds, np.full((len(labelled), classes), np.nan))
+    infants = labelled.corpus.infants
+    for fold in np.unique(folds[(folds != ALWAYS_TRAINED) & wanted]):
+        held = folds == fold
+        started, loop = time.monotonic(), Loop(settings, classes)
+        lesson = loop.learn(
+            labelled[~held if leaks else ~np.isin(infants, infants[held])], np.random.default_rng(settings.seed)
+        )
+        if not lesson.model:
+            raise UserError("A fold leaves fewer than two classes to train on. Each class needs several infants.")
+        result.training_s += time.monotonic() - started
+        result.proba[held & wanted] = probabilities(lesson.model, labelled.corpus[held & wanted])
+        if explain := getattr(getattr(lesson.model, "base", None), "importances", None):
+            result.importances.append(explain())
+    return result

@@ -1,0 +1,130 @@
+"""A project's folder: its settings, its store, and its clips with their labels."""
+
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from cryloop_labeling.consensus import Settled, settle
+from cryloop_platform.config.loading import commented_yaml, load_settings
+from cryloop_platform.config.settings import Settings
+from cryloop_platform.data.cohort import within_ranges
+from cryloop_platform.data.corpus import Corpus
+from cryloop_platform.data.labelled import Labelled, lay_labels
+from cryloop_platform.errors import UserError
+from cryloop_platform.io.tables import folded
+from cryloop_platform.store import Store
+from cryloop_platform.system.files import claim_folder, private_folder, replacing
+
+CONFIG, STORE = "cryloop.yaml", "cryloop.db"
+
+
+class Workspace:
+    def __init__(
+        self, folder: str | Path = ".", preset: str | Path | None = None, overrides: Iterable[str] = ()
+    ) -> None:
+        """Opens a project. `preset` and `overrides` (as key=value) hold for this object and are not saved."""
+        self.folder = Path(folder).absolute()
+        self._layers = (preset, tuple(overrides))
+        if not (self.folder / CONFIG).is_file():
+            raise UserError(f"There is no project in {self.folder}. Make one with `cryloop init`, or name one with -p.")
+        if not (self.folder / STORE).is_file():
+            raise UserError(f"{self.folder / STORE} is missing. Bring back a backup with `cryloop restore`.")
+        self.store = Store(self.folder / STORE)
+        self.cache = self.folder / "cache"
+        self.reload()
+
+    @classmethod
+    def create(cls, folder: str | Path, settings: Settings) -> Self:
+        folder = Path(folder)
+        if (folder / CONFIG).exists():
+            raise UserError(f"{folder} already holds a project.")
+        if len(settings.classes) < (1 if settings.level == "region" else 2):
+            raise UserError("A project needs its classes, two at least: --classes cry,not_cry.")
+        claim_folder(folder)
+        (folder / STORE).touch(0o600)
+        store = Store(folder / STORE)
+        if store.fact("id") is None:
+            with store.transaction():
+                for name, value in {
+                    "id": secrets.token_hex(6),
+                    "salt": secrets.token_hex(16),
+                    "level": settings.level,
+                }.items():
+                    store.set_fact(name, value)
+        store.db.close()
+        with replacing(folder / CONFIG) as partial:
+            partial.write_text(commented_yaml(settings), "utf-8")
+        return cls(folder)
+
+    def reload(self) -> None:
+        """Reads the settings again, and takes up classes that were added to them."""
+        settings = load_settings(self.folder / CONFIG, *self._layers)
+        if settings.level != (level := self.store.fact("level")):
+            raise UserError(
+                f"This project's level is {level}, for good. Make another, and chain them by `export labels`."
+            )
+        ids = self.store.class_ids()
+        named = {ids.get(folded(name)) for name in settings.classes}
+        if missing := [name for class_id, name in enumerate(self.store.classes()) if class_id not in named]:
+            raise UserError(
+                f"The class {missing[0]!r} left the settings. Put it back; `cryloop classes rename` renames one."
+            )
+        if None in named:
+            self.store.add_classes(settings.classes)
+        self.settings = settings
+
+    def twin(self) -> Self:
+        """The same project on a connection of its own, for another thread."""
+        return type(self)(self.folder, *self._layers)
+
+    @property
+    def classes(self) -> list[str]:
+        return self.store.classes()
+
+    def corpus(self) -> Corpus:
+        return within_ranges(Corpus.from_store(self.store, self.cache), self.store, self.settings.cohort)
+
+    def labelled(self, settled: Settled | None = None, corpus: Corpus | None = None) -> Labelled:
+        settled = settled or settle(self.store)
+        # Odds of 9 to 1 are those of an annotator about whom nothing is known, and count in full.
+        trust = {
+            subject: min(max(2 * confidence - 1, 0.05) / 0.8, 1) ** 2
+            for subject, confidence in settled.confidence.items()
+        }
+        return lay_labels(self.corpus() if corpus is None else corpus, settled.labels, trust)
+
+    def round_folder(self, record: dict[str, Any]) -> Path:
+        return private_folder(self.folder / "rounds") / f"{record['round']:04}"
+
+    def note_export(self, path: Path) -> None:
+        """Remembered so that `forget` can say where an infant's data went."""
+        with self.store.transaction():
+            self.store.set_fact("exports", sorted({*self.store.fact("exports", []), str(path.absolute())}))
+
+    @contextmanager
+    def alone(self, job: str, wait: bool = True) -> Iterator[None]:
+        """Keeps two commands from doing the same job on this project at once."""
+        from filelock import FileLock, Timeout
+
+        from cryloop_platform.system.progress import say
+
+        lock = FileLock(self.folder / f".{job}.lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            if not wait:
+                raise UserError(f"`cryloop {job}` is already going in this project.") from None
+            say(f"Waiting for another command's {job} to finish.")
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def note_export(folder: str | Path | None, path: Path) -> None:
+    """For commands that need no project: if there is one in `folder`, its `forget` will list `path`."""
+    if folder and (Path(folder) / CONFIG).is_file() and (Path(folder) / STORE).is_file():
+        Workspace(folder).note_export(path)

@@ -1,0 +1,64 @@
+"""`embed` on a project: filling its cache of vectors, here or on a cluster."""
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+
+from cryloop.workspace.core import Workspace
+from cryloop.workspace.forget import erase_vectors
+from cryloop_platform.data.corpus import Corpus, Vectoriser, computed
+from cryloop_platform.embedding.cached import vectoriser
+from cryloop_platform.io.audio import RATE
+from cryloop_platform.system.cluster import spread
+from cryloop_platform.system.progress import track
+
+_RAY_JOB = 128  # clips
+
+
+def unembedded(workspace: Workspace) -> tuple[Corpus, int]:
+    """The clips that the cache lacks, and how many it holds."""
+    corpus = workspace.corpus()
+    held = corpus.vector_cache(vectoriser(workspace.settings.encoder)).holds(corpus.keys)
+    return corpus[~held], int(held.sum())
+
+
+def embed(workspace: Workspace, ray: str | None = None) -> dict[str, int]:
+    with workspace.alone("embed"):
+        (missing, cached) = unembedded(workspace)
+        encoder = vectoriser(workspace.settings.encoder)
+        if ray:
+            _fill_on_ray(missing, encoder, ray)
+            erase_vectors(workspace)  # of an infant who was forgotten meanwhile
+        elif len(missing):
+            sum(fill(workspace))
+        return {"embedded": len(missing), "cached": cached}
+
+
+def fill(workspace: Workspace, until_s: float = np.inf, shows_progress: bool = True) -> Iterator[int]:
+    """Embeds the missing clips that start before `until_s`, and yields how many were just saved."""
+    count = functools.partial(workspace.store.value, "SELECT count(*) FROM forgotten")
+    forgotten, missing = count(), unembedded(workspace)[0]
+    if not len(missing := missing[missing.clips["start"] < until_s * RATE]):
+        return
+    for saved in missing.fill_cache(vectoriser(workspace.settings.encoder), shows_progress):
+        if count() != forgotten:  # this may take hours, and `forget` does not wait for it
+            break
+        yield saved
+    else:
+        return
+    erase_vectors(workspace)
+    yield from fill(workspace, until_s, shows_progress)
+
+
+def _fill_on_ray(corpus: Corpus, encoder: Vectoriser, address: str) -> None:
+    order = np.argsort(corpus.clips["recording"], kind="stable")
+    cache = corpus.vector_cache(encoder)
+    jobs = [order[at : at + _RAY_JOB] for at in range(0, len(order), _RAY_JOB)]
+    done = spread(functools.partial(_embedded_rows, corpus, encoder), jobs, address)
+    for rows, vectors in zip(jobs, track(done, "Embedding", len(jobs)), strict=True):
+        cache.add(corpus.keys[rows], vectors)
+
+
+def _embedded_rows(corpus: Corpus, encoder: Vectoriser, rows: np.ndarray) -> np.ndarray:
+    return computed(corpus[rows], encoder)

@@ -1,0 +1,75 @@
+"""What a lead can change about the team and the classes."""
+
+import re
+from pathlib import Path
+
+from cryloop.workspace.core import CONFIG, Workspace
+from cryloop_labeling.consensus import GOLD, standing
+from cryloop_platform.config.loading import commented_yaml, load_settings
+from cryloop_platform.data.corpus import file_hash
+from cryloop_platform.errors import UserError, unknown
+from cryloop_platform.ingest.label_map import Vocabulary
+from cryloop_platform.ingest.sources import read_source
+from cryloop_platform.io.audio import RATE
+from cryloop_platform.io.tables import folded
+from cryloop_platform.store.records import Label, Subject
+from cryloop_platform.system.files import replacing
+
+
+def name_gold(workspace: Workspace, manifest: Path) -> int:
+    """The manifest's labelled rows become gold: certain labels, on which every annotator is checked unawares."""
+    if workspace.settings.level != "clip":
+        raise UserError("Gold tasks are for projects of the clip level.")
+    store = workspace.store
+    vocabulary = Vocabulary(workspace.store, workspace.settings.cohort)
+    gold = []
+    for row in read_source(manifest, infant_from="file")[0]:
+        query = "SELECT infant, hash, samples, split FROM recordings JOIN infants i ON i.id = infant WHERE hash = ?"
+        if not row.path.is_file() or not (found := store.rows(query, file_hash(row.path))):
+            raise UserError(f"{row.where}: {row.path} is not in the project. Ingest it first.")
+        infant, content, samples, split = found[0]
+        start, stop = (round(seconds * RATE) for seconds in row.span_s) if row.span_s else (0, samples)
+        if split == "test":
+            raise UserError(f"{row.where}: this is a test infant, whose clips are drawn by lot and never chosen.")
+        if (class_id := vocabulary.class_of(row.label, row.where)) is None or not 0 < min(
+            stop, samples
+        ) - start <= 30 * RATE:
+            raise UserError(f"{row.where}: a gold task needs a label, and a span of 30 s at most.")
+        gold.append(Label(Subject(infant, content, start, min(stop, samples)), class_id, source=GOLD))
+    with store.transaction():
+        store.add_imported(gold)
+    return len(gold)
+
+
+def name_adjudicator(workspace: Workspace, email: str) -> None:
+    if not re.fullmatch(r"\S+@\S+", email):
+        raise UserError(f"Name the adjudicator by the address of their Label Studio account, not as {email!r}.")
+    workspace.store.set_fact("adjudicator", email.lower())
+
+
+def set_aside(workspace: Workspace, annotator: str, aside: bool = True) -> None:
+    """Their answers stay in the store, count for nothing, and their tasks go to others."""
+    known = {folded(person): person for said in standing(workspace.store.answers()).values() for person in said}
+    if folded(annotator) not in known:
+        raise unknown("annotator", annotator, known.values())
+    with workspace.store.transaction():
+        others = set(workspace.store.fact("set_aside", [])) - {known[folded(annotator)]}
+        workspace.store.set_fact("set_aside", sorted(others | {known[folded(annotator)]} if aside else others))
+
+
+def add_class(workspace: Workspace, name: str) -> None:
+    _rewrite_classes(workspace, [*workspace.classes, name], {})
+
+
+def rename_class(workspace: Workspace, old: str, new: str) -> None:
+    load_settings(classes=[new])  # refuses a name that cannot be a class
+    workspace.store.rename_class(old, new.strip())
+    _rewrite_classes(workspace, workspace.classes, {folded(old): new.strip()})
+
+
+def _rewrite_classes(workspace: Workspace, classes: list[str], renamed: dict[str, str]) -> None:
+    settings = load_settings(workspace.folder / CONFIG, classes=classes)
+    settings.descriptions = {renamed.get(folded(name), name): text for name, text in settings.descriptions.items()}
+    with replacing(workspace.folder / CONFIG) as partial:
+        partial.write_text(commented_yaml(settings), "utf-8")
+    workspace.reload()

@@ -1,0 +1,1 @@
+"""Clips as models see them."""

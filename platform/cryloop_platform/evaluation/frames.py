@@ -1,0 +1,101 @@
+"""Regions as frames of 20 ms and back, the energy rule, and how well two markings agree."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from cryloop_platform.evaluation.classification import interval
+from cryloop_platform.io.audio import RATE
+from cryloop_platform.store.records import Label, Region
+
+FRAME = RATE // 50
+UNKNOWN = -1  # outside every reviewed span. A reviewed frame with no region gets the number of classes.
+_BELOW_PEAK_DB, _ABOVE_FLOOR_DB = 20, 6
+_SHORTEST = 3
+
+
+def levels_db(wave: np.ndarray) -> np.ndarray:
+    return 10 * np.log10(np.square(wave[: len(wave) // FRAME * FRAME].reshape(-1, FRAME)).mean(1) + 1e-10)
+
+
+def energy_rule(levels: np.ndarray) -> np.ndarray:
+    """The baseline: every frame within 20 dB of the clip's peak."""
+    return levels > levels.max() - _BELOW_PEAK_DB
+
+
+def loud_units(levels: np.ndarray) -> np.ndarray:
+    """With no labels: the energy rule, smoothed, and deaf to a steady background with nothing above it."""
+    stands_out = levels.max() > np.quantile(levels, 0.05) + _ABOVE_FLOOR_DB
+    return ndimage.median_filter(
+        energy_rule(levels) & (levels > np.quantile(levels, 0.05) + 3) & stands_out, 5, mode="nearest"
+    )
+
+
+def painted(reviews: Sequence[Label], start: int, frames: int, classes: int) -> np.ndarray:
+    """The class at each frame's middle. Later reviews paint over earlier ones, and shorter regions over longer."""
+    middles = start + FRAME // 2 + FRAME * np.arange(frames)
+    targets = np.full(frames, UNKNOWN)
+    for label in reviews:
+        whole = Region(label.subject.start or 0, label.subject.stop or 0, classes)
+        for first, last, class_id in [
+            whole,
+            *sorted(label.regions or (), key=lambda region: region.start - region.stop),
+        ]:
+            targets[slice(*np.searchsorted(middles, [first, last]))] = class_id
+    return targets
+
+
+def smoothed_classes(proba: np.ndarray) -> np.ndarray:
+    return ndimage.uniform_filter1d(proba, 3, axis=0).argmax(1)
+
+
+def runs(frames: np.ndarray, unmarked: int) -> list[tuple[int, int, int]]:
+    """First frame, last frame + 1 and class of each stretch of one class."""
+    edges = [*np.flatnonzero(np.diff(frames, prepend=-2)).tolist(), len(frames)]
+    return [
+        (first, last, int(frames[first])) for first, last in itertools.pairwise(edges) if 0 <= frames[first] < unmarked
+    ]
+
+
+def regions_of(frames: np.ndarray, start: int, unmarked: int) -> tuple[Region, ...]:
+    return tuple(
+        Region(start + a * FRAME, start + b * FRAME, c) for a, b, c in runs(frames, unmarked) if b - a >= _SHORTEST
+    )
+
+
+def agreement(truth: np.ndarray, found: np.ndarray, unmarked: int) -> list[int]:
+    """Twice the hits and the sum of both counts, for frames and then for events. An event hits at over half overlap."""
+    found = np.where(truth == UNKNOWN, UNKNOWN, found)
+    is_true, is_found = ((frames >= 0) & (frames < unmarked) for frames in (truth, found))
+    true_events = runs(truth, unmarked)
+    found_events = runs(found, unmarked)
+    hits = sum(
+        c == k and 2 * (min(b, y) - max(a, x)) > max(b, y) - min(a, x)
+        for a, b, c in true_events
+        for x, y, k in found_events
+    )
+    return [
+        2 * (is_true & (truth == found)).sum(),
+        is_true.sum() + is_found.sum(),
+        2 * hits,
+        len(true_events) + len(found_events),
+    ]
+
+
+def f1_scores(counts: np.ndarray, infants: np.ndarray) -> dict[str, Any]:
+    """From each clip's `agreement`, with intervals over infants."""
+    names, infant = np.unique(infants, return_inverse=True)
+    totals = np.zeros((len(names), 4))
+    np.add.at(totals, infant, counts)
+    draws = np.random.default_rng(0).multinomial(len(names), np.full(len(names), 1 / len(names)), 1000)
+    drawn = np.vstack([totals.sum(0), draws @ totals])
+    frame, event = (drawn[:, ::2] / drawn[:, 1::2].clip(1)).T
+    return {
+        "frame_f1": float(frame[0]),
+        "frame_interval": interval(frame[1:]),
+        "event_f1": float(event[0]),
+        "event_interval": interval(event[1:]),
+    }

@@ -1,0 +1,98 @@
+"""Infants: their split, drawn once, and the table that describes them."""
+
+import hashlib
+import json
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from cryloop_platform.config.settings import Settings
+from cryloop_platform.errors import UserError
+from cryloop_platform.ingest.label_map import Vocabulary
+from cryloop_platform.ingest.sources import Row
+from cryloop_platform.io.tables import folded, read_table
+from cryloop_platform.store import Store
+from cryloop_platform.store.records import Label, Subject
+
+
+def _enrol(store: Store, name: str) -> int | None:
+    """The infant's id, or None for one who was forgotten."""
+    if store.value("SELECT 1 FROM forgotten WHERE digest = ?", store.digest(name)):
+        return None
+    known = store.value("SELECT id FROM infants WHERE folded = ?", folded(name))
+    return known or store.value("INSERT INTO infants (name, folded) VALUES (?, ?) RETURNING id", name, folded(name))
+
+
+def enrol_and_split(store: Store, settings: Settings, rows: Sequence[Row], vocabulary: Vocabulary) -> dict[str, int]:
+    """Ids by folded name. New infants get the split that their rows give, or else a drawn one."""
+    rows_of = defaultdict(list)
+    for row in rows:
+        rows_of[folded(row.infant)].append(row)
+    ids, undecided = {}, []
+    with store.transaction():
+        diagnoses = {
+            subject.infant: label.class_id for subject, label in store.imported().items() if not subject.recording
+        }
+        for name, own in rows_of.items():
+            if (infant := _enrol(store, own[0].infant)) is None:
+                continue
+            ids[name] = infant
+            if excluded := next((row.label for row in own if vocabulary.excludes(row.label)), None):
+                store.rows("UPDATE infants SET excluded = ? WHERE id = ?", excluded, infant)
+            split = store.value("SELECT split FROM infants WHERE id = ?", infant)
+            for row in own:
+                if row.split and split and row.split != split:
+                    raise UserError(
+                        f"{row.where}: infant {row.infant} is in the {split} split, and no infant changes its split."
+                    )
+                split = split or row.split
+            if split:
+                store.rows("UPDATE infants SET split = ? WHERE id = ? AND split IS NULL", split, infant)
+            else:
+                labels = Counter(vocabulary.class_of(row.label, row.where) for row in own)
+                labels.pop(None, None)
+                stratum = labels.most_common(1)[0][0] if labels else diagnoses.get(infant)
+                undecided.append((str(stratum), hashlib.sha256(f"{settings.seed} {name}".encode()).digest(), infant))
+        # Every nth infant of a shuffled list, class by class, keeps the share exact for small cohorts too.
+        owed = store.fact("test_infants_owed", 0.5)
+        for *_, infant in sorted(undecided):
+            owed += settings.clips.test_infants
+            store.rows("UPDATE infants SET split = ? WHERE id = ?", "test" if owed >= 1 else "train", infant)
+            owed %= 1
+        store.set_fact("test_infants_owed", owed)
+    return ids
+
+
+def import_infant_table(store: Store, path: Path, vocabulary: Vocabulary) -> set[int]:
+    """Takes each row's columns, and its diagnosis if there is one. Returns the ids of the table's infants."""
+    seen: dict[int, str] = {}
+    with store.transaction():
+        known = store.imported()
+        for row in read_table(path, "infant"):
+            columns = {name: cell for name, cell in row.cells.items() if cell}
+            if not (name := columns.pop("infant", "")):
+                raise UserError(f"{row.where} names no infant.")
+            if (infant := _enrol(store, name)) is None:
+                continue
+            if infant in seen:
+                raise UserError(f"{row.where}: infant {name} already has a row ({seen[infant]}).")
+            seen[infant] = row.where
+            diagnosis = columns.pop("diagnosis", "") or columns.pop("label", "")
+            store.rows(
+                "UPDATE infants SET metadata = json_patch(metadata, ?) WHERE id = ?", json.dumps(columns), infant
+            )
+            if diagnosis:
+                excluded = diagnosis if vocabulary.excludes(diagnosis) else None
+                store.rows("UPDATE infants SET excluded = ? WHERE id = ?", excluded, infant)
+            label = Label(Subject(infant), vocabulary.class_of(diagnosis, row.where), source=path.name)
+            if label.class_id is not None and known.get(label.subject) != label:
+                store.add_imported([label])
+    return set(seen)
+
+
+def unmatched(store: Store, in_table: set[int]) -> dict[str, list[str]]:
+    infants = store.rows("SELECT id, name, id IN (SELECT infant FROM recordings) FROM infants ORDER BY folded")
+    return {
+        "without_recordings": [name for infant, name, is_heard in infants if infant in in_table and not is_heard],
+        "without_a_row": [name for infant, name, is_heard in infants if infant not in in_table and is_heard],
+    }

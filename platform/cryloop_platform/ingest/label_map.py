@@ -1,0 +1,45 @@
+"""What a label in a user's file means: a class, a reason to exclude the infant, or a mistake."""
+
+from collections.abc import Sequence
+
+from cryloop_platform.config.settings import CohortSettings
+from cryloop_platform.errors import UserError
+from cryloop_platform.io.tables import folded
+from cryloop_platform.store import Store
+
+
+def spelling(label: str) -> str:
+    """WaveSurfer turns spaces into underscores, so the two count as the same."""
+    return folded(label.replace("_", " "))
+
+
+class Vocabulary:
+    def __init__(self, store: Store, cohort: CohortSettings, only: Sequence[str] = ()) -> None:
+        self.classes = store.classes()
+        self.ids = {spelling(name): class_id for name, class_id in store.class_ids().items()}
+        for label, name in cohort.merge.items():
+            if spelling(name) not in self.ids:
+                raise UserError(f"cohort.merge turns {label!r} into {name!r}, which is not a class.")
+            self.ids[spelling(label)] = self.ids[spelling(name)]
+        self.excluded = {spelling(label) for label in cohort.exclude}
+        self.only = {spelling(label) for label in only}
+
+    def keeps(self, label: str) -> bool:
+        return not self.only or spelling(label) in self.only
+
+    def excludes(self, label: str) -> bool:
+        name = spelling(label)
+        is_other = bool(name) and name not in self.ids and name not in self.only
+        return name in self.excluded or (is_other and "*" in self.excluded)
+
+    def class_of(self, label: str, where: str) -> int | None:
+        """None for no label, for an excluded one, and for one that only chose the spans."""
+        name = spelling(label)
+        if self.excludes(label):
+            return None
+        if name and name not in self.ids and name not in self.only:
+            raise UserError(
+                f"{where}: the label {label!r} is not one of the classes ({', '.join(self.classes)}). "
+                "Add the class, map it with cohort.merge or cohort.exclude, or pick spans by it with --only."
+            )
+        return self.ids.get(name)

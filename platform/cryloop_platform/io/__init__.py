@@ -1,0 +1,1 @@
+"""File formats, in and out: audio, tables and annotation files."""

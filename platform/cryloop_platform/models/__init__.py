@@ -1,1 +1,0 @@
-"""The trainable models: networks under Lightning, and the classical baselines."""

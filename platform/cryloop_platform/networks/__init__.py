@@ -1,0 +1,1 @@
+"""Architectures only. The package `training` fits them."""

@@ -1,0 +1,40 @@
+"""Where torch runs, and how it gets all of the cores."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import torch
+
+from cryloop_platform.system.parallel import map_ahead
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+# cuDNN plans its attention anew for every length of clip, which costs more than it saves.
+torch.backends.cuda.enable_cudnn_sdp(False)
+
+
+def device() -> torch.device:
+    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
+
+
+def map_on_cores(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """An ordered map that reads only a little ahead, with one item to a core.
+
+    Splitting each small matrix product over the cores is slower, and collapses when another program takes one.
+    """
+    cores = torch.get_num_threads()
+    workers, gpu = (2, device()) if torch.cuda.is_available() else (cores, None)
+
+    def start() -> None:
+        torch.set_num_threads(1)
+        if gpu:
+            torch.cuda.set_device(gpu)
+
+    try:
+        with ThreadPoolExecutor(workers, initializer=start) as pool:
+            yield from map_ahead(pool, work, items, 3 * workers)
+    finally:
+        torch.set_num_threads(cores)

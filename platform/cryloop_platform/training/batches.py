@@ -1,0 +1,90 @@
+"""The one data path of all networks: which clips make each step, and what is done to them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cryloop_platform.config.settings import TrainingSettings
+from cryloop_platform.data.corpus import Corpus, Sounds
+from cryloop_platform.features.augment import augmented
+from cryloop_platform.networks.frontends import Front, prepared
+from cryloop_platform.training.fixmatch import STRONG
+
+_SORTED_BATCHES = 16
+
+
+class Batch(NamedTuple):
+    inputs: list[Tensor]
+    targets: Tensor
+    weights: Tensor
+    weak: list[Tensor]  # unlabelled clips, for FixMatch and FreeMatch
+    strong: list[Tensor]
+
+
+@dataclass
+class Inputs:
+    """A corpus behind a front. A row is prepared once; its audio is kept only if it is to be changed."""
+
+    front: Front
+    corpus: Corpus
+    _prepared: dict[int, Tensor] = field(default_factory=dict)
+    _waves: dict[int, np.ndarray] = field(default_factory=dict)
+
+    def plain(self, rows: np.ndarray) -> list[Tensor]:
+        if new := [row for row in rows if row not in self._prepared]:
+            self._prepared.update(zip(new, prepared(self.front, self.corpus[np.array(new)]), strict=True))
+        return [self._prepared[row] for row in rows]
+
+    def changed(self, rows: np.ndarray, names: Sequence[str], chance: float, rng: np.random.Generator) -> list[Tensor]:
+        if not names:
+            return self.plain(rows)
+        if new := [row for row in rows if row not in self._waves]:
+            self._waves.update((new[at], wave) for at, wave in self.corpus[np.array(new)].waves())
+        return prepared(self.front, Sounds([augmented(self._waves[row], names, chance, rng) for row in rows]))
+
+
+@dataclass
+class Epochs:
+    """Batches that depend on the seed and the epoch alone, so that a resumed run sees what an unbroken one would."""
+
+    inputs: Inputs
+    rows: np.ndarray
+    targets: np.ndarray  # for all rows of the corpus, as are the weights
+    weights: np.ndarray
+    unlabelled: np.ndarray
+    settings: TrainingSettings
+    seed: int
+    epoch: int = 0
+    rank: int = 0  # of this process, among `processes`
+    processes: int = 1
+
+    def __len__(self) -> int:
+        return -(-len(self.rows) // self.settings.batch)
+
+    def __iter__(self) -> Iterator[Batch]:
+        rng = np.random.default_rng([self.seed, self.epoch])
+        order = rng.permutation(self.rows)
+        clips = self.inputs.corpus.clips
+        # Clips of like length share a batch, which saves most of the padding. Whole steps keep them shuffled.
+        length = np.log2(clips["stop"][order] - clips["start"][order]) * 3 // 1
+        order = order[np.lexsort((length, np.arange(len(order)) // (_SORTED_BATCHES * self.settings.batch)))]
+        batches = np.array_split(order, len(self))
+        for position in rng.permutation(len(batches)):
+            rng = np.random.default_rng([self.seed, self.epoch, position, self.rank])
+            whole = batches[position]
+            rows = whole[self.rank :: self.processes]
+            share = (
+                len(rows) * self.processes / len(whole)
+            )  # DDP averages over processes, and slices may differ in size
+            extra = rng.choice(self.unlabelled, min(len(self.unlabelled), len(rows)), replace=False)
+            yield Batch(
+                self.inputs.changed(rows, self.settings.augment, self.settings.augment_chance, rng),
+                torch.from_numpy(self.targets[rows]),
+                torch.from_numpy(self.weights[rows] * share).float(),
+                self.inputs.plain(extra),
+                self.inputs.changed(extra, STRONG, 0.7, rng) if len(extra) else [],
+            )
