@@ -26,7 +26,7 @@ from cryloop.workspace.ingest import Source
 from cryloop_platform.config.loading import load_settings
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.corpus import Sounds
-from cryloop_platform.evaluation.detection import Heard, Window, threshold_for
+from cryloop_platform.evaluation.detection import ScoredRecording, Window, threshold_for
 from cryloop_platform.evaluation.folds import infant_folds
 from cryloop_platform.io.audio import RATE
 from detection_audio import NEGATIVES, by_telephone, write_corpus
@@ -40,20 +40,24 @@ TIME = "Time for a window of 5 s"
 Scorer = Callable[[np.ndarray], np.ndarray]
 
 
-def heard(score: Scorer, stream: np.ndarray, is_cry: bool) -> Heard:
+def heard(score: Scorer, stream: np.ndarray, is_cry: bool) -> ScoredRecording:
     """As the monitor hears it: 5 s, every second."""
     windows = sliding_window_view(stream, SAMPLES)[::RATE]
     found = np.concatenate([score(windows[at : at + 64].copy()) for at in range(0, len(windows), 64)])
-    return Heard([Window(n, n + 5, p) for n, p in enumerate(found.tolist())], np.full(len(found), float(is_cry)))
+    return ScoredRecording(
+        [Window(n, n + 5, p) for n, p in enumerate(found.tolist())], np.full(len(found), float(is_cry))
+    )
 
 
-def negatives(score: Scorer, waves: list[np.ndarray], kinds: np.ndarray, rows: np.ndarray) -> dict[str, Heard]:
+def negatives(
+    score: Scorer, waves: list[np.ndarray], kinds: np.ndarray, rows: np.ndarray
+) -> dict[str, ScoredRecording]:
     """Each kind as one stream."""
     streams = {kind: [waves[row] for row in np.flatnonzero(rows & (kinds == kind))] for kind in NEGATIVES}
     return {kind: heard(score, np.concatenate(own), False) for kind, own in streams.items() if own}
 
 
-def cries(score: Scorer, waves: list[np.ndarray], rows: np.ndarray) -> list[Heard]:
+def cries(score: Scorer, waves: list[np.ndarray], rows: np.ndarray) -> list[ScoredRecording]:
     """Each on its own, after a quiet room."""
     quiet = QUIET_ROOM[-CRY_STARTS_S * RATE :]
     return [heard(score, np.concatenate([quiet, waves[row]]), True) for row in np.flatnonzero(rows)]

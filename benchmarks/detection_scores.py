@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cryloop_platform.evaluation.detection import Heard, detection, episodes, poisson_bound, threshold_for
+from cryloop_platform.evaluation.detection import ScoredRecording, detection, episodes, poisson_bound, threshold_for
 from detection_audio import NEGATIVES
 
 ASKED_PER_HOUR, MATCHED_PER_HOUR, MATCHED_WINDOWS = 20, (5, 10, 20, 40), 0.02
@@ -15,8 +15,8 @@ CRY_STARTS_S = 4
 
 class Fold(NamedTuple):
     threshold: float  # from training infants
-    negatives: dict[str, Heard]
-    cries: list[Heard]
+    negatives: dict[str, ScoredRecording]
+    cries: list[ScoredRecording]
 
 
 def _for_rate(per_hour: float, fold: Fold) -> float:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cryloop.rounds.core import Loop
+from cryloop.rounds.core import ActiveLearner
 from cryloop.rounds.history import score_model
 from cryloop.studies import cross_validation
 from cryloop_platform.config.loading import load_settings
@@ -39,19 +39,19 @@ def row(preset: str, cache: Path) -> list[str]:
     labelled = replace(cries.labelled, corpus=replace(cries.labelled.corpus, cache=cache))
     is_test = cross_validation.by_infant(cries, 3, seed=0) == 0
     started = time.perf_counter()
-    loop = Loop(load_settings(None, preset, SHORTENED.get(preset, [])), 2)
-    lesson = loop.learn(labelled[~is_test], np.random.default_rng(0))
+    loop = ActiveLearner(load_settings(None, preset, SHORTENED.get(preset, [])), 2)
+    fitted = loop.learn(labelled[~is_test], np.random.default_rng(0))
     training_s = time.perf_counter() - started
-    score = score_model(lesson.model, labelled[is_test], cries.classes)
+    score = score_model(fitted.model, labelled[is_test], cries.classes)
     sounds = Sounds([wave for _, wave in labelled.corpus[is_test][:40].waves()])
     started = time.perf_counter()
-    lesson.model.predict_proba(sounds)
+    fitted.model.predict_proba(sounds)
     speed = sum(map(len, sounds.samples)) / RATE / (time.perf_counter() - started)
     print(preset, score["balanced_accuracy"], score["infants"], score["scored"], file=sys.stderr)
     return [
         f"`{preset}`",
         "{:.3f} ({:.3f} to {:.3f})".format(score["balanced_accuracy"], *score["interval"]),
-        f"{(lesson.pseudo >= 0).sum()}",
+        f"{(fitted.pseudo >= 0).sum()}",
         f"{training_s:.0f} s",
         f"{speed:,.0f}x",
         ", ".join(f"`{change}`" for change in SHORTENED.get(preset, [])),

@@ -14,15 +14,15 @@ from pathlib import Path
 import numpy as np
 
 from cryloop import Project
-from cryloop.rounds.core import Loop
+from cryloop.rounds.core import ActiveLearner
 from cryloop.rounds.history import scored_on
-from cryloop.rounds.runner import play_round
+from cryloop.rounds.runner import run_round
 from cryloop.workspace.team import name_gold
 from cryloop_labeling.simulated import SimulatedTeam
 from cryloop_platform.evaluation.classification import balanced_accuracy
 from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.io.tables import write_table
-from cryloop_platform.system.cluster import spread
+from cryloop_platform.system.cluster import map_jobs
 from shared import CACHE, data, print_table
 
 ERRORS = {"careful": 0.05, "fair": 0.15, "careless": 0.4}
@@ -57,19 +57,19 @@ def one_seed(seed: int) -> tuple[list[float], list[float], list[float], list[boo
 
         def by_majority(strategy: str) -> Iterator[float]:
             """Three answers a clip, under the same model."""
-            loop = Loop(project.settings.model_copy(deep=True), 2)
+            loop = ActiveLearner(project.settings.model_copy(deep=True), 2)
             loop.settings.selection.strategy = strategy
             votes = np.where(
                 (rng.random((3, len(pool))) < np.array([*ERRORS.values()])[:, None]).sum(0) >= 2, 1 - pool.y, pool.y
             )
             known = replace(pool, y=np.full(len(pool), -1))
-            lesson = loop.learn(known, rng)
+            fitted = loop.learn(known, rng)
             for labels in range(10, ANSWERS[-1] // 3 + 1, 10):
-                picks = loop.pick(lesson, 10, np.zeros(len(pool), bool), True, rng)
+                picks = loop.pick(fitted, 10, np.zeros(len(pool), bool), True, rng)
                 known.y[picks] = votes[picks]
-                lesson = loop.learn(known, rng)
+                fitted = loop.learn(known, rng)
                 if 3 * labels in ANSWERS:
-                    yield accuracy(lesson.model, test)
+                    yield accuracy(fitted.model, test)
 
         gold = [
             (str(pool.corpus.recording(row).path), project.classes[pool.y[row]])
@@ -83,10 +83,12 @@ def one_seed(seed: int) -> tuple[list[float], list[float], list[float], list[boo
         ranked = []
         for budget in (answers // 2 for answers in ANSWERS):
             while len(team.answers) + GOLD < budget:
-                play_round(project, team)
+                run_round(project, team)
             project.store.record_answers(team.answers[: budget - GOLD])  # making the gold labels cost an answer each
             known = project.labelled()
-            ours.append(accuracy(Loop(project.settings, 2).learn(known[~known.corpus.is_test], rng).model, test))
+            ours.append(
+                accuracy(ActiveLearner(project.settings, 2).learn(known[~known.corpus.is_test], rng).model, test)
+            )
             ranked.append(
                 [row["annotator"] for row in project.team()["annotators"] if row["annotator"] in ERRORS] == list(ERRORS)
             )
@@ -95,7 +97,7 @@ def one_seed(seed: int) -> tuple[list[float], list[float], list[float], list[boo
 
 if __name__ == "__main__":
     seeds = int(sys.argv[1]) if sys.argv[1:] else 20
-    random, active, ours, ranked = np.array(list(spread(one_seed, range(seeds), is_light=True))).transpose(1, 2, 0)
+    random, active, ours, ranked = np.array(list(map_jobs(one_seed, range(seeds), is_light=True))).transpose(1, 2, 0)
     header = [
         "Answers",
         "Majority of three, random clips",

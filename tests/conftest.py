@@ -17,7 +17,7 @@ from cryloop import Project
 from cryloop.cli import main
 from cryloop.demo import synthetic
 from cryloop_labeling.simulated import SimulatedTeam
-from cryloop_labeling.studio.annotator import Studio
+from cryloop_labeling.studio.annotator import StudioAnnotator
 from cryloop_labeling.studio.client import Client
 from cryloop_labeling.studio.server import TOKEN_VARIABLE, reach
 from cryloop_platform.config.settings import StudioSettings
@@ -176,6 +176,6 @@ def connect(server, monkeypatch):
 
     def connected(project, *overrides):
         project = Project(project.folder, overrides=[f"studio.url={server.access.url}", *overrides])
-        return project, Studio(Client(server.access), project.store, project.settings, "test")
+        return project, StudioAnnotator(Client(server.access), project.store, project.settings, "test")
 
     return connected

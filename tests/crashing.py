@@ -21,7 +21,7 @@ from cryloop.demo import synthetic
 from cryloop.report import publish  # noqa: F401
 from cryloop.rounds import runner  # noqa: F401
 from cryloop.workspace import embed  # noqa: F401
-from cryloop_labeling.studio.annotator import Studio
+from cryloop_labeling.studio.annotator import StudioAnnotator
 from cryloop_labeling.studio.client import Client
 from cryloop_labeling.studio.server import TOKEN_VARIABLE, Access
 from cryloop_platform.data.corpus import file_hash
@@ -94,7 +94,9 @@ class RealStudio:
 
     def __init__(self, project, manifest, point):
         access = Access(url := project.settings.studio.url, os.environ[TOKEN_VARIABLE], url)
-        self.ours, self.theirs = (Studio(Client(access), project.store, project.settings, "killed") for _ in "ab")
+        self.ours, self.theirs = (
+            StudioAnnotator(Client(access), project.store, project.settings, "killed") for _ in "ab"
+        )
         connection = self.ours.client.sdk._client_wrapper.httpx_client.httpx_client
         connection.send = point.around(connection.send)
         self.push = self.ours.push

@@ -13,7 +13,7 @@ from cryloop import Project, simulate, tune
 from cryloop.models.registry import make_model
 from cryloop_platform.config.loading import load_settings
 from cryloop_platform.embedding.cached import embeddings
-from cryloop_platform.system.cluster import spread
+from cryloop_platform.system.cluster import map_jobs
 from test_models import training_rows, without_dropout
 
 
@@ -67,7 +67,7 @@ def test_embedding_and_tuning_on_two_nodes(cluster, project, manifest, quick, tm
             time.sleep(0.05)
         return sys.modules["ray"].get_runtime_context().get_node_id()
 
-    assert len(set(spread(meet, range(2), address))) == 2
+    assert len(set(map_jobs(meet, range(2), address))) == 2
     assert cli("embed", "--ray", address, "-p", project.folder, "--json") == {"embedded": 160, "cached": 0}
     assert Project(project.folder).embed()["cached"] == 160
     on_cluster = embeddings(project.corpus(), project.settings.encoder)

@@ -72,5 +72,5 @@ def test_a_full_disk_gets_a_message_and_loses_nothing(project, manifest, cli):
 
 def test_two_rounds_at_once_queue_one_batch(project):
     with ThreadPoolExecutor(2) as pool:
-        records = list(pool.map(lambda _: project.twin().round(Silent()), "ab"))
+        records = list(pool.map(lambda _: project.reopen().round(Silent()), "ab"))
     assert records.count(None) == 1 and len(project.store.tasks()) == 10

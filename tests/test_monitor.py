@@ -207,6 +207,6 @@ def test_the_microphone_is_the_systems_default_device(tmp_path):
     (tmp_path / "room.raw").write_bytes(np.repeat(tone, 2).tobytes())
     device = f'type file slave.pcm null file "/dev/null" infile "{tmp_path / "room.raw"}"'
     (tmp_path / ".asoundrc").write_text(f"pcm.room {{ {device} }}\npcm.!default room\n")
-    listen = "from cryloop.monitor.audio_source import Source; print(next(Source('mic').blocks()).std())"
+    listen = "from cryloop.monitor.audio_source import AudioSource; print(next(AudioSource('mic').blocks()).std())"
     heard = subprocess.check_output([sys.executable, "-c", listen], env=os.environ | {"HOME": str(tmp_path)})
     assert float(heard) == pytest.approx(8000 / 2**15.5, rel=0.05)

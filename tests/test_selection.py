@@ -8,7 +8,7 @@ from sklearn.datasets import make_blobs
 
 from cryloop import Learner, UserError, select
 from cryloop.selection import STRATEGIES, shortlist
-from cryloop_platform.embedding.neighbours import nearest, nearest_strangers
+from cryloop_platform.embedding.neighbours import nearest, nearest_in_other_groups
 
 every_strategy = pytest.mark.parametrize("strategy", STRATEGIES)
 
@@ -127,7 +127,8 @@ def test_faiss_agrees_with_plain_numpy():
     groups = np.where(np.arange(200) < 90, 0, np.arange(200) // 3)
     assert (nearest(X[:20], X, 5)[1] == np.argsort(-X[:20] @ X.T, 1)[:, :5]).all()
     assert (
-        nearest_strangers(X, groups, 4)[1] == np.argsort(np.where(groups[:, None] == groups, 99, -X @ X.T), 1)[:, :4]
+        nearest_in_other_groups(X, groups, 4)[1]
+        == np.argsort(np.where(groups[:, None] == groups, 99, -X @ X.T), 1)[:, :4]
     ).all()
 
 

@@ -14,7 +14,14 @@ from cryloop.models import serialization
 from cryloop.models.serialization import load_model
 from cryloop.serving import predict as predicting
 from cryloop_platform.data.corpus import Sounds
-from cryloop_platform.evaluation.detection import Heard, Window, detection, episodes, poisson_bound, threshold_for
+from cryloop_platform.evaluation.detection import (
+    ScoredRecording,
+    Window,
+    detection,
+    episodes,
+    poisson_bound,
+    threshold_for,
+)
 from cryloop_platform.io import audio
 from cryloop_platform.system.precision import Machine, embedding_precision
 from cryloop_platform.system.progress import say
@@ -34,8 +41,8 @@ def test_episodes_do_not_flap():
 
 def test_false_alarms_are_counted_by_the_hour_without_the_target():
     night = [
-        Heard(windows(*[0.0] * 357, 0.8, 0, 0), np.zeros(360)),
-        Heard(windows(0.9, 0.2, 0, 0, 0, 0.6), np.array([1, 1, 0, 0, 0, 1.0])),
+        ScoredRecording(windows(*[0.0] * 357, 0.8, 0, 0), np.zeros(360)),
+        ScoredRecording(windows(0.9, 0.2, 0, 0, 0, 0.6), np.array([1, 1, 0, 0, 0, 1.0])),
     ]
     found = detection(night, 0.7)
     assert (
@@ -52,9 +59,9 @@ def test_false_alarms_are_counted_by_the_hour_without_the_target():
 
 def test_an_alarm_that_never_ends_is_not_a_rare_one():
     unsure = windows(*np.random.default_rng(0).uniform(0.45, 0.55, 720))
-    quiet_hour, after_a_cry = Heard(unsure, np.zeros(720)), Heard(unsure, np.arange(720) < 12)
+    quiet_hour, after_a_cry = ScoredRecording(unsure, np.zeros(720)), ScoredRecording(unsure, np.arange(720) < 12)
     assert [detection([hour], 0.4)["false_alarms"] for hour in (quiet_hour, after_a_cry)] == [60, 59]
-    assert detection([Heard(unsure, np.arange(720) % 2)], 0.4)["false_alarms"] == 0
+    assert detection([ScoredRecording(unsure, np.arange(720) % 2)], 0.4)["false_alarms"] == 0
     assert not episodes(unsure, threshold_for([quiet_hour], 2))
 
 

@@ -142,6 +142,6 @@ def test_forgetting_reaches_old_clips_collected_audio_and_embedding_under_way(pr
     evaluate(manifest, folds=2, out=tmp_path / "study", project=project.folder)
     monkeypatch.setattr(corpus, "_SAVE_EVERY", 4)
     next(embedding := embed.fill(project))
-    result = project.twin().forget("zoe")
+    result = project.reopen().forget("zoe")
     assert sum(embedding) == 0 and not night.exists() and result["backups_and_exports"] == [str(tmp_path / "study")]
     assert set(project.corpus().vector_cache(encoder)._entries()["key"]) == {0, *project.corpus().keys}

@@ -110,7 +110,7 @@ def test_the_loop_waits_out_a_restart_takes_up_new_files_and_backs_up(project, c
     noise(tmp_path / "new/anna/a.wav")
     stop, ready = threading.Event(), threading.Event()
     running = threading.Thread(
-        target=lambda: project.twin().run(
+        target=lambda: project.reopen().run(
             tmp_path / "new", infant_from="folder", on_ready=lambda _: ready.set(), stop=stop
         )
     )
@@ -226,7 +226,7 @@ def test_a_large_archive_gets_a_first_batch_while_the_rest_is_embedded(tmp_path,
     monkeypatch.setattr(eta, "FORECAST_AFTER_S", 0)
     monkeypatch.setattr(eta, "TIMED_SAVES", 1)
     running = threading.Thread(
-        target=lambda: project.twin().run(
+        target=lambda: project.reopen().run(
             tmp_path / "in", infant_from="folder", on_ready=lambda _: queued_early.set(), stop=stop
         )
     )

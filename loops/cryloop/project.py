@@ -64,13 +64,13 @@ class Project(Workspace):
         """One round, through Label Studio unless another annotator is given. None if nothing is new since the last."""
         from cryloop.live.loop import open_studio
         from cryloop.report.publish import publish_rounds
-        from cryloop.rounds.runner import play_round
+        from cryloop.rounds.runner import run_round
 
         if annotator:
-            record = play_round(self, annotator)
+            record = run_round(self, annotator)
         else:
             with open_studio(self) as (studio, _):
-                record = play_round(self, studio)
+                record = run_round(self, studio)
         publish_rounds(self)
         return record
 

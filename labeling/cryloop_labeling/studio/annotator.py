@@ -8,8 +8,8 @@ from cryloop_labeling.consensus import answered_by_records
 from cryloop_labeling.studio import label_config
 from cryloop_labeling.studio.client import MODEL_VERSION, Client
 from cryloop_labeling.studio.excerpts import excerpts
-from cryloop_labeling.studio.recovery import adopt_orphans, birthmark
-from cryloop_labeling.studio.task_cache import Mirror
+from cryloop_labeling.studio.recovery import adopt_orphans, task_signature
+from cryloop_labeling.studio.task_cache import TaskCache
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.io import audio
 from cryloop_platform.store import Store
@@ -20,11 +20,11 @@ _IMPORT_AT_ONCE = 25
 _LAST = 10**6  # tasks are served lowest score first
 
 
-class Studio:
+class StudioAnnotator:
     def __init__(self, client: Client, store: Store, settings: Settings, title: str) -> None:
         self.client, self.store, self.settings, self.title = client, store, settings, title
         self._configs: dict[int, str] = {}
-        self._mirrors: dict[int, Mirror] = {}
+        self._mirrors: dict[int, TaskCache] = {}
 
     def _marker(self, queue: str) -> str:
         """Projects are found by this, since ids are reused and a reply with a new id may be lost."""
@@ -42,7 +42,7 @@ class Studio:
         }
 
     def _remote(self, project: int, count: int) -> list[dict[str, Any]]:
-        return self._mirrors.setdefault(project, Mirror(self.client, project)).tasks(count)
+        return self._mirrors.setdefault(project, TaskCache(self.client, project)).tasks(count)
 
     def pull(self) -> list[Answer]:
         with self.client.explained():
@@ -196,6 +196,6 @@ class Studio:
                 "score": score,
                 "result": label_config.proposed_result(task, self.store.classes()),
             }
-            meta = birthmark(self.store, task.key, task.subject)
+            meta = task_signature(self.store, task.key, task.subject)
             payloads.append({"data": data, "meta": meta, "predictions": [order]})
         return payloads

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.io.audio import RATE
-from cryloop_platform.io.tables import folded
+from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store.records import Region, Task, Verdict
 
 _HOTKEYS = "1234567890qwertyasdfghjkl"
@@ -90,9 +90,9 @@ def read_result(
     result: Sequence[Mapping[str, Any]], task: Task, level: str, class_ids: Mapping[str, int]
 ) -> tuple[Verdict, int | None, tuple[Region, ...] | None]:
     """Label Studio checks nothing that it stores, so whatever does not fit the question is 'invalid'."""
-    ids = {folded(_literal(name)): class_id for name, class_id in class_ids.items()}
+    ids = {normalize_key(_literal(name)): class_id for name, class_id in class_ids.items()}
     try:
-        chosen = [folded(name) for item in result for name in item["value"].get("choices", [])]
+        chosen = [normalize_key(name) for item in result for name in item["value"].get("choices", [])]
         if flags := [_FLAGS[name] for name in chosen if name in _FLAGS]:
             return flags[0], None, None
         if level != "region":
@@ -103,7 +103,7 @@ def read_result(
             Region(
                 max(first + round(value["start"] * RATE), first),
                 min(first + round(value["end"] * RATE), last),
-                ids[folded(name)],
+                ids[normalize_key(name)],
             )
             for value in (item["value"] for item in result if item["type"] == "labels")
             for name in value["labels"]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from cryloop_platform.data.windowing import subject_key
-from cryloop_platform.io.tables import folded
+from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Purpose, Subject, Task
 
@@ -13,7 +13,7 @@ def _split(store: Store, subject: Subject) -> str:
     return store.value("SELECT split FROM infants WHERE id = ?", subject.infant)
 
 
-def birthmark(store: Store, task: str, subject: Subject) -> dict[str, str]:
+def task_signature(store: Store, task: str, subject: Subject) -> dict[str, str]:
     """Says nothing to an annotator, and leads back to the clip. An infant's task shows its study id anyway."""
     seal = {"seal": store.digest(f"{task} {_split(store, subject)}")}
     return seal | {"clip": str(subject_key(subject))} if subject.recording else seal
@@ -21,7 +21,7 @@ def birthmark(store: Store, task: str, subject: Subject) -> dict[str, str]:
 
 def _subject(store: Store, found: Mapping[str, Any]) -> Subject | None:
     if study_id := found["data"].get("study_id"):
-        rows = store.rows("SELECT id FROM infants WHERE folded = ?", folded(str(study_id)))
+        rows = store.rows("SELECT id FROM infants WHERE folded = ?", normalize_key(str(study_id)))
     else:
         query = "SELECT infant, hash, start, stop FROM clips JOIN recordings r ON r.id = recording WHERE key = ?"
         rows = store.rows(query, str((found.get("meta") or {}).get("clip")))
@@ -37,7 +37,7 @@ def adopt_orphans(store: Store, queues: Mapping[str, list[dict[str, Any]]]) -> N
             if isinstance(key, str) and key not in known and (subject := _subject(store, found)):
                 split = _split(store, subject)
                 # An infant who is ingested again may draw another split, and a model's pick must never be a test label.
-                if split == "test" and found.get("meta") != birthmark(store, key, subject):
+                if split == "test" and found.get("meta") != task_signature(store, key, subject):
                     continue
                 purpose: Purpose = "adjudication" if queue == "adjudication" else "test" if split == "test" else "train"
                 adopted.append(Task(subject, purpose, 0, found["overlap"], key=key))

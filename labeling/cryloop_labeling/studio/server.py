@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 
 from cryloop_platform.config.settings import StudioSettings
 from cryloop_platform.errors import UserError
-from cryloop_platform.system.files import private_folder, replacing
+from cryloop_platform.system.files import atomic_write, private_folder
 from cryloop_platform.system.progress import say
 
 VERSION = "1.23.2"
@@ -81,7 +81,7 @@ def _login(folder: Path) -> dict[str, str]:
             "password": secrets.token_urlsafe(18),
             "user_token": secrets.token_hex(20),
         }
-        with replacing(path) as partial:
+        with atomic_write(path) as partial:
             partial.touch(0o600)
             partial.write_text(json.dumps(login, indent=2))
     return json.loads(path.read_text())
@@ -188,7 +188,7 @@ def reach(folder: Path, settings: StudioSettings, share: str | None = None) -> I
         address.unlink(missing_ok=True)
         server = Server(folder, settings, share)
         server.ensure_running()
-        with replacing(address) as partial:
+        with atomic_write(address) as partial:
             partial.write_text(json.dumps({"url": server.access.url, "public_url": server.access.public_url}))
         yield server.access, server
     finally:

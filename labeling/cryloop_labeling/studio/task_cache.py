@@ -10,7 +10,7 @@ _OVERLAP = timedelta(seconds=10)  # a change may be committed a moment after the
 _WHOLE_EVERY_S = 900
 
 
-class Mirror:
+class TaskCache:
     """Listing weeks of tasks takes longer than answering a batch."""
 
     def __init__(self, client: Client, project: int) -> None:

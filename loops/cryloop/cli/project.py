@@ -48,7 +48,7 @@ def run(
     """The main job: ingest, start Label Studio, and run rounds as answers arrive."""
     from cryloop.project import Project
     from cryloop.workspace.ingest import Source
-    from cryloop_platform.io.tables import folded
+    from cryloop_platform.io.tables import normalize_key
 
     if not Project.exists(common.folder):
         if not source:
@@ -58,7 +58,7 @@ def run(
         Source(source, infant_from, label_from).rows()
         Project.init(common.folder, listed(classes) or None, level, *common.layers)
     project = common.project()
-    has_other_classes = {folded(name) for name in listed(classes)} - project.store.class_ids().keys()
+    has_other_classes = {normalize_key(name) for name in listed(classes)} - project.store.class_ids().keys()
     if has_other_classes or level not in (None, project.settings.level):
         raise UserError(
             f"This project is of the {project.settings.level} level, with the classes "

@@ -114,7 +114,7 @@ def monitor(
         from cryloop.monitor.server import read_token, serve
     import numpy as np
 
-    from cryloop.monitor.audio_source import Source
+    from cryloop.monitor.audio_source import AudioSource
     from cryloop.monitor.collector import Collector
     from cryloop.monitor.listener import Listener
     from cryloop.serving.predictor import Predictor
@@ -122,10 +122,10 @@ def monitor(
 
     if collect and not infant:
         raise UserError("--collect needs to know who is heard: add --infant NAME.")
-    heard = Source(source, speed)
+    heard = AudioSource(source, speed)
     collector = Collector(common.project(), infant) if collect and infant else None
     predictor = Predictor(model, *common.layers)
-    predictor.judge([np.zeros(16_000, np.float32)])  # loads the weights now, and not during the first cry
+    predictor.predict([np.zeros(16_000, np.float32)])  # loads the weights now, and not during the first cry
     listener = Listener(predictor, heard, private_folder(state) / "events.db", target, collector)
     token = read_token(state / "token")
 

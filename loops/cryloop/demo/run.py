@@ -10,7 +10,7 @@ from cryloop.project import Project
 from cryloop.report import messages
 from cryloop.report.publish import publish_rounds
 from cryloop.report.summary import progress_of
-from cryloop.rounds.runner import play_round
+from cryloop.rounds.runner import run_round
 from cryloop.workspace.core import STORE
 from cryloop_labeling.simulated import SimulatedTeam
 from cryloop_platform.data.corpus import file_hash
@@ -37,7 +37,7 @@ def demo(folder: Path, preset: str | Path | None = None, overrides: Iterable[str
     truth = {file_hash(row.path): synthetic.CLASSES.index(row.label) for row in read_source(manifest)[0]}
     annotator = SimulatedTeam(project.store, lambda subject: truth[subject.recording or ""])
     for _ in range(_ROUNDS):
-        say(messages.round_done(play_round(project, annotator)))
+        say(messages.round_done(run_round(project, annotator)))
     publish_rounds(project)
     picture = folder / "learning-curve.png"
     if curve := progress_of(project).pictures.get("learning_curve"):

@@ -10,14 +10,14 @@ from cryloop.live.eta import Pace, forecast
 from cryloop.report import messages
 from cryloop.workspace.core import Workspace
 from cryloop.workspace.embed import fill
-from cryloop.workspace.ingest import Intake, Source
+from cryloop.workspace.ingest import IngestJob, Source
 from cryloop_platform.system.progress import say
 
 NEW_FILES_S = 300.0
 _SAMPLE_S = 60
 
 
-class Feeder(threading.Thread):
+class BackgroundIngest(threading.Thread):
     """Ingests and embeds in turns, across infants, so that the loop can start on a sample of a large archive."""
 
     def __init__(self, workspace: Workspace, source: Source | None) -> None:
@@ -32,7 +32,7 @@ class Feeder(threading.Thread):
         self._pace: Pace | None = Pace()  # until the forecast is given
 
     def run(self) -> None:
-        workspace = self.workspace.twin()
+        workspace = self.workspace.reopen()
         while not self.stopping.is_set():
             try:
                 self._feed(workspace)
@@ -48,8 +48,8 @@ class Feeder(threading.Thread):
             self.stopping.wait(NEW_FILES_S)
 
     def _feed(self, workspace: Workspace) -> None:
-        intake = Intake(workspace, self.source) if self.source else None
-        for share_read in (done / intake.files for done in intake.steps()) if intake else [1]:
+        job = IngestJob(workspace, self.source) if self.source else None
+        for share_read in (done / job.files for done in job.steps()) if job else [1]:
             for _ in self._embed(workspace, everything=share_read >= 1):
                 if self.stopping.is_set():
                     return
@@ -59,8 +59,8 @@ class Feeder(threading.Thread):
                     self._pace = None
             if self.stopping.is_set():
                 return
-        if intake:
-            result = intake.result()
+        if job:
+            result = job.result()
             result["skipped"] = [row for row in result["skipped"] if (row["path"], row["reason"]) not in self._told]
             self._told |= {(row["path"], row["reason"]) for row in result["skipped"]}
             if result["added"] or result["labels"] or result["skipped"]:
@@ -71,7 +71,7 @@ class Feeder(threading.Thread):
         if not everything and workspace.store.value("SELECT max(id) FROM recordings") == self._last_recording:
             return
         self._last_recording = workspace.store.value("SELECT max(id) FROM recordings")
-        with workspace.alone("embed"):
+        with workspace.lock("embed"):
             for until_s in (_SAMPLE_S, math.inf) if everything else (_SAMPLE_S,):
                 saves = fill(workspace, until_s, shows_progress=False)
                 yield from self._pace.timed(saves) if self._pace else saves

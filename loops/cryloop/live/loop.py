@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from cryloop.live.background_ingest import Feeder, remembered
+from cryloop.live.background_ingest import BackgroundIngest, remembered
 from cryloop.report import messages
 from cryloop.report.publish import publish_rounds
-from cryloop.rounds.runner import news, play_round
+from cryloop.rounds.runner import input_fingerprint, run_round
 from cryloop.workspace import backups
 from cryloop.workspace.core import Workspace
 from cryloop.workspace.ingest import Source
-from cryloop_labeling.studio.annotator import Studio
+from cryloop_labeling.studio.annotator import StudioAnnotator
 from cryloop_labeling.studio.client import Client, StudioDown
 from cryloop_labeling.studio.server import Server, reach
 from cryloop_platform.data.corpus import Corpus
@@ -29,9 +29,9 @@ _BACKLOG = 200  # clips that a round would rather embed itself than leave out
 
 
 @contextmanager
-def open_studio(workspace: Workspace, share: str | None = None) -> Iterator[tuple[Studio, Server | None]]:
+def open_studio(workspace: Workspace, share: str | None = None) -> Iterator[tuple[StudioAnnotator, Server | None]]:
     with reach(workspace.folder / "studio", workspace.settings.studio, share) as (access, server):
-        yield Studio(Client(access), workspace.store, workspace.settings, workspace.folder.name), server
+        yield StudioAnnotator(Client(access), workspace.store, workspace.settings, workspace.folder.name), server
 
 
 def run(
@@ -45,31 +45,33 @@ def run(
     stop = stop or threading.Event()
     if source:
         source.rows()  # a mistake in it should show before any server starts
-    with workspace.alone("run", wait=False):
-        feeder = Feeder(workspace, remembered(workspace, source))
-        if not feeder.source and not len(workspace.corpus()):
+    with workspace.lock("run", wait=False):
+        background = BackgroundIngest(workspace, remembered(workspace, source))
+        if not background.source and not len(workspace.corpus()):
             raise UserError("The project has no recordings. Name some: cryloop run SOURCE.")
-        feeder.start()
+        background.start()
         try:
             say("Reading and embedding the recordings." if source else "Resuming.")
             with open_studio(workspace, share) as (studio, server):
-                feeder.caught_up.wait(FIRST_BATCH_WITHIN_S)
-                feeder.has_sample.wait()
-                if feeder.failure:
-                    raise feeder.failure
-                watch = _Watch(workspace, studio, server, feeder)
+                background.caught_up.wait(FIRST_BATCH_WITHIN_S)
+                background.has_sample.wait()
+                if background.failure:
+                    raise background.failure
+                watch = _Watch(workspace, studio, server, background)
                 try:
                     watch.keep(stop, on_ready or (lambda ready: say(messages.ready(ready))))
                 finally:
                     watch.finish()
         finally:
-            feeder.stopping.set()
-            feeder.join()
+            background.stopping.set()
+            background.join()
 
 
 class _Watch:
-    def __init__(self, workspace: Workspace, studio: Studio, server: Server | None, feeder: Feeder) -> None:
-        self.workspace, self.studio, self.server, self.feeder = workspace, studio, server, feeder
+    def __init__(
+        self, workspace: Workspace, studio: StudioAnnotator, server: Server | None, background: BackgroundIngest
+    ) -> None:
+        self.workspace, self.studio, self.server, self.background = workspace, studio, server, background
         self.seen: object = None
         self.pulled_at, self.publish_from, self.is_published, self.trouble = 0.0, 0.0, False, ""
 
@@ -115,12 +117,12 @@ class _Watch:
         self.publish()
 
     def _step(self) -> None:
-        signs = self.studio.projects(), news(self.workspace)[1:]
+        signs = self.studio.projects(), input_fingerprint(self.workspace)[1:]
         if signs == self.seen and time.monotonic() - self.pulled_at < PULL_ANYWAY_S:
             return
         self.workspace.reload()
         self.studio.settings = self.workspace.settings
-        record = play_round(self.workspace, self.studio, only_when_low=True, sample=self._embedded)
+        record = run_round(self.workspace, self.studio, only_when_low=True, sample=self._embedded)
         self.seen, self.pulled_at = signs, time.monotonic()
         if record:
             say(messages.round_done(record))
@@ -130,7 +132,7 @@ class _Watch:
         """While the feeder is behind, a round works on the clips that it has reached. None once that is all."""
         corpus = self.workspace.corpus()
         held = corpus.vector_cache(vectoriser(self.workspace.settings.encoder)).holds(corpus.keys)
-        is_behind = (~held).sum() > _BACKLOG or not self.feeder.caught_up.is_set()
+        is_behind = (~held).sum() > _BACKLOG or not self.background.caught_up.is_set()
         return corpus[held] if is_behind and (held & ~corpus.is_test).any() else None
 
     def _addresses(self) -> dict[str, Any]:

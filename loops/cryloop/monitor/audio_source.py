@@ -28,7 +28,7 @@ def _use_system_alsa() -> None:
 
 
 @dataclass(frozen=True)
-class Source:
+class AudioSource:
     name: str  # mic, mic:DEVICE, an address, or a file
     speed: float = 1  # of a file, as a multiple of real time
 

@@ -11,8 +11,8 @@ from cryloop.workspace.core import Workspace
 from cryloop.workspace.ingest import Source, ingest
 from cryloop_platform.errors import UserError
 from cryloop_platform.io.audio import write_wav
-from cryloop_platform.io.tables import folded, write_table
-from cryloop_platform.system.files import private_folder, replacing
+from cryloop_platform.io.tables import normalize_key, write_table
+from cryloop_platform.system.files import atomic_write, private_folder
 from cryloop_platform.system.progress import say
 
 UNSURE = (0.15, 0.85)
@@ -22,7 +22,7 @@ AT_MOST_EVERY_S = 30.0
 class Collector:
     def __init__(self, workspace: Workspace, infant: str) -> None:
         store = workspace.store
-        if store.value("SELECT split FROM infants WHERE folded = ?", folded(infant)) == "test":
+        if store.value("SELECT split FROM infants WHERE folded = ?", normalize_key(infant)) == "test":
             raise UserError(
                 f"{infant} is a test infant, whose clips may not be chosen by a model. Name a training infant."
             )
@@ -38,10 +38,10 @@ class Collector:
 
     def _keep(self, wave: np.ndarray) -> None:
         folder = private_folder(self.workspace.folder / "collected")
-        with replacing(path := folder / f"{secrets.token_hex(8)}.wav") as partial:
+        with atomic_write(path := folder / f"{secrets.token_hex(8)}.wav") as partial:
             write_wav(str(partial), wave)
         write_table(folder / "monitor.csv", ("path", "infant", "split"), [(path.name, self.infant, "train")])
-        if not ingest(self.workspace.twin(), Source(folder / "monitor.csv"))["added"]:
+        if not ingest(self.workspace.reopen(), Source(folder / "monitor.csv"))["added"]:
             path.unlink()
         (folder / "monitor.csv").unlink()
 

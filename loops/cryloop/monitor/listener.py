@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cryloop.monitor.audio_source import Source
+from cryloop.monitor.audio_source import AudioSource
 from cryloop.serving.abstention import SILENCE, UNFAMILIAR
 from cryloop.serving.predictor import Predictor
 from cryloop_platform.evaluation.detection import Tracker, Window
@@ -30,7 +30,7 @@ class Listener(threading.Thread):
     def __init__(
         self,
         predictor: Predictor,
-        source: Source,
+        source: AudioSource,
         database: Path,
         target: str | None,
         on_window: Callable[[np.ndarray, float], None] | None,
@@ -102,7 +102,7 @@ class Listener(threading.Thread):
             self.heard_at, self.trouble = time.monotonic(), ""
 
     def _score(self, wave: np.ndarray, end_s: float) -> None:
-        proba, (reason,) = self.predictor.judge([wave])
+        proba, (reason,) = self.predictor.predict([wave])
         if not np.isfinite(proba).all():
             raise FloatingPointError
         probability = 0.0 if reason == SILENCE else float(proba[0, self.target])

@@ -17,14 +17,14 @@ from cryloop.workspace.core import Workspace
 from cryloop_labeling.consensus import settle
 from cryloop_labeling.quality import team_report
 from cryloop_platform.errors import UserError
-from cryloop_platform.system.files import check_output, replacing
+from cryloop_platform.system.files import atomic_write, check_output
 
 
 def _write(out: Path, **content: Any) -> None:
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
     pages.filters["png"] = lambda picture: f"data:image/png;base64,{base64.b64encode(picture).decode()}"
     pages.filters["figure"] = lambda value, form=".3f": "\N{EN DASH}" if value is None else format(value, form)
-    with replacing(out) as partial:
+    with atomic_write(out) as partial:
         page = pages.get_template("report.html").render(
             today=f"{datetime.now(UTC):%Y-%m-%d}", notice=NOT_A_DEVICE, **content
         )
@@ -44,7 +44,7 @@ def project_report(workspace: Workspace, out: Path, simulation: Path | None) -> 
             raise UserError(f"{simulation} holds no simulation. `cryloop simulate MANIFEST --out FOLDER` makes one.")
         summary = json.loads((simulation / "simulation.json").read_text())
         simulated = {"simulation": summary, "curves": _curves(summary)}
-    with workspace.alone("report"):
+    with workspace.lock("report"):
         progress, state = progress_of(workspace), status(workspace)
     team = team_report(workspace.store, settle(workspace.store))
     score = next((record["score"] for record in progress.rounds[::-1] if record["score"]), None)

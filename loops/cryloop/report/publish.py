@@ -56,7 +56,7 @@ def publish_rounds(workspace: Workspace) -> bool:
     """One project is one run, written from the store. Returns whether W&B took it."""
     if workspace.settings.wandb.mode == "disabled":
         return True
-    with workspace.alone("report"):
+    with workspace.lock("report"):
         progress = progress_of(workspace)
         rows = [_round_row(record) for record in progress.rounds]
         if rows:

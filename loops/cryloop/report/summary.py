@@ -8,7 +8,7 @@ import numpy as np
 from cryloop.models.serialization import pool_guesses
 from cryloop.report import charts
 from cryloop.rounds.history import history
-from cryloop.rounds.tasks import QUEUE, about
+from cryloop.rounds.tasks import QUEUE, rows_of_subjects
 from cryloop.workspace.core import Workspace
 from cryloop_labeling.consensus import settle
 from cryloop_platform.evaluation.learning_curves import labels_to_target
@@ -52,7 +52,7 @@ def progress_of(workspace: Workspace) -> Progress:
         }
         if pool := pool_guesses(workspace.round_folder(taught[-1])):
             keys = labelled.corpus.keys
-            queued = about(labelled.corpus, (task.subject for task in settled.untouched(*QUEUE)))
+            queued = rows_of_subjects(labelled.corpus, (task.subject for task in settled.untouched(*QUEUE)))
             pictures["pool_map"] = charts.pool_map(
                 pool["place"], np.isin(pool["keys"], keys[labelled.y >= 0]), np.isin(pool["keys"], keys[queued])
             )

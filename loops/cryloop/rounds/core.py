@@ -15,7 +15,7 @@ from cryloop_platform.data.labelled import Labelled
 
 
 @dataclass(frozen=True)
-class Lesson:
+class FitResult:
     """A fitted model with the rows that it was given, or no model while the labels cannot train one."""
 
     training: Labelled
@@ -23,7 +23,7 @@ class Lesson:
     pseudo: np.ndarray
 
 
-class Loop:
+class ActiveLearner:
     def __init__(self, settings: Settings, classes: int) -> None:
         self.settings = settings
         self.model = make_model(settings, classes)
@@ -34,9 +34,9 @@ class Loop:
         training: Labelled,
         rng: np.random.Generator,
         self_train: int = 1,
-        after_each: Callable[[Lesson], Any] | None = None,
+        after_each: Callable[[FitResult], Any] | None = None,
         queued: Sequence[int] = (),
-    ) -> Lesson:
+    ) -> FitResult:
         """Fits on the labels, then lets each model teach the next. `after_each` sees every one of them.
 
         The clips whose keys are `queued` stay in any sample of the pool, so that new picks keep away from them.
@@ -44,16 +44,16 @@ class Loop:
         training = _within_limit(
             balanced(training, self.settings.cohort, self.settings.seed), self.model.pool_limit, rng, queued
         )
-        lesson = Lesson(training, None, np.full(len(training), -1))
+        fitted = FitResult(training, None, np.full(len(training), -1))
         if not self._can_train(training):
-            return lesson
+            return fitted
         for generation in range(self_train + 1):
             if not generation:
                 self.model.fit(training)
-            lesson = Lesson(training, self.model, self.model.self_train() if generation else lesson.pseudo)
+            fitted = FitResult(training, self.model, self.model.self_train() if generation else fitted.pseudo)
             if after_each:
-                after_each(lesson)
-        return lesson
+                after_each(fitted)
+        return fitted
 
     def _can_train(self, training: Labelled) -> bool:
         if self.settings.level == "region":
@@ -64,27 +64,27 @@ class Loop:
             )
         return len(np.unique(training.y[training.y >= 0])) > 1
 
-    def ranking(self, lesson: Lesson, clips: Any) -> np.ndarray:
+    def ranking(self, fitted: FitResult, clips: Any) -> np.ndarray:
         """Probabilities good enough for the most likely class, and for the default strategy."""
-        assert lesson.model
+        assert fitted.model
         return (
-            lesson.model.rough_proba(clips)
-            if isinstance(lesson.model, HeadModel)
-            else lesson.model.predict_proba(clips)
+            fitted.model.rough_proba(clips)
+            if isinstance(fitted.model, HeadModel)
+            else fitted.model.predict_proba(clips)
         )
 
-    def vectors(self, lesson: Lesson) -> np.ndarray:
-        corpus = lesson.training.corpus
-        return lesson.model.embed(corpus) if lesson.model else self._cold.cold_vectors(corpus)
+    def vectors(self, fitted: FitResult) -> np.ndarray:
+        corpus = fitted.training.corpus
+        return fitted.model.embed(corpus) if fitted.model else self._cold.cold_vectors(corpus)
 
-    def pick(self, lesson: Lesson, n: int, queued: np.ndarray, askable: np.ndarray, seed: Any) -> np.ndarray:
-        """Rows of `lesson.training` to ask about. At the infant level, each stands for its infant."""
-        corpus, y, strategy = lesson.training.corpus, lesson.training.y, self.settings.selection.strategy
+    def pick(self, fitted: FitResult, n: int, queued: np.ndarray, askable: np.ndarray, seed: Any) -> np.ndarray:
+        """Rows of `fitted.training` to ask about. At the infant level, each stands for its infant."""
+        corpus, y, strategy = fitted.training.corpus, fitted.training.y, self.settings.selection.strategy
         if not n or not len(corpus):
             return np.zeros(0, int)
-        vectors, proba = self.vectors(lesson), None
-        if lesson.model and strategy != "random":
-            proba = self.ranking(lesson, corpus) if strategy == "default" else lesson.model.predict_proba(corpus)
+        vectors, proba = self.vectors(fitted), None
+        if fitted.model and strategy != "random":
+            proba = self.ranking(fitted, corpus) if strategy == "default" else fitted.model.predict_proba(corpus)
         _, first, infant = np.unique(corpus.infants, return_index=True, return_inverse=True)
         if self.settings.level != "infant":
             return choose(

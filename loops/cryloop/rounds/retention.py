@@ -26,7 +26,7 @@ def _is_kept(record: dict[str, Any], age: int) -> bool:
 def thin(workspace: Workspace, training: Labelled) -> None:
     for age, record in enumerate(record for record in workspace.store.rounds()[::-1] if record["has_model"]):
         if not _is_kept(record, age) and workspace.round_folder(record).is_dir():
-            with workspace.alone("report"):
+            with workspace.lock("report"):
                 _drop_model(workspace, record, training)
 
 

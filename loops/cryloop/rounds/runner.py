@@ -11,10 +11,10 @@ import numpy as np
 
 from cryloop.models.serialization import POOL, pool_guesses, save_model, write_arrays
 from cryloop.rounds import history
-from cryloop.rounds.core import Lesson, Loop
+from cryloop.rounds.core import ActiveLearner, FitResult
 from cryloop.rounds.retention import thin
 from cryloop.rounds.stopping import movement
-from cryloop.rounds.tasks import QUEUE, Asking
+from cryloop.rounds.tasks import QUEUE, TaskPlanner
 from cryloop.workspace.core import Workspace
 from cryloop_labeling import quality
 from cryloop_labeling.annotator import Annotator
@@ -23,7 +23,7 @@ from cryloop_platform.data.corpus import Corpus
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.data.windowing import subject_key
 from cryloop_platform.errors import UserError
-from cryloop_platform.system.files import replacing
+from cryloop_platform.system.files import atomic_write
 
 _PACKAGES = ("cryloop", "torch", "transformers", "lightning", "timm", "faiss-cpu", "scikit-learn", "numpy", "av")
 
@@ -32,7 +32,7 @@ def versions() -> dict[str, str]:
     return {name: importlib.metadata.version(name) for name in _PACKAGES}
 
 
-def news(workspace: Workspace) -> list[Any]:
+def input_fingerprint(workspace: Workspace) -> list[Any]:
     """Differs from that of the last round when another round could come out differently."""
     store = workspace.store
     counts = [
@@ -42,7 +42,7 @@ def news(workspace: Workspace) -> list[Any]:
     return [store.last_answer(), *counts, store.fact("set_aside"), store.fact("adjudicator")]
 
 
-def play_round(
+def run_round(
     workspace: Workspace,
     annotator: Annotator,
     *,
@@ -50,7 +50,7 @@ def play_round(
     sample: Callable[[], Corpus | None] = lambda: None,
 ) -> dict[str, Any] | None:
     """Returns the round's record, or None when none was due. Either way the annotator ends up with every open task."""
-    with workspace.alone("round"):
+    with workspace.lock("round"):
         store, batch = workspace.store, workspace.settings.selection.batch
         store.record_answers(annotator.pull())
         settled = settle(store)
@@ -58,11 +58,11 @@ def play_round(
         last = next((record for record in store.rounds()[::-1] if record["queued"] is not None), None)
         is_low = waiting <= batch // 2
         record = None
-        if (last is None or last["news"] != news(workspace)) and (is_low or not only_when_low):
+        if (last is None or last["news"] != input_fingerprint(workspace)) and (is_low or not only_when_low):
             record = _Round(workspace, settled, sample()).play(asks=waiting < batch)
         else:
             store.save_tasks(
-                Asking(workspace.settings, settled, len(store.rounds()), np.random.default_rng(0)).disputes()
+                TaskPlanner(workspace.settings, settled, len(store.rounds()), np.random.default_rng(0)).disputes()
             )
         annotator.push(settle(store).lacking())
         return record
@@ -70,13 +70,13 @@ def play_round(
 
 def train(workspace: Workspace, self_train: int) -> dict[str, Any]:
     """A round that asks nobody."""
-    with workspace.alone("round"):
+    with workspace.lock("round"):
         return _Round(workspace, settle(workspace.store), None).play(asks=None, self_train=self_train)
 
 
 class _Round:
     def __init__(self, workspace: Workspace, settled: Settled, sample: Corpus | None) -> None:
-        self.started, self.news = time.monotonic(), news(workspace)
+        self.started, self.fingerprint = time.monotonic(), input_fingerprint(workspace)
         self.workspace = workspace
         self.settings = workspace.settings
         self.settled = settled
@@ -90,24 +90,24 @@ class _Round:
         self.earlier = workspace.store.rounds()
         self.number = len(self.earlier) + 1
         self.rng = np.random.default_rng([self.settings.seed, self.number])
-        self.loop = Loop(self.settings, len(self.classes))
+        self.loop = ActiveLearner(self.settings, len(self.classes))
 
     def play(self, asks: bool | None, self_train: int = 1) -> dict[str, Any]:
         generations: list[dict[str, Any]] = []
         queued = [subject_key(task.subject) for task in self.settled.untouched("train") if task.subject.recording]
-        lesson = self.loop.learn(
-            self.training, self.rng, self_train, lambda lesson: generations.append(self._generation(lesson)), queued
+        fitted = self.loop.learn(
+            self.training, self.rng, self_train, lambda fitted: generations.append(self._generation(fitted)), queued
         )
-        if asks is None and not lesson.model:
+        if asks is None and not fitted.model:
             raise UserError(
                 "Training needs labels of two classes, on training infants. Ingest some, or use `cryloop run`."
             )
-        asking = Asking(self.settings, self.settled, self.number, self.rng)
+        planner = TaskPlanner(self.settings, self.settled, self.number, self.rng)
         answers = self.workspace.store.answers()
-        tasks = [] if asks is None else asking.disputes()
+        tasks = [] if asks is None else planner.disputes()
         if asks:
-            tasks += asking.batch(self.loop, lesson, self.test)
-            tasks += asking.reserve(self.training, round(quality.answers_a_day(answers)))
+            tasks += planner.batch(self.loop, fitted, self.test)
+            tasks += planner.reserve(self.training, round(quality.answers_a_day(answers)))
         purposes = Counter[str](task.purpose for task in tasks)
         record = {
             "round": self.number,
@@ -115,13 +115,13 @@ class _Round:
             "seed": self.settings.seed,
             "settings": self.settings.model_dump(mode="json", exclude={"studio", "wandb", "descriptions"}),
             "versions": versions(),
-            "last_answer": self.news[0],
-            "news": self.news,
-            **self._spending(lesson.training),
+            "last_answer": self.fingerprint[0],
+            "news": self.fingerprint,
+            **self._spending(fitted.training),
             "expert_minutes": quality.expert_minutes(answers),
             "answers_a_day": quality.answers_a_day(answers),
             "agreement": quality.agreement(self.settled),
-            "has_model": bool(lesson.model),
+            "has_model": bool(fitted.model),
             "generations": generations,
             **(generations[-1] if generations else {"score": None, "pseudo": None}),
             "queued": None
@@ -129,7 +129,7 @@ class _Round:
             else {purpose: purposes[purpose] for purpose in (*QUEUE, "reserve", "adjudication")},
             "queue_depth": len(self.settled.untouched(*QUEUE, "reserve")) + len(tasks) - purposes["adjudication"],
         }
-        record["movement"] = self._save_files(record, lesson)
+        record["movement"] = self._save_files(record, fitted)
         record["seconds"] = time.monotonic() - self.started
         with self.workspace.store.transaction():  # picks are safe before anything is pushed
             self.workspace.store.save_round(record)
@@ -152,19 +152,19 @@ class _Round:
             "answers": dict(spent),
         }
 
-    def _generation(self, lesson: Lesson) -> dict[str, Any]:
+    def _generation(self, fitted: FitResult) -> dict[str, Any]:
         """One model's score, and the pseudo-labels that taught it."""
-        assert lesson.model
-        corpus = lesson.training.corpus
-        in_pool = lesson.training.y < 0
-        accepted = np.flatnonzero(lesson.pseudo >= 0)
-        score = history.score_model(lesson.model, self.test, self.classes)
-        confidence = lesson.model.predict_proba(corpus).max(1)[in_pool] if in_pool.any() else np.zeros(0)
+        assert fitted.model
+        corpus = fitted.training.corpus
+        in_pool = fitted.training.y < 0
+        accepted = np.flatnonzero(fitted.pseudo >= 0)
+        score = history.score_model(fitted.model, self.test, self.classes)
+        confidence = fitted.model.predict_proba(corpus).max(1)[in_pool] if in_pool.any() else np.zeros(0)
         by_source: dict[str, Counter[str]] = {}
         for row in accepted:
-            by_source.setdefault(corpus.recording(row).source, Counter())[self.classes[lesson.pseudo[row]]] += 1
+            by_source.setdefault(corpus.recording(row).source, Counter())[self.classes[fitted.pseudo[row]]] += 1
         counts = getattr(
-            lesson.model, "accepted_frames", np.bincount(lesson.pseudo[accepted], minlength=len(self.classes))
+            fitted.model, "accepted_frames", np.bincount(fitted.pseudo[accepted], minlength=len(self.classes))
         )
         pseudo = {
             "pool": int(in_pool.sum()),
@@ -176,22 +176,22 @@ class _Round:
             "pseudo": pseudo | {"confidence": np.histogram(confidence.clip(0, 1), 20, (0, 1))[0].tolist()},
         }
 
-    def _save_files(self, record: dict[str, Any], lesson: Lesson) -> float | None:
+    def _save_files(self, record: dict[str, Any], fitted: FitResult) -> float | None:
         """Saves the model and its guesses on the pool. Returns how far those moved since the last round."""
-        if not lesson.model:
+        if not fitted.model:
             return None
-        corpus = lesson.training.corpus
-        vectors = self.loop.vectors(lesson)
-        guess = lesson.model.predict_proba(corpus).argmax(1)
+        corpus = fitted.training.corpus
+        vectors = self.loop.vectors(fitted)
+        guess = fitted.model.predict_proba(corpus).argmax(1)
         vectors = vectors - vectors.mean(0)
         place = vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, :-3:-1]
-        with replacing(self.workspace.round_folder(record)) as folder:
-            save_model(folder, lesson.model, self.settings, self.classes, at=record["at"])
+        with atomic_write(self.workspace.round_folder(record)) as folder:
+            save_model(folder, fitted.model, self.settings, self.classes, at=record["at"])
             write_arrays(
                 folder / POOL,
-                {"keys": corpus.keys, "guess": guess, "pseudo": lesson.pseudo, "place": place, "y": lesson.training.y},
+                {"keys": corpus.keys, "guess": guess, "pseudo": fitted.pseudo, "place": place, "y": fitted.training.y},
             )
-        history.remember_predictions(self.workspace, record, lesson.model, self.test)
+        history.remember_predictions(self.workspace, record, fitted.model, self.test)
         if not self.earlier or not (before := pool_guesses(self.workspace.round_folder(self.earlier[-1]))):
             return None
         _, then, now = np.intersect1d(before["keys"], corpus.keys, return_indices=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from cryloop.models.head.projection import FIT_ROWS, Pool, joined, project
 from cryloop.models.head.regression import prior_weights
-from cryloop.rounds.tasks import about
+from cryloop.rounds.tasks import rows_of_subjects
 from cryloop.workspace.core import Workspace
 from cryloop_platform.data.corpus import Clips, Sounds
 from cryloop_platform.data.windowing import clips_of_file
@@ -59,8 +59,8 @@ def similar(workspace: Workspace, example: Path, n: int, queue: bool) -> dict[st
     ]
     tasks = []
     if queue:
-        with workspace.alone("round"):
-            is_free = (training.y < 0) & ~about(corpus, (task.subject for task in workspace.store.tasks()))
+        with workspace.lock("round"):
+            is_free = (training.y < 0) & ~rows_of_subjects(corpus, (task.subject for task in workspace.store.tasks()))
             subjects = [corpus.subject(row) for _, row in hits if is_free[row]]
             if workspace.settings.level == "infant":
                 subjects = list(dict.fromkeys(Subject(subject.infant) for subject in subjects))

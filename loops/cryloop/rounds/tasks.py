@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from cryloop.models.registry import HeadModel
-from cryloop.rounds.core import Lesson, Loop
+from cryloop.rounds.core import ActiveLearner, FitResult
 from cryloop_labeling.consensus import GOLD, Settled
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.corpus import Corpus
@@ -21,7 +21,7 @@ _DOUBT_SHARE = 0.4  # of a batch, at most
 _WORTH_ASKING_AGAIN = 0.3  # the chance that a label is wrong
 
 
-def about(corpus: Corpus, subjects: Iterable[Subject]) -> np.ndarray:
+def rows_of_subjects(corpus: Corpus, subjects: Iterable[Subject]) -> np.ndarray:
     """Which rows are the clips, or belong to the infants, among `subjects`."""
     subjects = list(subjects)
     keys = [subject_key(s) for s in subjects if s.recording]
@@ -30,7 +30,7 @@ def about(corpus: Corpus, subjects: Iterable[Subject]) -> np.ndarray:
     )
 
 
-class Asking:
+class TaskPlanner:
     def __init__(self, settings: Settings, settled: Settled, number: int, rng: np.random.Generator) -> None:
         self.settings, self.settled, self.number, self.rng = settings, settled, number, rng
         self.asked = {task.subject for task in settled.tasks}
@@ -46,29 +46,29 @@ class Asking:
         self.asked.add(subject)
         return Task(subject, purpose, self.number, wanted=1 + is_doubled)
 
-    def batch(self, loop: Loop, lesson: Lesson, test: Labelled) -> list[Task]:
+    def batch(self, loop: ActiveLearner, fitted: FitResult, test: Labelled) -> list[Task]:
         """New tasks in a shuffled order, which hides their purpose, and earlier ones that now want another answer."""
         size = self.settings.selection.batch
         tests = self._test_draws(test, size)
-        checks = self._gold(size) + self._doubted(lesson, round(_DOUBT_SHARE * size))
-        corpus = lesson.training.corpus
+        checks = self._gold(size) + self._doubted(fitted, round(_DOUBT_SHARE * size))
+        corpus = fitted.training.corpus
         waiting = [task.subject for task in self.settled.untouched("train")]
         rows = loop.pick(
-            lesson,
+            fitted,
             max(size - len(tests) - len(checks), 0),
-            about(corpus, waiting),
-            ~about(corpus, self.asked),
+            rows_of_subjects(corpus, waiting),
+            ~rows_of_subjects(corpus, self.asked),
             self.rng,
         )
         picks = [self._task(self._subject(corpus, row), "train") for row in rows]
-        if self.settings.level == "region" and self.settings.team.propose_regions and lesson.model and len(rows):
-            proposals = lesson.model.regions(corpus[rows])  # type: ignore[attr-defined]
+        if self.settings.level == "region" and self.settings.team.propose_regions and fitted.model and len(rows):
+            proposals = fitted.model.regions(corpus[rows])  # type: ignore[attr-defined]
             picks = [replace(task, proposal=regions) for task, regions in zip(picks, proposals, strict=True)]
         tasks = tests + checks + picks
         return [tasks[at] for at in self.rng.permutation(len(tasks))]
 
     def _unasked(self, rows: Labelled, order: np.ndarray) -> Iterator[Subject]:
-        free = (rows.y < 0) & ~about(rows.corpus, self.asked)
+        free = (rows.y < 0) & ~rows_of_subjects(rows.corpus, self.asked)
         for row in order[free[order]]:
             if (subject := self._subject(rows.corpus, row)) not in self.asked:
                 yield subject
@@ -100,12 +100,12 @@ class Asking:
         allowed = self.settings.team.gold_share * size / team
         return due[: int(allowed) + (self.rng.random() < allowed % 1)]
 
-    def _doubted(self, lesson: Lesson, most: int) -> list[Task]:
+    def _doubted(self, fitted: FitResult, most: int) -> list[Task]:
         """Training labels that a model which never heard their infant finds unlikely, given who said them."""
-        if self.team < 2 or not isinstance(lesson.model, HeadModel):
+        if self.team < 2 or not isinstance(fitted.model, HeadModel):
             return []
-        training, waiting = lesson.training, self.settled.lacking()
-        held_out, wrong = lesson.model.held_out_proba(), {}
+        training, waiting = fitted.training, self.settled.lacking()
+        held_out, wrong = fitted.model.held_out_proba(), {}
         rows_of = defaultdict(list)
         for row in np.flatnonzero(training.y >= 0).tolist():
             rows_of[self._subject(training.corpus, row)].append(row)

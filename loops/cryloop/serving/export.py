@@ -18,8 +18,8 @@ from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.embedding.encoders import load_config, save_encoder
 from cryloop_platform.errors import UserError, unknown
-from cryloop_platform.io.tables import folded
-from cryloop_platform.system.files import replacing
+from cryloop_platform.io.tables import normalize_key
+from cryloop_platform.system.files import atomic_write
 
 _PROFILES = 1000
 _EXPORTED = {"model.json", "weights.safetensors", "familiar.safetensors", "model.onnx", "pretrained", "README.md"}
@@ -50,7 +50,7 @@ def export_model(
     description["detection"] = _detector(
         model, training[training.y < len(classes)], test, classes, settings, target, false_alarms_per_hour
     )
-    with replacing(out.absolute()) as partial:
+    with atomic_write(out.absolute()) as partial:
         partial.mkdir()
         shutil.copyfile(folder / "weights.safetensors", partial / "weights.safetensors")
         _carry_pretrained(settings, description["settings"], partial / "pretrained")
@@ -92,14 +92,14 @@ def _detector(
     rate: float | None,
 ) -> dict[str, Any] | None:
     """A model is a detector of the class `target`, or of 'cry' if it has that class."""
-    names = [folded(name) for name in classes]
+    names = [normalize_key(name) for name in classes]
     if settings.level != "clip" and (target or rate is not None):
         raise UserError("Only a model of the clip level can be a detector.")
-    if folded(target or "cry") not in names and (target or rate is not None):
+    if normalize_key(target or "cry") not in names and (target or rate is not None):
         raise unknown("class for --target", target or "cry", classes)
-    if folded(target or "cry") not in names or settings.level != "clip":
+    if normalize_key(target or "cry") not in names or settings.level != "clip":
         return None
-    class_id = names.index(folded(target or "cry"))
+    class_id = names.index(normalize_key(target or "cry"))
     chosen = {"threshold": 0.5} if rate is None else choose_threshold(training, len(classes), settings, class_id, rate)
     return {
         "target": classes[class_id],

@@ -20,11 +20,14 @@ TOLERANCE = 1e-3
 class _Whole(nn.Module):
     def __init__(self, base: Any) -> None:
         super().__init__()
-        self.network, self.sharpness = base.network, base.sharpness
+        self.network, self.inverse_temperature = base.network, base.inverse_temperature
         self.absent = torch.from_numpy(np.where(base.seen, 0, -1e4)).float()
 
     def forward(self, windows: torch.Tensor) -> torch.Tensor:
-        return self.network.classifier(self.network.body(self.network.front(windows))) * self.sharpness + self.absent
+        return (
+            self.network.classifier(self.network.body(self.network.front(windows))) * self.inverse_temperature
+            + self.absent
+        )
 
 
 def write_onnx(model: Any, examples: Clips, path: Path) -> float:

@@ -18,13 +18,13 @@ from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.evaluation.detection import Window, episodes
 from cryloop_platform.ingest.sources import listed_audio
 from cryloop_platform.io.audio import RATE, UnreadableAudio
-from cryloop_platform.io.tables import folded, write_table
+from cryloop_platform.io.tables import normalize_key, write_table
 from cryloop_platform.system.files import check_output
 from cryloop_platform.system.progress import track
 
 _AT_ONCE = 128
 _UNITS = ("clip", "recording", "infant")
-Judged = list[Any]  # start, end, the reason to abstain, then each class's probability
+ClipPrediction = list[Any]  # start, end, the reason to abstain, then each class's probability
 
 
 def predict(
@@ -62,7 +62,7 @@ def predict(
         elif detects:
             rows += _events(predictor, path, clips, *detects)
         elif by == "infant":
-            by_infant[folded(files[path])].append((files[path], clips))
+            by_infant[normalize_key(files[path])].append((files[path], clips))
         else:
             rows += [
                 _row(predictor, {"path": str(path), "start": part[0][0], "end": part[-1][1]}, part)
@@ -81,7 +81,7 @@ def predict(
     return {"predictions": rows, "skipped": skipped}
 
 
-def _row(predictor: Predictor, about: dict[str, Any], clips: list[Judged]) -> dict[str, Any]:
+def _row(predictor: Predictor, about: dict[str, Any], clips: list[ClipPrediction]) -> dict[str, Any]:
     """The mean over the clips that it does not abstain on. If there are none, the label is empty."""
     believed = [clip[3:] for clip in clips if not clip[2]]
     proba = np.mean(believed or [clip[3:] for clip in clips], axis=0)
@@ -94,7 +94,7 @@ def _row(predictor: Predictor, about: dict[str, Any], clips: list[Judged]) -> di
 
 
 def _events(
-    predictor: Predictor, path: Path, clips: list[Judged], target: int, threshold: float
+    predictor: Predictor, path: Path, clips: list[ClipPrediction], target: int, threshold: float
 ) -> list[dict[str, Any]]:
     """Unfamiliar sound still counts, as it did when the threshold was set: a missed cry is the worse mistake."""
     windows = (Window(start, end, 0 if reason == SILENCE else proba[target]) for start, end, reason, *proba in clips)
@@ -107,7 +107,7 @@ def _events(
 
 def _resumed(
     predictor: Predictor, model: Path, paths: list[Path], journal: Path | None
-) -> Iterator[tuple[Path, list[Judged] | str]]:
+) -> Iterator[tuple[Path, list[ClipPrediction] | str]]:
     """Each file with its clips, or with why it is unreadable. A line of the journal is one finished file."""
     if not journal:
         yield from _judged(predictor, paths)
@@ -133,7 +133,7 @@ def _resumed(
                 yield path, clips
 
 
-def _judged(predictor: Predictor, paths: Iterable[Path]) -> Iterator[tuple[Path, list[Judged] | str]]:
+def _judged(predictor: Predictor, paths: Iterable[Path]) -> Iterator[tuple[Path, list[ClipPrediction] | str]]:
     """Clips of many short files share a batch, and a long file fills many."""
     failures: dict[Path, str] = {}
 
@@ -145,11 +145,11 @@ def _judged(predictor: Predictor, paths: Iterable[Path]) -> Iterator[tuple[Path,
                 failures[path] = error.reason
                 yield path, (0, 0), np.zeros(RATE, np.float32)  # keeps the file's place in the order
 
-    def judged() -> Iterator[tuple[Path, Judged]]:
+    def judged() -> Iterator[tuple[Path, ClipPrediction]]:
         waiting = clips()
         while batch := list(itertools.islice(waiting, _AT_ONCE)):
             for (path, (start, stop), _), proba, reason in zip(
-                batch, *predictor.judge([wave for *_, wave in batch]), strict=True
+                batch, *predictor.predict([wave for *_, wave in batch]), strict=True
             ):
                 yield path, [start / RATE, stop / RATE, reason, *proba.tolist()]
 

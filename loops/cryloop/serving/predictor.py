@@ -13,7 +13,7 @@ from cryloop_platform.config.loading import load_settings
 from cryloop_platform.data.corpus import Clips, Sounds
 from cryloop_platform.data.windowing import windows_of
 from cryloop_platform.errors import UserError, unknown
-from cryloop_platform.io.tables import folded
+from cryloop_platform.io.tables import normalize_key
 
 
 class OnnxModel:
@@ -53,12 +53,12 @@ class Predictor:
     def detects(self, target: str | None = None) -> tuple[int, float]:
         """The class to listen for, and its threshold: the exported one, or one half for another class."""
         exported = self.description["detection"] or {}
-        names = [folded(name) for name in self.classes]
-        if (name := folded(target or exported.get("target", "cry"))) not in names:
+        names = [normalize_key(name) for name in self.classes]
+        if (name := normalize_key(target or exported.get("target", "cry"))) not in names:
             raise unknown("class for --target", name, self.classes)
-        return names.index(name), exported["threshold"] if name == folded(exported.get("target", "")) else 0.5
+        return names.index(name), exported["threshold"] if name == normalize_key(exported.get("target", "")) else 0.5
 
-    def judge(self, waves: Sequence[np.ndarray]) -> tuple[np.ndarray, list[str]]:
+    def predict(self, waves: Sequence[np.ndarray]) -> tuple[np.ndarray, list[str]]:
         """Probabilities, and for each clip why they should not be believed, if so."""
         return self.model.predict_proba(Sounds(waves)), [
             abstention.reason_to_abstain(wave, self.known) for wave in waves

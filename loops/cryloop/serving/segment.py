@@ -106,7 +106,7 @@ def segment(
 
 def _trained(workspace: Workspace) -> tuple[Path | None, dict[str, Any] | None]:
     """The latest round's model if it has seen every label, else a new one; none if nothing is marked yet."""
-    from cryloop.rounds.runner import news, train
+    from cryloop.rounds.runner import input_fingerprint, train
 
     labelled = workspace.labelled()
     training = {
@@ -115,6 +115,8 @@ def _trained(workspace: Workspace) -> tuple[Path | None, dict[str, Any] | None]:
     if not any(label.regions for content in training for label in labelled.reviews[content]):
         return None, None
     rounds = workspace.store.rounds()
-    is_fresh = rounds and rounds[-1]["news"] == news(workspace) and workspace.round_folder(rounds[-1]).is_dir()
+    is_fresh = (
+        rounds and rounds[-1]["news"] == input_fingerprint(workspace) and workspace.round_folder(rounds[-1]).is_dir()
+    )
     record = rounds[-1] if is_fresh else train(workspace, 1)
     return workspace.round_folder(record), record["score"]

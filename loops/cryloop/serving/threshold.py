@@ -11,19 +11,19 @@ from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.errors import UserError
 from cryloop_platform.evaluation.classification import MIN_INFANTS
-from cryloop_platform.evaluation.detection import Heard, Window, detection, threshold_for
+from cryloop_platform.evaluation.detection import ScoredRecording, Window, detection, threshold_for
 from cryloop_platform.io.audio import RATE
 
 _FOLDS = 3
 _MOST_CLIPS = 200_000
 
 
-def _by_recording(rows: Labelled, probability: np.ndarray, truth: np.ndarray) -> list[Heard]:
+def _by_recording(rows: Labelled, probability: np.ndarray, truth: np.ndarray) -> list[ScoredRecording]:
     clips = rows.corpus.clips
     order = np.lexsort((clips["start"], clips["recording"]))
     parts = np.split(order, np.flatnonzero(np.diff(clips["recording"][order])) + 1)
     times = np.stack([clips["start"] / RATE, clips["stop"] / RATE, probability], 1)
-    return [Heard([Window(*row) for row in times[part].tolist()], truth[part]) for part in parts]
+    return [ScoredRecording([Window(*row) for row in times[part].tolist()], truth[part]) for part in parts]
 
 
 def _at_prevalence(proba: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cryloop.rounds.core import Loop
+from cryloop.rounds.core import ActiveLearner
 from cryloop.rounds.history import probabilities
 from cryloop.studies.study import Study
 from cryloop_platform.config.settings import Settings
@@ -13,13 +13,13 @@ from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.evaluation.classification import Scored, by_unit
 from cryloop_platform.evaluation.folds import infant_folds
-from cryloop_platform.io.tables import folded
+from cryloop_platform.io.tables import normalize_key
 
 ALWAYS_TRAINED = -1
 
 
 def column(study: Study, name: str) -> np.ndarray:
-    values = np.array([row.get(folded(name), "") for row in study.metadata])
+    values = np.array([row.get(normalize_key(name), "") for row in study.metadata])
     if not (values != "").any():
         raise unknown("column", name, sorted({name for row in study.metadata for name in row}))
     return values
@@ -52,7 +52,7 @@ def by_segment(study: Study, count: int, seed: int) -> np.ndarray:
 
 def by_site(study: Study, name: str) -> np.ndarray:
     """One fold for each value of a column."""
-    values = np.array([folded(value) for value in column(study, name)])
+    values = np.array([normalize_key(value) for value in column(study, name)])
     sites, folds = np.unique(values, return_inverse=True)
     if np.count_nonzero(sites) < 2:
         raise UserError(f"The column {name} has one value, so there is no other to hold out.")
@@ -95,14 +95,14 @@ def out_of_fold(
     infants = labelled.corpus.infants
     for fold in np.unique(folds[(folds != ALWAYS_TRAINED) & wanted]):
         held = folds == fold
-        started, loop = time.monotonic(), Loop(settings, classes)
-        lesson = loop.learn(
+        started, loop = time.monotonic(), ActiveLearner(settings, classes)
+        fitted = loop.learn(
             labelled[~held if leaks else ~np.isin(infants, infants[held])], np.random.default_rng(settings.seed)
         )
-        if not lesson.model:
+        if not fitted.model:
             raise UserError("A fold leaves fewer than two classes to train on. Each class needs several infants.")
         result.training_s += time.monotonic() - started
-        result.proba[held & wanted] = probabilities(lesson.model, labelled.corpus[held & wanted])
-        if explain := getattr(getattr(lesson.model, "base", None), "importances", None):
+        result.proba[held & wanted] = probabilities(fitted.model, labelled.corpus[held & wanted])
+        if explain := getattr(getattr(fitted.model, "base", None), "importances", None):
             result.importances.append(explain())
     return result

@@ -12,7 +12,7 @@ import numpy as np
 from cryloop.report.html import simulation_report
 from cryloop.report.publish import publish_simulation
 from cryloop.rounds import stopping
-from cryloop.rounds.core import Lesson, Loop
+from cryloop.rounds.core import ActiveLearner, FitResult
 from cryloop.selection import find_strategy
 from cryloop.studies.study import Study, load_study, study_settings
 from cryloop.workspace.ingest import Source
@@ -24,7 +24,7 @@ from cryloop_platform.errors import UserError
 from cryloop_platform.evaluation import learning_curves
 from cryloop_platform.evaluation.classification import balanced_accuracy, by_unit, interval
 from cryloop_platform.io.tables import write_table
-from cryloop_platform.system.cluster import spread
+from cryloop_platform.system.cluster import map_jobs
 from cryloop_platform.system.progress import track
 
 Arm = tuple[str, str]  # strategy and pseudo-labelling method
@@ -56,12 +56,12 @@ def simulate(
         raise UserError("seeds, batch and budget must be 1 or more.")
     for strategy, method in arms:  # a mistyped name should not cost the wait for embedding
         find_strategy(strategy)
-        Loop(load_settings(settings, pseudo={"method": method}), 2)
+        ActiveLearner(load_settings(settings, pseudo={"method": method}), 2)
     study = load_study(manifest, settings, out, project)
     embeddings(study.labelled.corpus, settings.encoder)
     steps = [*range(batch, budget, batch), budget]
     play = functools.partial(replay_seed, study, settings, arms, steps)
-    played = list(track(spread(play, range(seeds), ray, is_light=settings.model.kind == "head"), "Simulating", seeds))
+    played = list(track(map_jobs(play, range(seeds), ray, is_light=settings.model.kind == "head"), "Simulating", seeds))
     rows = [row for seed_rows, _ in played for row in seed_rows]
     write_table(out / "curves.csv", _COLUMNS, ([row[column] for column in _COLUMNS] for row in rows))
     summary = summarise(rows, arms, float(np.mean([ceiling for _, ceiling in played])), len(study.classes))
@@ -92,7 +92,10 @@ def replay_seed(
     if not len(test):
         raise UserError("No test infant of the manifest has a label.")
     settings = settings.model_copy(deep=True, update={"seed": settings.seed + seed})
-    loop, rows = Loop(settings, len(study.classes)), []  # one loop for all arms, which share its label-free transforms
+    loop, rows = (
+        ActiveLearner(settings, len(study.classes)),
+        [],
+    )  # one loop for all arms, which share its label-free transforms
     for strategy, method in arms:
         settings.selection.strategy, settings.pseudo.method = strategy, method
         arm = {"strategy": strategy, "pseudo": method, "seed": seed}
@@ -101,16 +104,16 @@ def replay_seed(
 
 
 def replay(
-    loop: Loop, truth: Labelled, test: Labelled, steps: Sequence[int], classes: Sequence[str]
+    loop: ActiveLearner, truth: Labelled, test: Labelled, steps: Sequence[int], classes: Sequence[str]
 ) -> list[dict[str, Any]]:
     """A row with no known label is never picked. At the infant level, one pick reveals the whole infant."""
     known = replace(truth, y=np.full(len(truth), -1))
     rng = np.random.default_rng(loop.settings.seed)
-    lesson, spent, rounds = loop.learn(known, rng), 0, []
+    fitted, spent, rounds = loop.learn(known, rng), 0, []
     guesses: np.ndarray | None = None
     for step in steps:
-        at = np.searchsorted(truth.corpus.keys, lesson.training.corpus.keys)
-        picks = at[loop.pick(lesson, step - spent, np.zeros(len(at), bool), truth.y[at] >= 0, rng)]
+        at = np.searchsorted(truth.corpus.keys, fitted.training.corpus.keys)
+        picks = at[loop.pick(fitted, step - spent, np.zeros(len(at), bool), truth.y[at] >= 0, rng)]
         if not len(picks):
             break
         by_infant = loop.settings.level == "infant"
@@ -122,28 +125,28 @@ def replay(
         units = truth.corpus.infants if by_infant else np.arange(len(truth))
         known = replace(known, y=np.where(revealed, truth.y, known.y), units=units)
         spent = spent + len(picks)
-        lesson = loop.learn(known, rng)
-        is_whole_pool = lesson.model and len(lesson.training) == len(truth)
+        fitted = loop.learn(known, rng)
+        is_whole_pool = fitted.model and len(fitted.training) == len(truth)
         earlier = guesses
-        guesses = loop.ranking(lesson, lesson.training.corpus).argmax(1) if is_whole_pool else None
+        guesses = loop.ranking(fitted, fitted.training.corpus).argmax(1) if is_whole_pool else None
         rounds.append(
             {
                 "labels": spent,
                 "labels_by_class": dict(zip(classes, known.counts(len(classes)).tolist(), strict=True)),
                 "movement": None if earlier is None or guesses is None else stopping.movement(earlier, guesses),
-                "balanced_accuracy": _score(loop, lesson, test),
-                "pseudo_labels": int((lesson.pseudo >= 0).sum()),
+                "balanced_accuracy": _score(loop, fitted, test),
+                "pseudo_labels": int((fitted.pseudo >= 0).sum()),
             }
         )
         rounds[-1]["stop_advised"] = int(stopping.advice(rounds)["stop"])
     return rounds
 
 
-def _score(loop: Loop, lesson: Lesson, test: Labelled) -> float:
+def _score(loop: ActiveLearner, fitted: FitResult, test: Labelled) -> float:
     """With labels of one class only, every guess is that class."""
-    if not lesson.model:
-        return balanced_accuracy(test.y, np.full(len(test), lesson.training.y.max()))
-    scored = by_unit(test.y, loop.ranking(lesson, test.corpus), test.corpus.infants, test.units)
+    if not fitted.model:
+        return balanced_accuracy(test.y, np.full(len(test), fitted.training.y.max()))
+    scored = by_unit(test.y, loop.ranking(fitted, test.corpus), test.corpus.infants, test.units)
     return balanced_accuracy(scored.y, scored.proba.argmax(1))
 
 

@@ -16,9 +16,9 @@ from cryloop_platform.config.loading import load_settings
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.errors import UserError
-from cryloop_platform.ingest.label_map import spelling
+from cryloop_platform.ingest.label_map import normalize_label
 from cryloop_platform.ingest.sources import Row
-from cryloop_platform.io.tables import folded, read_table
+from cryloop_platform.io.tables import normalize_key, read_table
 from cryloop_platform.system.files import private_folder
 from cryloop_platform.system.progress import say
 
@@ -66,9 +66,9 @@ def load_study(
             metadata = labelled.corpus.metadata(workspace.store)
     if len(np.unique(labelled.y[labelled.y >= 0])) < 2 or len(np.unique(labelled.corpus.infants[labelled.y >= 0])) < 2:
         raise UserError(f"{source.path} must give readable audio of two classes and two infants at least.")
-    training = {folded(row.infant) for row in rows if row.split == "train"}
+    training = {normalize_key(row.infant) for row in rows if row.split == "train"}
     never_test = np.isin(
-        labelled.corpus.infants, [infant for infant, name in infants.items() if folded(name) in training]
+        labelled.corpus.infants, [infant for infant, name in infants.items() if normalize_key(name) in training]
     )
     if never_test[labelled.y >= 0].all():
         raise UserError(f"{source.path} puts every labelled infant in the training split, so none is left to test on.")
@@ -82,13 +82,13 @@ def _classes(rows: list[Row], source: Source, settings: Settings) -> list[str]:
         labels += [
             row.cells.get("diagnosis") or row.cells.get("label", "") for row in read_table(source.infants, "infant")
         ]
-    merge = {spelling(label): name for label, name in settings.cohort.merge.items()}
-    dropped = {"", *map(spelling, [*settings.cohort.exclude, *source.only])}
+    merge = {normalize_label(label): name for label, name in settings.cohort.merge.items()}
+    dropped = {"", *map(normalize_label, [*settings.cohort.exclude, *source.only])}
     found: dict[str, str] = {}
     for label in labels:
-        if spelling(label) not in dropped:
-            found.setdefault(spelling(name := merge.get(spelling(label), label)), name)
-    if "*" in settings.cohort.exclude or (found and found.keys() == set(map(spelling, settings.classes))):
+        if normalize_label(label) not in dropped:
+            found.setdefault(normalize_label(name := merge.get(normalize_label(label), label)), name)
+    if "*" in settings.cohort.exclude or (found and found.keys() == set(map(normalize_label, settings.classes))):
         return settings.classes
     if len(found) < 2:
         raise UserError(f"{source.path} needs a column 'label' with two classes at least.")

@@ -18,7 +18,7 @@ from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.errors import UserError, needs_extra
 from cryloop_platform.evaluation.classification import balanced_accuracy, score
-from cryloop_platform.system.cluster import spread
+from cryloop_platform.system.cluster import map_jobs
 from cryloop_platform.system.progress import say
 
 _AT_ONCE = 4  # trials drawn before any is scored; fixed, so that a cluster finds what one machine would
@@ -79,7 +79,7 @@ def tune(
             )
     for done in range(0, trials, _AT_ONCE):
         asked = [search.ask(space) for _ in range(min(_AT_ONCE, trials - done))]  # type: ignore[arg-type]
-        for trial, reached in zip(asked, spread(work, [trial.params for trial in asked], ray), strict=True):
+        for trial, reached in zip(asked, map_jobs(work, [trial.params for trial in asked], ray), strict=True):
             search.tell(trial, reached)
             say(f"Trial {trial.number + 1} of {trials}: {reached:.3f} with {trial.params}")
 

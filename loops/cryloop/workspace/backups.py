@@ -12,7 +12,7 @@ from cryloop.workspace.core import CONFIG, STORE, Workspace
 from cryloop.workspace.forget import FORGOTTEN, erase_listed
 from cryloop_platform.errors import UserError
 from cryloop_platform.store import Store
-from cryloop_platform.system.files import check_output, claim_folder, private_folder, replacing
+from cryloop_platform.system.files import atomic_write, check_output, claim_folder, private_folder
 
 _DAILY_KEPT = 30
 
@@ -24,7 +24,7 @@ def backup(workspace: Workspace, out: Path | None = None) -> Path:
     check_output(path, rb"PK.{28}" + STORE.encode())  # a zip names its first file there
     workspace.note_export(path)
     workspace.store.set_fact("home", str(workspace.folder))
-    with tempfile.TemporaryDirectory(dir=workspace.folder) as scratch, replacing(path) as partial:
+    with tempfile.TemporaryDirectory(dir=workspace.folder) as scratch, atomic_write(path) as partial:
         with closing(sqlite3.connect(Path(scratch, STORE))) as copy:
             workspace.store.db.backup(copy)
         partial.touch(0o600)
@@ -64,7 +64,7 @@ def restore(source: Path, folder: Path) -> None:
         with closing((store := Store(Path(scratch, STORE))).db):
             lists = [place / FORGOTTEN for place in (folder, Path(store.fact("home")))]
             if digests := {digest for path in lists if path.exists() for digest in path.read_text().split()}:
-                with replacing(folder / FORGOTTEN) as partial:
+                with atomic_write(folder / FORGOTTEN) as partial:
                     partial.write_text("".join(f"{digest}\n" for digest in sorted(digests)))
                 if erase_listed(store, folder):
                     for record in store.rounds():

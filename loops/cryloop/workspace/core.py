@@ -13,9 +13,9 @@ from cryloop_platform.data.cohort import within_ranges
 from cryloop_platform.data.corpus import Corpus
 from cryloop_platform.data.labelled import Labelled, lay_labels
 from cryloop_platform.errors import UserError
-from cryloop_platform.io.tables import folded
+from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store import Store
-from cryloop_platform.system.files import claim_folder, private_folder, replacing
+from cryloop_platform.system.files import atomic_write, claim_folder, private_folder
 
 CONFIG, STORE = "cryloop.yaml", "cryloop.db"
 
@@ -54,7 +54,7 @@ class Workspace:
                 }.items():
                     store.set_fact(name, value)
         store.db.close()
-        with replacing(folder / CONFIG) as partial:
+        with atomic_write(folder / CONFIG) as partial:
             partial.write_text(commented_yaml(settings), "utf-8")
         return cls(folder)
 
@@ -66,7 +66,7 @@ class Workspace:
                 f"This project's level is {level}, for good. Make another, and chain them by `export labels`."
             )
         ids = self.store.class_ids()
-        named = {ids.get(folded(name)) for name in settings.classes}
+        named = {ids.get(normalize_key(name)) for name in settings.classes}
         if missing := [name for class_id, name in enumerate(self.store.classes()) if class_id not in named]:
             raise UserError(
                 f"The class {missing[0]!r} left the settings. Put it back; `cryloop classes rename` renames one."
@@ -75,7 +75,7 @@ class Workspace:
             self.store.add_classes(settings.classes)
         self.settings = settings
 
-    def twin(self) -> Self:
+    def reopen(self) -> Self:
         """The same project on a connection of its own, for another thread."""
         return type(self)(self.folder, *self._layers)
 
@@ -104,7 +104,7 @@ class Workspace:
             self.store.set_fact("exports", sorted({*self.store.fact("exports", []), str(path.absolute())}))
 
     @contextmanager
-    def alone(self, job: str, wait: bool = True) -> Iterator[None]:
+    def lock(self, job: str, wait: bool = True) -> Iterator[None]:
         """Keeps two commands from doing the same job on this project at once."""
         from filelock import FileLock, Timeout
 

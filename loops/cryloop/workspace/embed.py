@@ -10,7 +10,7 @@ from cryloop.workspace.forget import erase_vectors
 from cryloop_platform.data.corpus import Corpus, Vectoriser, computed
 from cryloop_platform.embedding.cached import vectoriser
 from cryloop_platform.io.audio import RATE
-from cryloop_platform.system.cluster import spread
+from cryloop_platform.system.cluster import map_jobs
 from cryloop_platform.system.progress import track
 
 _RAY_JOB = 128  # clips
@@ -24,7 +24,7 @@ def unembedded(workspace: Workspace) -> tuple[Corpus, int]:
 
 
 def embed(workspace: Workspace, ray: str | None = None) -> dict[str, int]:
-    with workspace.alone("embed"):
+    with workspace.lock("embed"):
         (missing, cached) = unembedded(workspace)
         encoder = vectoriser(workspace.settings.encoder)
         if ray:
@@ -55,7 +55,7 @@ def _fill_on_ray(corpus: Corpus, encoder: Vectoriser, address: str) -> None:
     order = np.argsort(corpus.clips["recording"], kind="stable")
     cache = corpus.vector_cache(encoder)
     jobs = [order[at : at + _RAY_JOB] for at in range(0, len(order), _RAY_JOB)]
-    done = spread(functools.partial(_embedded_rows, corpus, encoder), jobs, address)
+    done = map_jobs(functools.partial(_embedded_rows, corpus, encoder), jobs, address)
     for rows, vectors in zip(jobs, track(done, "Embedding", len(jobs)), strict=True):
         cache.add(corpus.keys[rows], vectors)
 

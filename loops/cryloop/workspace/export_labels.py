@@ -10,13 +10,13 @@ import numpy as np
 from cryloop.workspace.core import Workspace
 from cryloop_platform.data.corpus import Recording, file_hash
 from cryloop_platform.errors import UserError, unknown
-from cryloop_platform.ingest.label_map import spelling
+from cryloop_platform.ingest.label_map import normalize_label
 from cryloop_platform.io import annotations
 from cryloop_platform.io.annotations.marks import Mark
 from cryloop_platform.io.audio import RATE
 from cryloop_platform.io.tables import write_table
 from cryloop_platform.store.records import Label
-from cryloop_platform.system.files import check_output, replacing
+from cryloop_platform.system.files import atomic_write, check_output
 
 
 def check_destination(out: Path, format: str) -> None:
@@ -30,11 +30,11 @@ def export_labels(workspace: Workspace, out: Path, format: str, only: Sequence[s
     """Labels only: a pseudo-label is never exported."""
     check_destination(out, format)
     classes = workspace.classes
-    if strange := [name for name in only if spelling(name) not in map(spelling, classes)]:
+    if strange := [name for name in only if normalize_label(name) not in map(normalize_label, classes)]:
         raise unknown("class", strange[0], classes)
     marks: dict[Recording, list[Mark]] = defaultdict(list)
     for recording, start, stop, class_id in _labelled_spans(workspace):
-        if not only or spelling(classes[class_id]) in map(spelling, only):
+        if not only or normalize_label(classes[class_id]) in map(normalize_label, only):
             marks[recording].append(Mark(start / RATE, stop / RATE, classes[class_id]))
     if format == "csv":
         write_spans(workspace, out, marks)
@@ -72,7 +72,7 @@ def write_annotations(out: Path, format: str, files: Sequence[tuple[Path, float,
     out.mkdir(parents=True, exist_ok=True)
     with ledger.open("a", buffering=1) as lines:
         for target, duration_s, marks in planned:
-            with replacing(target) as partial:
+            with atomic_write(target) as partial:
                 annotations.write(partial, marks, duration_s)
                 lines.write(f"{file_hash(partial)}\n")
 

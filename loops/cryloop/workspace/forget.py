@@ -10,9 +10,9 @@ from cryloop.models.serialization import POOL, pool_guesses, write_arrays
 from cryloop.workspace.core import Workspace
 from cryloop_platform.data.vector_cache import VectorCache
 from cryloop_platform.errors import UserError
-from cryloop_platform.io.tables import folded
+from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store import Store
-from cryloop_platform.system.files import replacing
+from cryloop_platform.system.files import atomic_write
 
 # Beside the store as well as in it, since restoring a backup replaces the store.
 FORGOTTEN = "forgotten.txt"
@@ -20,8 +20,8 @@ FORGOTTEN = "forgotten.txt"
 
 def forget(workspace: Workspace, name: str) -> dict[str, Any]:
     store = workspace.store
-    with workspace.alone("round"):
-        if (infant := store.value("SELECT id FROM infants WHERE folded = ?", folded(name))) is None:
+    with workspace.lock("round"):
+        if (infant := store.value("SELECT id FROM infants WHERE folded = ?", normalize_key(name))) is None:
             raise UserError(f"The project has no infant {name!r}.")
         sources = [path for (path,) in store.rows("SELECT path FROM recordings WHERE infant = ?", infant)]
         others = _clips_of_others(store, infant)
@@ -81,7 +81,7 @@ def _heard(workspace: Workspace, record: dict[str, Any], others: np.ndarray) -> 
     if (kept := np.isin(pool["keys"], others)).all():
         return bool(record.get("heard_forgotten"))
     workspace.store.save_round(record | {"heard_forgotten": True})
-    with replacing(folder / POOL) as partial:
+    with atomic_write(folder / POOL) as partial:
         write_arrays(partial, {name: rows[kept] for name, rows in pool.items()})
     return True
 
@@ -113,7 +113,7 @@ def _cleared_studio(workspace: Workspace) -> bool:
     if not workspace.settings.studio.url and not (workspace.folder / "studio" / "data").exists():
         return True
     try:
-        with open_studio(workspace) as (studio, _), workspace.alone("round"):
+        with open_studio(workspace) as (studio, _), workspace.lock("round"):
             studio.push({})
     except UserError:
         return False

@@ -8,7 +8,7 @@ from typing import Any
 from cryloop.workspace.core import Workspace
 from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.infants import import_infant_table, unmatched
-from cryloop_platform.ingest.label_map import Vocabulary
+from cryloop_platform.ingest.label_map import LabelMap
 from cryloop_platform.ingest.pipeline import Ingest
 from cryloop_platform.ingest.sources import Row, Skipped, read_source
 from cryloop_platform.io.annotations import Finder
@@ -41,17 +41,17 @@ class Source:
         return "/".join(self.path.resolve().parts[-2:]) if self.path else ""
 
 
-class Intake:
+class IngestJob:
     def __init__(self, workspace: Workspace, source: Source) -> None:
         if not source.path and not source.infants:
             raise UserError("Name a manifest or a folder to ingest, or a table of infants with --infants.")
         self.store = workspace.store
         (self.rows, self.skipped) = source.rows()
         self.files = len({row.path for row in self.rows})
-        vocabulary = Vocabulary(workspace.store, workspace.settings.cohort, source.only)
+        label_map = LabelMap(workspace.store, workspace.settings.cohort, source.only)
         imported = self.store.value("SELECT count(*) FROM imported")
-        self.in_table = import_infant_table(workspace.store, source.infants, vocabulary) if source.infants else None
-        self.ingest = Ingest(workspace.store, workspace.settings, source.name, vocabulary, Finder(source.annotations))
+        self.in_table = import_infant_table(workspace.store, source.infants, label_map) if source.infants else None
+        self.ingest = Ingest(workspace.store, workspace.settings, source.name, label_map, Finder(source.annotations))
         self.ingest.result.labels = self.store.value("SELECT count(*) FROM imported") - imported
 
     def steps(self) -> Iterator[int]:
@@ -64,14 +64,14 @@ class Intake:
 
 
 def ingest(workspace: Workspace, source: Source) -> dict[str, Any]:
-    intake = Intake(workspace, source)
+    job = IngestJob(workspace, source)
 
     def each_file() -> Iterator[int]:
         done = 0
-        for reached in intake.steps():
+        for reached in job.steps():
             yield from range(done, reached)
             done = reached
 
-    for _ in track(each_file(), "Reading files", intake.files):
+    for _ in track(each_file(), "Reading files", job.files):
         pass
-    return intake.result()
+    return job.result()

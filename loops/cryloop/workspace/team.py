@@ -8,12 +8,12 @@ from cryloop_labeling.consensus import GOLD, standing
 from cryloop_platform.config.loading import commented_yaml, load_settings
 from cryloop_platform.data.corpus import file_hash
 from cryloop_platform.errors import UserError, unknown
-from cryloop_platform.ingest.label_map import Vocabulary
+from cryloop_platform.ingest.label_map import LabelMap
 from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.io.audio import RATE
-from cryloop_platform.io.tables import folded
+from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store.records import Label, Subject
-from cryloop_platform.system.files import replacing
+from cryloop_platform.system.files import atomic_write
 
 
 def name_gold(workspace: Workspace, manifest: Path) -> int:
@@ -21,7 +21,7 @@ def name_gold(workspace: Workspace, manifest: Path) -> int:
     if workspace.settings.level != "clip":
         raise UserError("Gold tasks are for projects of the clip level.")
     store = workspace.store
-    vocabulary = Vocabulary(workspace.store, workspace.settings.cohort)
+    label_map = LabelMap(workspace.store, workspace.settings.cohort)
     gold = []
     for row in read_source(manifest, infant_from="file")[0]:
         query = "SELECT infant, hash, samples, split FROM recordings JOIN infants i ON i.id = infant WHERE hash = ?"
@@ -31,7 +31,7 @@ def name_gold(workspace: Workspace, manifest: Path) -> int:
         start, stop = (round(seconds * RATE) for seconds in row.span_s) if row.span_s else (0, samples)
         if split == "test":
             raise UserError(f"{row.where}: this is a test infant, whose clips are drawn by lot and never chosen.")
-        if (class_id := vocabulary.class_of(row.label, row.where)) is None or not 0 < min(
+        if (class_id := label_map.class_of(row.label, row.where)) is None or not 0 < min(
             stop, samples
         ) - start <= 30 * RATE:
             raise UserError(f"{row.where}: a gold task needs a label, and a span of 30 s at most.")
@@ -49,12 +49,12 @@ def name_adjudicator(workspace: Workspace, email: str) -> None:
 
 def set_aside(workspace: Workspace, annotator: str, aside: bool = True) -> None:
     """Their answers stay in the store, count for nothing, and their tasks go to others."""
-    known = {folded(person): person for said in standing(workspace.store.answers()).values() for person in said}
-    if folded(annotator) not in known:
+    known = {normalize_key(person): person for said in standing(workspace.store.answers()).values() for person in said}
+    if normalize_key(annotator) not in known:
         raise unknown("annotator", annotator, known.values())
     with workspace.store.transaction():
-        others = set(workspace.store.fact("set_aside", [])) - {known[folded(annotator)]}
-        workspace.store.set_fact("set_aside", sorted(others | {known[folded(annotator)]} if aside else others))
+        others = set(workspace.store.fact("set_aside", [])) - {known[normalize_key(annotator)]}
+        workspace.store.set_fact("set_aside", sorted(others | {known[normalize_key(annotator)]} if aside else others))
 
 
 def add_class(workspace: Workspace, name: str) -> None:
@@ -64,12 +64,14 @@ def add_class(workspace: Workspace, name: str) -> None:
 def rename_class(workspace: Workspace, old: str, new: str) -> None:
     load_settings(classes=[new])  # refuses a name that cannot be a class
     workspace.store.rename_class(old, new.strip())
-    _rewrite_classes(workspace, workspace.classes, {folded(old): new.strip()})
+    _rewrite_classes(workspace, workspace.classes, {normalize_key(old): new.strip()})
 
 
 def _rewrite_classes(workspace: Workspace, classes: list[str], renamed: dict[str, str]) -> None:
     settings = load_settings(workspace.folder / CONFIG, classes=classes)
-    settings.descriptions = {renamed.get(folded(name), name): text for name, text in settings.descriptions.items()}
-    with replacing(workspace.folder / CONFIG) as partial:
+    settings.descriptions = {
+        renamed.get(normalize_key(name), name): text for name, text in settings.descriptions.items()
+    }
+    with atomic_write(workspace.folder / CONFIG) as partial:
         partial.write_text(commented_yaml(settings), "utf-8")
     workspace.reload()

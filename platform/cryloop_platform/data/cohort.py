@@ -6,7 +6,7 @@ from cryloop_platform.config.settings import CohortSettings
 from cryloop_platform.data.corpus import Corpus
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.errors import unknown
-from cryloop_platform.io.tables import folded, number
+from cryloop_platform.io.tables import normalize_key, number
 from cryloop_platform.store import Store
 
 
@@ -17,7 +17,7 @@ def within_ranges(corpus: Corpus, store: Store, cohort: CohortSettings) -> Corpu
     metadata = corpus.metadata(store)
     kept = np.ones(len(corpus), bool)
     for name, (low, high) in cohort.ranges.items():
-        cells = [row.get(folded(name)) for row in metadata]
+        cells = [row.get(normalize_key(name)) for row in metadata]
         if not any(cells):
             raise unknown("column in cohort.ranges", name, sorted({column for row in metadata for column in row}))
         kept &= [cell is not None and low <= number(cell, f"The column {name}") <= high for cell in cells]

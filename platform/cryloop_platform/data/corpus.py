@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from cryloop_platform.data.decoding import decoded
+from cryloop_platform.data.decoding import decode_files
 from cryloop_platform.data.vector_cache import VectorCache
 from cryloop_platform.errors import UserError
 from cryloop_platform.io.audio import Numbered, Span, read_spans
@@ -174,7 +174,7 @@ class Corpus:
         order = np.lexsort((self.clips["start"], self.clips["recording"])).tolist()
         by_file = [list(rows) for _, rows in itertools.groupby(order, key=self.clips["recording"].__getitem__)]
         spans = self.clips[["start", "stop"]]
-        return decoded(_read, [(self.recording(rows[0]), rows, spans[rows].tolist()) for rows in by_file])
+        return decode_files(_read, [(self.recording(rows[0]), rows, spans[rows].tolist()) for rows in by_file])
 
     def vector_cache(self, vectoriser: Vectoriser) -> VectorCache:
         return VectorCache(self.cache / "vectors" / vectoriser.name)

@@ -25,7 +25,7 @@ def _held(read: Callable[[T], Iterable[Numbered]], file: T) -> list[Numbered] | 
     return waves
 
 
-def decoded(read: Callable[[T], Iterable[Numbered]], files: list[T]) -> Iterator[Numbered]:
+def decode_files(read: Callable[[T], Iterable[Numbered]], files: list[T]) -> Iterator[Numbered]:
     """The waves that `read` gives for each file, in order."""
     decoders = cores() // 2
     ahead = map_in_processes(functools.partial(_held, read), files, decoders) if decoders > 1 else [None] * len(files)

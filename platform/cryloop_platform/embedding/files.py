@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from cryloop_platform.config.loading import load_settings
-from cryloop_platform.data.decoding import decoded
+from cryloop_platform.data.decoding import decode_files
 from cryloop_platform.data.windowing import numbered_clips
 from cryloop_platform.embedding.cached import view_names
 from cryloop_platform.embedding.embedder import Embedder
@@ -39,7 +39,7 @@ def embed(
     embedder = Embedder(settings)
     totals = np.zeros((len(files), embedder.width), np.float32)
     counts = np.zeros((len(files), 1), np.float32)
-    for row, vector in embedder.vectors(decoded(numbered_clips, list(enumerate(files)))):
+    for row, vector in embedder.vectors(decode_files(numbered_clips, list(enumerate(files)))):
         totals[row] += vector
         counts[row] += 1
     return Embeddings(totals / counts, view_names(settings)) if layer is None else totals / counts

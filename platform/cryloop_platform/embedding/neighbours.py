@@ -13,7 +13,7 @@ def nearest(queries: np.ndarray, base: np.ndarray, k: int) -> tuple[np.ndarray, 
     return faiss.knn(queries, base, min(k, len(base)), faiss.METRIC_INNER_PRODUCT)
 
 
-def nearest_strangers(vectors: np.ndarray, groups: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+def nearest_in_other_groups(vectors: np.ndarray, groups: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """As `nearest`, among the vectors themselves, from other groups as far as there are enough of those."""
     k = min(k, len(vectors) - 1)
     sizes = np.bincount(groups)

@@ -15,7 +15,9 @@ def balanced_weights(y: np.ndarray, weights: np.ndarray | None = None) -> np.nda
     return weights * weights.sum() / np.count_nonzero(totals) / totals[y]
 
 
-def sharpness(logits: np.ndarray, y: np.ndarray, expected: float = 1.0, weights: np.ndarray | None = None) -> float:
+def fit_inverse_temperature(
+    logits: np.ndarray, y: np.ndarray, expected: float = 1.0, weights: np.ndarray | None = None
+) -> float:
     """The factor on held-out logits that makes them most likely. With few rows it stays near `expected`."""
     if not len(y):
         return expected

@@ -55,7 +55,7 @@ def poisson_bound(count: float, hours: float) -> float:
     return float(gammaincinv(count + 1, 0.95) / hours)
 
 
-class Heard(NamedTuple):
+class ScoredRecording(NamedTuple):
     """One recording's windows in order, and for each the chance that it truly holds the target: 0 or 1 if labelled."""
 
     windows: list[Window]
@@ -68,7 +68,7 @@ def _false_alarms(episode: Episode, truth: np.ndarray) -> float:
     return sum(1 - part.max() for part in np.array_split(truth, minutes))
 
 
-def detection(recordings: Sequence[Heard], threshold: float) -> dict[str, Any]:
+def detection(recordings: Sequence[ScoredRecording], threshold: float) -> dict[str, Any]:
     """An alarm is false if none of its windows holds the target. Hours are those without the target."""
     false, caught, real, quiet_s, hits, claimed = 0.0, 0, 0, 0.0, 0.0, 0
     for windows, truth in recordings:
@@ -95,7 +95,7 @@ def detection(recordings: Sequence[Heard], threshold: float) -> dict[str, Any]:
     }
 
 
-def threshold_for(recordings: Sequence[Heard], false_alarms_per_hour: float) -> float:
+def threshold_for(recordings: Sequence[ScoredRecording], false_alarms_per_hour: float) -> float:
     """Lowered from the top until the rate would pass the limit; far lower, alarms merge into a few endless ones."""
     heights = np.unique(
         [window.probability for windows, truth in recordings for window, t in zip(windows, truth, strict=True) if t < 1]

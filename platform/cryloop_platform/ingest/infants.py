@@ -8,9 +8,9 @@ from pathlib import Path
 
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.errors import UserError
-from cryloop_platform.ingest.label_map import Vocabulary
+from cryloop_platform.ingest.label_map import LabelMap
 from cryloop_platform.ingest.sources import Row
-from cryloop_platform.io.tables import folded, read_table
+from cryloop_platform.io.tables import normalize_key, read_table
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Label, Subject
 
@@ -19,15 +19,17 @@ def _enrol(store: Store, name: str) -> int | None:
     """The infant's id, or None for one who was forgotten."""
     if store.value("SELECT 1 FROM forgotten WHERE digest = ?", store.digest(name)):
         return None
-    known = store.value("SELECT id FROM infants WHERE folded = ?", folded(name))
-    return known or store.value("INSERT INTO infants (name, folded) VALUES (?, ?) RETURNING id", name, folded(name))
+    known = store.value("SELECT id FROM infants WHERE folded = ?", normalize_key(name))
+    return known or store.value(
+        "INSERT INTO infants (name, folded) VALUES (?, ?) RETURNING id", name, normalize_key(name)
+    )
 
 
-def enrol_and_split(store: Store, settings: Settings, rows: Sequence[Row], vocabulary: Vocabulary) -> dict[str, int]:
+def enrol_and_split(store: Store, settings: Settings, rows: Sequence[Row], label_map: LabelMap) -> dict[str, int]:
     """Ids by folded name. New infants get the split that their rows give, or else a drawn one."""
     rows_of = defaultdict(list)
     for row in rows:
-        rows_of[folded(row.infant)].append(row)
+        rows_of[normalize_key(row.infant)].append(row)
     ids, undecided = {}, []
     with store.transaction():
         diagnoses = {
@@ -37,7 +39,7 @@ def enrol_and_split(store: Store, settings: Settings, rows: Sequence[Row], vocab
             if (infant := _enrol(store, own[0].infant)) is None:
                 continue
             ids[name] = infant
-            if excluded := next((row.label for row in own if vocabulary.excludes(row.label)), None):
+            if excluded := next((row.label for row in own if label_map.excludes(row.label)), None):
                 store.rows("UPDATE infants SET excluded = ? WHERE id = ?", excluded, infant)
             split = store.value("SELECT split FROM infants WHERE id = ?", infant)
             for row in own:
@@ -49,7 +51,7 @@ def enrol_and_split(store: Store, settings: Settings, rows: Sequence[Row], vocab
             if split:
                 store.rows("UPDATE infants SET split = ? WHERE id = ? AND split IS NULL", split, infant)
             else:
-                labels = Counter(vocabulary.class_of(row.label, row.where) for row in own)
+                labels = Counter(label_map.class_of(row.label, row.where) for row in own)
                 labels.pop(None, None)
                 stratum = labels.most_common(1)[0][0] if labels else diagnoses.get(infant)
                 undecided.append((str(stratum), hashlib.sha256(f"{settings.seed} {name}".encode()).digest(), infant))
@@ -63,7 +65,7 @@ def enrol_and_split(store: Store, settings: Settings, rows: Sequence[Row], vocab
     return ids
 
 
-def import_infant_table(store: Store, path: Path, vocabulary: Vocabulary) -> set[int]:
+def import_infant_table(store: Store, path: Path, label_map: LabelMap) -> set[int]:
     """Takes each row's columns, and its diagnosis if there is one. Returns the ids of the table's infants."""
     seen: dict[int, str] = {}
     with store.transaction():
@@ -82,9 +84,9 @@ def import_infant_table(store: Store, path: Path, vocabulary: Vocabulary) -> set
                 "UPDATE infants SET metadata = json_patch(metadata, ?) WHERE id = ?", json.dumps(columns), infant
             )
             if diagnosis:
-                excluded = diagnosis if vocabulary.excludes(diagnosis) else None
+                excluded = diagnosis if label_map.excludes(diagnosis) else None
                 store.rows("UPDATE infants SET excluded = ? WHERE id = ?", excluded, infant)
-            label = Label(Subject(infant), vocabulary.class_of(diagnosis, row.where), source=path.name)
+            label = Label(Subject(infant), label_map.class_of(diagnosis, row.where), source=path.name)
             if label.class_id is not None and known.get(label.subject) != label:
                 store.add_imported([label])
     return set(seen)

@@ -11,13 +11,13 @@ from cryloop_platform.data.corpus import Recording, recordings_in_use, stored_re
 from cryloop_platform.data.windowing import TOO_SHORT, clip_key, cut
 from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.infants import enrol_and_split
-from cryloop_platform.ingest.label_map import Vocabulary
+from cryloop_platform.ingest.label_map import LabelMap
 from cryloop_platform.ingest.probe import File, read_files
 from cryloop_platform.ingest.sources import Row, Skipped
 from cryloop_platform.io import annotations
 from cryloop_platform.io.annotations.marks import END_SLACK_S
 from cryloop_platform.io.audio import MIN_SAMPLES, RATE, Span
-from cryloop_platform.io.tables import folded
+from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Label, Region, Subject
 
@@ -38,18 +38,18 @@ class Ingest:
     """One pass over rows. It commits as it goes, so the loop can use what is in and a second pass resumes."""
 
     def __init__(
-        self, store: Store, settings: Settings, source: str, vocabulary: Vocabulary, marks: annotations.Finder
+        self, store: Store, settings: Settings, source: str, label_map: LabelMap, marks: annotations.Finder
     ) -> None:
-        self.store, self.settings, self.source, self.vocabulary, self.marks = store, settings, source, vocabulary, marks
+        self.store, self.settings, self.source, self.label_map, self.marks = store, settings, source, label_map, marks
         self.result = Ingested()
         self.imported = store.imported()
         self.claimed: dict[Subject, tuple[Label, str] | None] = {}  # None once two rows disagree
 
     def run(self, rows: Sequence[Row]) -> Iterator[int]:
         """Yields the number of files done, after each commit."""
-        rows = [row for row in rows if not row.span_s or self.vocabulary.keeps(row.label)]
+        rows = [row for row in rows if not row.span_s or self.label_map.keeps(row.label)]
         self._check_labels(rows)
-        self.infants = enrol_and_split(self.store, self.settings, rows, self.vocabulary)
+        self.infants = enrol_and_split(self.store, self.settings, rows, self.label_map)
         files, lost = _across_infants(rows), self._retire_lost()
         read = read_files(self.store, [own[0].path for own in files])
         waiting, committed = [], time.monotonic()
@@ -81,9 +81,9 @@ class Ingest:
         first: dict[object, tuple[int, Row]] = {}
         by_infant = self.settings.level == "infant"
         for row in rows:
-            if (class_id := self.vocabulary.class_of(row.label, row.where)) is not None:
+            if (class_id := self.label_map.class_of(row.label, row.where)) is not None:
                 earlier_class, earlier = first.setdefault(
-                    folded(row.infant) if by_infant else (row.path, row.span_s), (class_id, row)
+                    normalize_key(row.infant) if by_infant else (row.path, row.span_s), (class_id, row)
                 )
                 if earlier_class != class_id:
                     what = f"infant {row.infant}" if by_infant else row.path.name
@@ -107,7 +107,7 @@ class Ingest:
 
     def _add(self, file: File, rows: list[Row]) -> None:
         row = rows[0]
-        infant = self.infants.get(folded(row.infant))
+        infant = self.infants.get(normalize_key(row.infant))
         if infant is None or self.store.value("SELECT 1 FROM forgotten WHERE digest = ?", self.store.digest(file.hash)):
             raise UserError("its infant was forgotten")
         rows, regions = self._annotated(file, rows)
@@ -117,7 +117,7 @@ class Ingest:
         for row in rows:
             if span := self._span(row, file.info.samples):
                 self._add_clips(recording, file.hash, span, row)
-                if (class_id := self.vocabulary.class_of(row.label, row.where)) is not None:
+                if (class_id := self.label_map.class_of(row.label, row.where)) is not None:
                     subject = Subject(infant) if self.settings.level == "infant" else Subject(infant, file.hash, *span)
                     self._claim(Label(subject, class_id, None, self.source), row)
 
@@ -125,18 +125,18 @@ class Ingest:
         """The rows that become clips and, at the region level, the regions that cover the whole recording."""
         row, level = rows[0], self.settings.level
         marked = [row for row in rows if row.span_s]
-        found = None if marked or (level == "infant" and not self.vocabulary.only) else self.marks.find(row.path)
+        found = None if marked or (level == "infant" and not self.label_map.only) else self.marks.find(row.path)
         if found:
             marks = annotations.read(found, file.info.samples / RATE, file.info.sample_rate)
-            kept = [mark for mark in marks if self.vocabulary.keeps(mark.label)]
+            kept = [mark for mark in marks if self.label_map.keeps(mark.label)]
             marked = [
                 replace(row, where=found.name, span_s=(mark.start_s, mark.end_s), label=mark.label) for mark in kept
             ]
         elif not marked:
-            if self.vocabulary.only and level != "region":
+            if self.label_map.only and level != "region":
                 raise UserError("--only needs an annotation file, and it has none")
             return rows, None
-        classes = [self.vocabulary.class_of(mark.label, mark.where) for mark in marked]
+        classes = [self.label_map.class_of(mark.label, mark.where) for mark in marked]
         if level != "region":
             # A recording's own label, such as a diagnosis, goes to the spans whose label only chose them.
             relabelled = [
@@ -234,7 +234,7 @@ def _across_infants(rows: Sequence[Row]) -> list[list[Row]]:
     """Rows by file, every infant's first file first, so that an early sample is a broad one."""
     files = defaultdict(list)
     for row in rows:
-        files[folded(row.infant), row.path].append(row)
+        files[normalize_key(row.infant), row.path].append(row)
     seen: Counter[str] = Counter()
     turns = {}
     for infant, path in files:

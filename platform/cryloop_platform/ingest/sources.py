@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from cryloop_platform.errors import UserError
 from cryloop_platform.io import annotations, audio
-from cryloop_platform.io.tables import TableRow, folded, number, read_table
+from cryloop_platform.io.tables import TableRow, normalize_key, number, read_table
 
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 _COLUMNS = {"path", "infant", "label", "split", "start", "end"}
@@ -119,7 +119,10 @@ def _by_rule(rule: str, path: PurePosixPath) -> str:
 
 def _refuse_nested(rows: list[Row], root: Path) -> None:
     """In baby/day/file.wav the nearest folder is no infant, and taking it for one would leak."""
-    above = {tuple(p for p in row.path.relative_to(root).parts[:-2] if folded(p) != folded(row.label)) for row in rows}
+    above = {
+        tuple(p for p in row.path.relative_to(root).parts[:-2] if normalize_key(p) != normalize_key(row.label))
+        for row in rows
+    }
     if len(above) > 1:
         raise UserError(
             "Folders are nested, so any of them may be the infant. "
@@ -141,7 +144,7 @@ def _manifest_row(row: TableRow, folder: Path, infant_from: str | None, label_fr
         raise UserError(f"The manifest has no column 'infant'. Add one, or {_HOW_TO_NAME_INFANTS}.")
     if not (infant := cells.get("infant") or (_by_rule(infant_from, relative) if infant_from else "")):
         raise UserError(f"{row.where} names no infant.")
-    if (split := folded(cells.get("split", ""))) not in ("", "train", "test"):
+    if (split := normalize_key(cells.get("split", ""))) not in ("", "train", "test"):
         raise UserError(f"{row.where}: the split is {cells['split']!r}, and must be train, test or empty.")
     label = cells.get("label") or (_by_rule(label_from, relative) if label_from else "")
     metadata = {name: cell for name, cell in cells.items() if name not in _COLUMNS and cell}

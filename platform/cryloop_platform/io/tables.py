@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cryloop_platform.errors import UserError
-from cryloop_platform.system.files import check_size, read_text, replacing
+from cryloop_platform.system.files import atomic_write, check_size, read_text
 
 MAX_BYTES = 2**30
 MAX_ROWS = 5_000_000
@@ -27,7 +27,7 @@ class TableRow:
     cells: dict[str, str]
 
 
-def folded(text: str) -> str:
+def normalize_key(text: str) -> str:
     """How ids, labels and headers are compared. An invisible character must not split an infant in two."""
     return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).split()).casefold()
 
@@ -62,7 +62,7 @@ def read_table(path: Path, required: str) -> list[TableRow]:
         for reading in _readings(path):
             rows = enumerate(reading, 1)
             for _, row in itertools.islice(rows, _HEADER_WITHIN):
-                header = [folded(cell) for cell in row]
+                header = [normalize_key(cell) for cell in row]
                 header = [name if _SYNONYMS.get(name) in header else _SYNONYMS.get(name, name) for name in header]
                 if required in header:
                     candidates.append((header, rows))
@@ -80,7 +80,7 @@ def _body(path: Path, header: list[str], rows: Iterable[tuple[int, Sequence[str]
         raise UserError(f"{path} has two columns called {twice[0]!r}.")
     for position, row in rows:
         cells = [_unescaped(cell.strip()) for cell in row]
-        if not any(cells) or [_SYNONYMS.get(folded(cell), folded(cell)) for cell in cells] == header:
+        if not any(cells) or [_SYNONYMS.get(normalize_key(cell), normalize_key(cell)) for cell in cells] == header:
             continue
         where = f"{path.name}, row {position}"
         if any(cells[len(header) :]):
@@ -94,7 +94,7 @@ def _unescaped(cell: str) -> str:
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe, which `read_table` takes off again."""
-    with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
+    with atomic_write(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         for row in itertools.chain([header], rows):
             writer.writerow(f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cryloop_platform.errors import UserError, unknown
-from cryloop_platform.io.tables import folded
+from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store.records import Answer, Label, Region, Subject, Task
 from cryloop_platform.store.schema import MIGRATIONS
 
@@ -78,7 +78,7 @@ class Store:
 
     def digest(self, text: str) -> str:
         """How a forgotten infant or recording is known again without being named."""
-        return hashlib.sha256(f"{self.fact('salt')}{folded(text)}".encode()).hexdigest()
+        return hashlib.sha256(f"{self.fact('salt')}{normalize_key(text)}".encode()).hexdigest()
 
     def classes(self) -> list[str]:
         """Names by class id. Ids count from 0 and are never reused, so they also index a model's outputs."""
@@ -91,23 +91,23 @@ class Store:
     def add_classes(self, names: Sequence[str]) -> None:
         with self.transaction():
             for name in names:
-                if folded(name) not in self.class_ids():
+                if normalize_key(name) not in self.class_ids():
                     self._name_class(len(self.classes()), name)
 
     def rename_class(self, old: str, new: str) -> None:
         with self.transaction():
             ids = self.class_ids()
-            if folded(old) not in ids:
+            if normalize_key(old) not in ids:
                 raise unknown("class", old, self.classes())
-            if ids.get(folded(new), ids[folded(old)]) != ids[folded(old)]:
+            if ids.get(normalize_key(new), ids[normalize_key(old)]) != ids[normalize_key(old)]:
                 raise UserError(f"{new!r} is, or was, the name of another class. Choose a new name.")
-            self._name_class(ids[folded(old)], new)
+            self._name_class(ids[normalize_key(old)], new)
 
     def _name_class(self, class_id: int, name: str) -> None:
         self.rows(
             "INSERT INTO classes VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET name = excluded.name", class_id, name
         )
-        self.rows("INSERT OR IGNORE INTO class_names VALUES (?, ?)", folded(name), class_id)
+        self.rows("INSERT OR IGNORE INTO class_names VALUES (?, ?)", normalize_key(name), class_id)
 
     def imported(self) -> dict[Subject, Label]:
         """The latest imported label of each subject."""

@@ -13,7 +13,7 @@ R = TypeVar("R")
 _WORTH_PROCESSES = 6  # jobs; starting a process costs seconds
 
 
-def spread(work: Callable[[T], R], jobs: Iterable[T], ray: str | None = None, is_light: bool = False) -> Iterator[R]:
+def map_jobs(work: Callable[[T], R], jobs: Iterable[T], ray: str | None = None, is_light: bool = False) -> Iterator[R]:
     """A light job keeps one core busy; any other uses them all, and so runs alone."""
     jobs = list(jobs)
     if ray:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
-from cryloop_platform.system.files import replacing
+from cryloop_platform.system.files import atomic_write
 
 
 class InPlace(TorchCheckpointIO):
@@ -16,7 +16,7 @@ class InPlace(TorchCheckpointIO):
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
         torch.save(checkpoint, content := io.BytesIO())  # torch's own writer hides a full disk behind a RuntimeError
-        with replacing(Path(path)) as partial:
+        with atomic_write(Path(path)) as partial:
             partial.write_bytes(content.getbuffer())
 
 

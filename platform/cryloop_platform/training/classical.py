@@ -14,7 +14,7 @@ from sklearn.svm import SVC
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.corpus import Clips, Corpus
 from cryloop_platform.errors import UserError
-from cryloop_platform.evaluation.calibration import balanced_weights, sharpness
+from cryloop_platform.evaluation.calibration import balanced_weights, fit_inverse_temperature
 from cryloop_platform.evaluation.folds import infant_folds
 from cryloop_platform.networks.frontends import SUMMARY_COLUMNS, Front, Summaries, Windows, prepared
 from cryloop_platform.system import devices
@@ -137,7 +137,7 @@ class ClassicalModel:
         usable = [fold for fold in np.unique(folds) if set(y[folds != fold]) == set(y)]
         held = np.concatenate([np.flatnonzero(folds == fold) for fold in usable] or [np.zeros(0, int)])
         grid = list(ParameterGrid(self.settings.model.grid))
-        self.options, self.sharpness = grid[0], 1.0
+        self.options, self.inverse_temperature = grid[0], 1.0
         if len(held):
             logits = [
                 np.vstack([self._held_out(X, y, weights, folds == fold, options) for fold in usable])
@@ -145,7 +145,7 @@ class ClassicalModel:
             ]
             best = int(np.argmax([(found.argmax(1) == y[held]) @ balanced_weights(y[held]) for found in logits]))
             self.options = grid[best]
-            self.sharpness = sharpness(logits[best], y[held])
+            self.inverse_temperature = fit_inverse_temperature(logits[best], y[held])
         self.arrays = self._fitted(X, y, weights, self.options)
 
     def _held_out(
@@ -168,7 +168,7 @@ class ClassicalModel:
         starts = np.flatnonzero(np.diff(clip, prepend=-1))
         counts = np.bincount(clip)[:, None]
         logits = np.add.reduceat(self.logits(self.arrays, X), starts) / counts
-        return softmax(logits * self.sharpness, axis=1), np.add.reduceat(
+        return softmax(logits * self.inverse_temperature, axis=1), np.add.reduceat(
             X[:, :: 1 + X.shape[1] // 1000], starts
         ) / counts
 
@@ -183,12 +183,12 @@ class ClassicalModel:
 
     def state(self) -> Arrays:
         front = {f"front.{name}": value.cpu().numpy() for name, value in self.front.state_dict().items()}
-        return {**self.arrays, **front, "sharpness": np.array(self.sharpness)}
+        return {**self.arrays, **front, "sharpness": np.array(self.inverse_temperature)}
 
     def load_state(self, state: Arrays) -> None:
         self.front = self._front(pretrained=False)
         self.arrays = state
-        self.sharpness = state["sharpness"].item()
+        self.inverse_temperature = state["sharpness"].item()
         self.front.load_state_dict({name: torch.from_numpy(state[f"front.{name}"]) for name in self.front.state_dict()})
 
 

@@ -17,7 +17,7 @@ from torch import Tensor
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.corpus import Clips, Corpus
 from cryloop_platform.errors import UserError, unknown
-from cryloop_platform.evaluation.calibration import balanced_weights, sharpness
+from cryloop_platform.evaluation.calibration import balanced_weights, fit_inverse_temperature
 from cryloop_platform.evaluation.folds import validation_infants
 from cryloop_platform.networks.base import Network
 from cryloop_platform.system import devices
@@ -46,7 +46,7 @@ class NetworkModel:
             raise unknown("network", settings.model.network, NETWORKS)
         self.settings, self.classes = settings, classes
         self.precision = training_precision(settings.training.precision)
-        self.sharpness, self.seen = 1.0, np.ones(classes, bool)
+        self.inverse_temperature, self.seen = 1.0, np.ones(classes, bool)
 
     def _build(self, pretrained: bool) -> Network:
         torch.manual_seed(self.settings.seed)
@@ -78,11 +78,11 @@ class NetworkModel:
 
     def refit(self, pseudo: np.ndarray, only_if_better: bool) -> bool:
         """The second stage: goes on from the first, with pseudo-labels (-1 for none) beside the labels."""
-        before = {name: value.clone() for name, value in self.network.state_dict().items()}, self.sharpness
+        before = {name: value.clone() for name, value in self.network.state_dict().items()}, self.inverse_temperature
         loss = self._train(np.where(self.y >= 0, self.y, pseudo), np.where(self.y >= 0, self.weights, 1.0), None)
         if only_if_better and not loss < self.held_out_loss:
             self.network.load_state_dict(before[0])
-            self.sharpness = before[1]
+            self.inverse_temperature = before[1]
             return False
         self.held_out_loss = loss
         return True
@@ -105,8 +105,8 @@ class NetworkModel:
         if not self.can_judge:
             return np.inf
         logits, truth = self._validation()
-        self.sharpness = sharpness(logits, truth)
-        return _held_out(logits * self.sharpness, truth)["loss"]
+        self.inverse_temperature = fit_inverse_temperature(logits, truth)
+        return _held_out(logits * self.inverse_temperature, truth)["loss"]
 
     def _validation(self) -> tuple[np.ndarray, np.ndarray]:
         rows = np.flatnonzero((self.y >= 0) & self.is_held)
@@ -219,11 +219,11 @@ class NetworkModel:
             else self.network.front.prepare(clips)
         )
         logits, embeddings = self._outputs(inputs, len(clips))
-        return softmax(logits * self.sharpness, axis=1), embeddings
+        return softmax(logits * self.inverse_temperature, axis=1), embeddings
 
     def state(self) -> dict[str, np.ndarray]:
         weights = {f"network.{name}": value.cpu().numpy() for name, value in self.network.state_dict().items()}
-        return {**weights, "sharpness": np.array(self.sharpness), "seen": self.seen}
+        return {**weights, "sharpness": np.array(self.inverse_temperature), "seen": self.seen}
 
     def load_state(self, state: dict[str, np.ndarray]) -> None:
         self.precision = "float32"  # so that a saved model answers the same on every machine
@@ -231,7 +231,7 @@ class NetworkModel:
         self.network.load_state_dict(
             {name: torch.from_numpy(state[f"network.{name}"]) for name in self.network.state_dict()}
         )
-        self.sharpness = state["sharpness"].item()
+        self.inverse_temperature = state["sharpness"].item()
         self.seen = state["seen"]
 
 

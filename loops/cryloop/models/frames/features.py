@@ -20,7 +20,7 @@ _AXES_FROM = 60  # clips
 Encoded = tuple[int, np.ndarray, np.ndarray]  # a row, the encoder's states, and the level of each frame
 
 
-class Heard(NamedTuple):
+class FrameFeatures(NamedTuple):
     features: np.ndarray  # (frames, dimensions)
     levels: np.ndarray
 
@@ -41,7 +41,7 @@ def _loudness(levels: np.ndarray) -> np.ndarray:
 
 
 @functools.lru_cache(16)
-def _tested(identity: tuple[str, bytes]) -> dict[int, Heard]:
+def _tested(identity: tuple[str, bytes]) -> dict[int, FrameFeatures]:
     """What an ear has heard of the test clips, on which each kept model is scored again and again."""
     return {}
 
@@ -58,28 +58,28 @@ def _principal_axes(encoder: EncoderSettings, corpus: Corpus) -> tuple[np.ndarra
     return mean, (pca.components_.T / scale / deviation[:, None]).astype(np.float32)
 
 
-class Ear:
+class FrameFeaturizer:
     """Hears each clip of a corpus once. Frames are too large for the disk, so this lasts as long as the process."""
 
-    _last_fitted: ClassVar[dict[tuple[str, bytes], "Ear"]] = {}
+    _last_fitted: ClassVar[dict[tuple[str, bytes], "FrameFeaturizer"]] = {}
 
     def __init__(self, encoder: EncoderSettings, mean: np.ndarray, axes: np.ndarray) -> None:
         self.encoder, self.mean, self.axes = encoder, mean, axes
-        self._known: dict[int, Heard] = {}
+        self._known: dict[int, FrameFeatures] = {}
 
     @classmethod
-    def fitted(cls, encoder: EncoderSettings, corpus: Corpus) -> "Ear":
+    def fitted(cls, encoder: EncoderSettings, corpus: Corpus) -> "FrameFeaturizer":
         """The clips that give the axes seldom change, so one round's ear mostly inherits from the last."""
         first = corpus[:_AXES_FROM]
         if last := cls._last_fitted.get(origin := (vectoriser(encoder).name, first.keys.tobytes())):
-            ear = cls(encoder, last.mean, last.axes)
-            ear._known = {key: last._known[key] for key in corpus.keys.tolist() if key in last._known}
+            featurizer = cls(encoder, last.mean, last.axes)
+            featurizer._known = {key: last._known[key] for key in corpus.keys.tolist() if key in last._known}
         else:
-            ear = cls(encoder, *_principal_axes(encoder, first))
-        cls._last_fitted = {origin: ear}
-        return ear
+            featurizer = cls(encoder, *_principal_axes(encoder, first))
+        cls._last_fitted = {origin: featurizer}
+        return featurizer
 
-    def hear(self, clips: Clips) -> list[Heard]:
+    def transform(self, clips: Clips) -> list[FrameFeatures]:
         if not isinstance(clips, Corpus):
             return self._reduced(self._encoded(clips))
         self._remember(clips, self._known)
@@ -89,7 +89,7 @@ class Ear:
         self._remember(corpus, tested := _tested((vectoriser(self.encoder).name, self.axes.tobytes())))
         self._known.update(tested)
 
-    def _remember(self, corpus: Corpus, known: dict[int, Heard]) -> None:
+    def _remember(self, corpus: Corpus, known: dict[int, FrameFeatures]) -> None:
         if len(new := corpus[~np.isin(corpus.keys, list(known))]):
             known.update(zip(new.keys.tolist(), self._reduced(self._encoded(new)), strict=True))
 
@@ -105,9 +105,11 @@ class Ear:
             # Encoders differ by a frame at the end.
             yield row, states[np.arange(len(levels[row])).clip(max=len(states) - 1)], levels[row]
 
-    def _reduced(self, encoded: Iterable[Encoded]) -> list[Heard]:
+    def _reduced(self, encoded: Iterable[Encoded]) -> list[FrameFeatures]:
         heard = {
-            row: Heard(np.hstack([(states - self.mean) @ self.axes, _loudness(levels)], dtype=np.float32), levels)
+            row: FrameFeatures(
+                np.hstack([(states - self.mean) @ self.axes, _loudness(levels)], dtype=np.float32), levels
+            )
             for row, states, levels in encoded
         }
         return [heard[row] for row in range(len(heard))]

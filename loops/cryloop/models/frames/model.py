@@ -6,14 +6,14 @@ import numpy as np
 import torch
 from torch import nn
 
-from cryloop.models.frames.features import Ear
+from cryloop.models.frames.features import FrameFeaturizer
 from cryloop.models.frames.network import Tagger, trained_tagger
 from cryloop.models.registry import Arrays, HeadModel
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.corpus import Clips, Corpus
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.evaluation import frames as framing
-from cryloop_platform.evaluation.calibration import sharpness
+from cryloop_platform.evaluation.calibration import fit_inverse_temperature
 from cryloop_platform.evaluation.folds import validation_infants
 from cryloop_platform.evaluation.segmentation import score_frames
 from cryloop_platform.store.records import Region
@@ -30,7 +30,7 @@ class FrameModel:
         self.settings = settings
         self.classes = classes
         self.space = HeadModel(settings, classes)
-        self.sharpness = 1.0
+        self.inverse_temperature = 1.0
         self.accepted_frames = np.zeros(classes, int)
         self._last: tuple[Clips, Tagger, np.ndarray] | None = None
 
@@ -44,7 +44,7 @@ class FrameModel:
         ]
 
     def fit(self, training: Labelled) -> None:
-        self.ear = Ear.fitted(self.settings.encoder, training.corpus)
+        self.featurizer = FrameFeaturizer.fitted(self.settings.encoder, training.corpus)
         self.training = training
         self.targets = self._targets(training)
         held = validation_infants(
@@ -60,20 +60,20 @@ class FrameModel:
         """Returns the calibrated loss on held-out infants, or infinity with none."""
         rows = np.flatnonzero((weights > 0) & ~self.is_held)
         self.tagger = trained_tagger(
-            np.vstack([clip.features for clip in self.ear.hear(self.training.corpus[rows])]),
+            np.vstack([clip.features for clip in self.featurizer.transform(self.training.corpus[rows])]),
             np.concatenate([targets[row] for row in rows]),
             np.repeat(weights[rows], [len(targets[row]) for row in rows]),
             self.classes + 1,
             self.settings.seed,
         )
-        self.sharpness = 1.0
+        self.inverse_temperature = 1.0
         if not len(held := np.flatnonzero(self.is_held & (self.training.y >= 0))):
             return np.inf
         truth = np.concatenate([self.targets[row] for row in held])
         logits = np.log(np.vstack(self.frame_proba(self.training.corpus[held])).clip(1e-12))[truth >= 0]
-        self.sharpness = sharpness(logits[::10], truth[truth >= 0][::10])
+        self.inverse_temperature = fit_inverse_temperature(logits[::10], truth[truth >= 0][::10])
         return nn.functional.cross_entropy(
-            torch.from_numpy(logits * self.sharpness), torch.from_numpy(truth[truth >= 0])
+            torch.from_numpy(logits * self.inverse_temperature), torch.from_numpy(truth[truth >= 0])
         ).item()
 
     def self_train(self) -> np.ndarray:
@@ -86,13 +86,13 @@ class FrameModel:
                 row: np.where(p.max(1) >= self.settings.pseudo.threshold, p.argmax(1), framing.UNKNOWN)
                 for row, p in zip(rows, self.frame_proba(self.training.corpus[in_pool]), strict=True)
             }
-            teacher = self.tagger, self.sharpness
+            teacher = self.tagger, self.inverse_temperature
             targets = [guesses.get(row, known) for row, known in enumerate(self.targets)]
             loss = self._train(
                 targets, np.where(in_pool, _PSEUDO_WEIGHT * min(1, (~in_pool).sum() / in_pool.sum() * 3), 1)
             )
             if method == "default" and loss >= self.held_out_loss:
-                self.tagger, self.sharpness = teacher
+                self.tagger, self.inverse_temperature = teacher
             else:
                 accepted = np.concatenate(list(guesses.values()))
                 self.held_out_loss = loss
@@ -103,8 +103,8 @@ class FrameModel:
     def frame_proba(self, clips: Clips) -> list[np.ndarray]:
         self.tagger.eval()
         return [
-            (self.tagger(torch.from_numpy(clip.features)[None])[0] * self.sharpness).softmax(1).numpy()
-            for clip in self.ear.hear(clips)
+            (self.tagger(torch.from_numpy(clip.features)[None])[0] * self.inverse_temperature).softmax(1).numpy()
+            for clip in self.featurizer.transform(clips)
         ]
 
     def frame_classes(self, clips: Clips) -> list[np.ndarray]:
@@ -132,18 +132,22 @@ class FrameModel:
 
     def score(self, test: Labelled, classes: list[str]) -> dict[str, Any]:
         test = test[test.y >= 0]
-        self.ear.hear_test(test.corpus)
-        levels = [clip.levels for clip in self.ear.hear(test.corpus)]
+        self.featurizer.hear_test(test.corpus)
+        levels = [clip.levels for clip in self.featurizer.transform(test.corpus)]
         proba = self.frame_proba(test.corpus)
         return score_frames(self._targets(test), proba, levels, test.corpus.infants, classes[: self.classes])
 
     def state(self) -> Arrays:
-        own = {"sharpness": np.array(self.sharpness), "mean": self.ear.mean, "axes": self.ear.axes}
+        own = {
+            "sharpness": np.array(self.inverse_temperature),
+            "mean": self.featurizer.mean,
+            "axes": self.featurizer.axes,
+        }
         return own | {f"tagger.{name}": value.numpy() for name, value in self.tagger.state_dict().items()}
 
     def load_state(self, state: Arrays) -> None:
-        self.ear = Ear(self.settings.encoder, state["mean"], state["axes"])
-        self.sharpness = state["sharpness"].item()
+        self.featurizer = FrameFeaturizer(self.settings.encoder, state["mean"], state["axes"])
+        self.inverse_temperature = state["sharpness"].item()
         self.tagger = Tagger(state["tagger.first.weight"].shape[1], self.classes + 1)
         self.tagger.load_state_dict(
             {name: torch.from_numpy(state[f"tagger.{name}"]) for name in self.tagger.state_dict()}

@@ -14,7 +14,7 @@ from cryloop.models.head.projection import Arrays, Pool, as_matrix, joined, proj
 from cryloop.models.head.regression import choose_kernel, prior_weights
 from cryloop_platform.embedding.neighbours import nearest
 from cryloop_platform.errors import UserError, unknown
-from cryloop_platform.evaluation.calibration import sharpness
+from cryloop_platform.evaluation.calibration import fit_inverse_temperature
 from cryloop_platform.system.threads import one_thread
 
 _PSEUDO_WEIGHT = 0.3
@@ -140,7 +140,7 @@ class Learner(ClassifierMixin, BaseEstimator):
             logits = self.held_out_logits(_ENOUGH_TO_CALIBRATE)
             scored = ~np.isnan(logits[:, 0])
             weights = np.sqrt(self._stands_for()[scored])
-            self._temperature = sharpness(logits[scored], self._y[scored], _EXPECTED_SHARPNESS, weights)
+            self._temperature = fit_inverse_temperature(logits[scored], self._y[scored], _EXPECTED_SHARPNESS, weights)
         return self._temperature
 
     def _stands_for(self) -> np.ndarray:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from cryloop_platform.embedding.neighbours import nearest_strangers
+from cryloop_platform.embedding.neighbours import nearest_in_other_groups
 from cryloop_platform.errors import UserError
 from cryloop_platform.system.threads import one_thread
 
@@ -69,7 +69,9 @@ def _shrinking(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
     identity = np.eye(rows.shape[1])
     if len(rows) < 2:
         return identity
-    differences = (rows[:, None] - rows[nearest_strangers(rows, groups, _STRANGERS)[1]]).reshape(-1, rows.shape[1])
+    differences = (rows[:, None] - rows[nearest_in_other_groups(rows, groups, _STRANGERS)[1]]).reshape(
+        -1, rows.shape[1]
+    )
     scatter = differences.T @ differences
     values, axes = np.linalg.eigh(
         _SHRINK * scatter * len(scatter) / (scatter.trace() + 1e-12) + (1 - _SHRINK) * identity

@@ -85,8 +85,8 @@ def _group_normed(conv: nn.Conv1d, norm: nn.GroupNorm, waves: Tensor, frames: Te
         centred = (patches - (patches * heard).sum(1, keepdim=True) / count) * heard
         weight = conv.weight[:, 0].T.float()
         variance = ((centred.mT @ centred / count) @ weight * weight).sum(1, keepdim=True)
-        folded = weight * norm.weight * (variance + norm.eps).rsqrt()
-        with_bias = torch.cat([folded, norm.bias.expand(len(folded), 1, -1)], 1)
+        normalize_key = weight * norm.weight * (variance + norm.eps).rsqrt()
+        with_bias = torch.cat([normalize_key, norm.bias.expand(len(normalize_key), 1, -1)], 1)
         # In float32 too: on telephone audio, the norm would blow up rounding noise in the empty upper band.
         # Piece by piece, so that the float32 result never leaves the processor's cache.
         pieces = nn.functional.pad(centred, (0, 1), value=1).split(

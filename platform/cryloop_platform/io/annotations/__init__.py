@@ -9,7 +9,7 @@ from types import ModuleType
 
 from cryloop_platform.errors import UserError
 from cryloop_platform.io.annotations.marks import END_SLACK_S, MAX_BYTES, Mark
-from cryloop_platform.io.tables import folded
+from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.system.files import read_text
 
 FORMATS = {"wavesurfer": ".lab", "audacity": ".txt", "praat": ".TextGrid", "elan": ".eaf"}
@@ -51,7 +51,7 @@ class Finder:
             if recording.parent not in self._beside:
                 self._beside[recording.parent] = _by_stem(recording.parent.iterdir())
             index = self._beside[recording.parent]
-        found = index.get(folded(recording.stem)) or index.get(folded(recording.name), [])
+        found = index.get(normalize_key(recording.stem)) or index.get(normalize_key(recording.name), [])
         found = [path for path in found if self._given is not None or not _is_prose(path)]
         if len(found) > 1:
             found = [path for path in found if path.parent.name == recording.parent.name] or found
@@ -71,5 +71,5 @@ def _by_stem(paths: Iterable[Path]) -> dict[str, list[Path]]:
     index = defaultdict(list)
     for path in sorted(paths):
         if path.suffix.lower() in SUFFIXES and not path.name.startswith("."):
-            index[folded(path.stem)].append(path)
+            index[normalize_key(path.stem)].append(path)
     return index
