@@ -1,10 +1,7 @@
 import json
 import os
 import shutil
-import socket
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -16,16 +13,15 @@ from playwright.sync_api import sync_playwright
 from cryloop import Project
 from cryloop.cli import main
 from cryloop.demo import synthetic
-from cryloop_labeling.simulated import SimulatedTeam
 from cryloop_labeling.studio.annotator import StudioAnnotator
 from cryloop_labeling.studio.client import Client
 from cryloop_labeling.studio.server import TOKEN_VARIABLE, reach
 from cryloop_platform.config.settings import StudioSettings
-from cryloop_platform.data.corpus import file_hash
 from cryloop_platform.ingest.sources import read_source
+from tests.support.processes import free_port
+from tests.support.projects import write_manifest
 
 os.environ.update(WANDB_ERROR_REPORTING="false", RAY_USAGE_STATS_ENABLED="0", HF_HUB_DISABLE_TELEMETRY="1")
-CRYLOOP = [sys.executable, "-m", "cryloop"]
 
 
 def lacking(what):
@@ -106,16 +102,6 @@ def labelled_project(project, manifest):
     return project
 
 
-def write_manifest(path, rows, header="path,infant,label"):
-    path.write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]) + "\n")
-    return path
-
-
-def simulated_team(project, manifest, error_rates=None):
-    truth = {file_hash(row.path): project.classes.index(row.label) for row in read_source(manifest)[0] if row.label}
-    return SimulatedTeam(project.store, lambda subject: truth.get(subject.recording), error_rates)
-
-
 @pytest.fixture
 def cli(monkeypatch, capsys):
     """Runs a command in this process. Returns its JSON, its text, or with `fails` its error message."""
@@ -130,31 +116,6 @@ def cli(monkeypatch, capsys):
         return stopped.value.code if fails else json.loads(out) if "--json" in words else out
 
     return run
-
-
-def as_flags(overrides):
-    return [word for override in overrides for word in ("--set", override)]
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.2)
-    return result
-
-
-def wandb_run(folder, command, *options):
-    """The offline run, as W&B's own reader sees it."""
-    (run,) = (folder / "wandb").glob("offline-run-*")
-    words = [sys.executable, "-m", "wandb", "leet", command, str(run), *options]
-    return subprocess.run(words, capture_output=True, text=True, check=True).stdout
 
 
 @pytest.fixture(scope="session")

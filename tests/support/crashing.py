@@ -1,4 +1,6 @@
-"""A whole job, killed with SIGKILL and run again: `python crashing.py FOLDER MANIFEST KIND STRIDE SETTING...`
+"""A whole job, killed with SIGKILL and run again:
+
+    python -m tests.support.crashing FOLDER MANIFEST KIND STRIDE SETTING...
 
 It dies at every STRIDE-th point of its KIND:
 - writes: wherever anything is committed, replaced or pushed, and at fixed moments. Label Studio's part is played by a
@@ -31,7 +33,7 @@ from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Answer
 from cryloop_platform.training import lightning_module
-from labelling import annotate
+from tests.support.labelling import annotate
 
 ROUNDS = 3
 

@@ -9,7 +9,6 @@ import time
 import httpx
 import pytest
 
-from conftest import wait_for, write_manifest
 from cryloop import Project, UserError
 from cryloop.live import background_ingest, eta, loop
 from cryloop.workspace.embed import unembedded
@@ -17,9 +16,10 @@ from cryloop_labeling.consensus import settle
 from cryloop_labeling.studio.client import StudioDown
 from cryloop_labeling.studio.server import TOKEN_VARIABLE
 from cryloop_platform.data.corpus import Corpus, stored_recording
-from labelling import annotate, queued
-from test_crashes import killed
-from test_ingest import exported, noise
+from tests.support.audio import noise
+from tests.support.labelling import annotate, queued
+from tests.support.processes import killed, wait_for
+from tests.support.projects import exported, write_manifest
 
 
 def is_queued_once(project, studio):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from conftest import CRYLOOP
+from tests.support.processes import CRYLOOP
 
 _START = "00:00:00:000"
 # The editor draws the next task while it still ignores Ctrl+Enter as a second press for the last one.

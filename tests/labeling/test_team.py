@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as draw
 
-from conftest import simulated_team, write_manifest
 from cryloop import Project, UserError
 from cryloop.workspace.team import name_adjudicator, name_gold
 from cryloop_labeling.consensus import settle
@@ -13,6 +12,8 @@ from cryloop_labeling.dawid_skene import weigh_votes
 from cryloop_labeling.quality import expert_minutes, krippendorff_alpha
 from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.store.records import Answer, Region, Task
+from tests.support.annotators import simulated_team
+from tests.support.projects import write_manifest
 
 
 def test_alpha_on_krippendorffs_own_example():

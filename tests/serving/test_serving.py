@@ -7,7 +7,6 @@ import sys
 import numpy as np
 import pytest
 
-from conftest import write_manifest
 from cryloop import Project, UserError, predict
 from cryloop.demo import synthetic
 from cryloop.models import serialization
@@ -25,8 +24,9 @@ from cryloop_platform.evaluation.detection import (
 from cryloop_platform.io import audio
 from cryloop_platform.system.precision import Machine, embedding_precision
 from cryloop_platform.system.progress import say
-from test_audio import tone
-from test_models import SHORT
+from tests.support.audio import tone
+from tests.support.networks import SHORT
+from tests.support.projects import write_manifest
 
 
 def windows(*probabilities, hop=5):

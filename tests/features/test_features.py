@@ -8,7 +8,7 @@ from torchaudio import transforms
 
 from cryloop_platform.features import augment, gfcc, harmonic
 from cryloop_platform.features.spectral import IMAGES, MelPower, decibels
-from test_audio import tone
+from tests.support.audio import tone
 
 NOISE = np.random.default_rng(0).normal(0, 0.1, 32_000).astype(np.float32)
 

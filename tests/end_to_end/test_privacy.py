@@ -5,10 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from conftest import simulated_team, wandb_run
 from cryloop import Project, embed, simulate
 from cryloop.demo import synthetic
-from labelling import new_page, screenshot
+from tests.support.annotators import simulated_team
+from tests.support.labelling import new_page, screenshot
+from tests.support.processes import wandb_run
 
 WATCHED = """
 import sys

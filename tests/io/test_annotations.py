@@ -3,11 +3,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as draw
 from pympi import Eaf
 
-from conftest import write_manifest
 from cryloop import Project, UserError
 from cryloop_platform.io import annotations
 from cryloop_platform.io.annotations.marks import Mark
-from test_ingest import exported, noise
+from tests.support.audio import noise
+from tests.support.projects import exported, write_manifest
 
 EXPECTED = [Mark(0.5, 1.25, "EXP"), Mark(2, 3, "INS")]
 SHORT_GRID = 'File type = "ooTextFile"\nObject class = "TextGrid"\n\n0\n10\n<exists>\n2\n'

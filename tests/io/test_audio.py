@@ -1,7 +1,6 @@
 import socket
 import tracemalloc
 
-import av
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,24 +9,7 @@ from hypothesis import strategies as draw
 from cryloop_platform.config.settings import ClipSettings
 from cryloop_platform.data.windowing import clips_of_file, cut
 from cryloop_platform.io import audio
-
-
-def encode(path, channels, rate, codec, container=None, with_video=False):
-    with av.open(str(path), "w", format=container) as file:
-        layout = "mono" if len(channels) == 1 else "stereo"
-        video = with_video and file.add_stream("mpeg4", 1, width=64, height=64)
-        stream = file.add_stream(codec, rate, layout=layout, bit_rate=96_000)
-        stream.codec_context.options = {"strict": "experimental"}
-        frame = av.AudioFrame.from_ndarray(np.array(channels, np.float32), "fltp", layout)
-        frame.sample_rate, frame.pts = rate, 0
-        file.mux([*stream.encode(frame), *stream.encode()])
-        if video:
-            file.mux([*video.encode(av.VideoFrame(64, 64, "yuv420p")), *video.encode()])
-    return path
-
-
-def tone(rate, seconds=1.0, hz=440):
-    return 0.5 * np.sin(2 * np.pi * hz * np.arange(round(rate * seconds)) / rate)
+from tests.support.audio import encode, tone
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,11 @@ from pathlib import Path
 import httpx
 import pytest
 
-from conftest import free_port, wait_for, wandb_run
 from cryloop import Project
 from cryloop_platform.data.corpus import stored_recording
 from cryloop_platform.ingest.sources import read_source
-from labelling import log_in, new_page, open_queue, play, running, screenshot, submit
+from tests.support.labelling import log_in, new_page, open_queue, play, running, screenshot, submit
+from tests.support.processes import free_port, wait_for, wandb_run
 
 
 def test_from_raw_uploads_to_a_second_batch(data, browser, tmp_path):

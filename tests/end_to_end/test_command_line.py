@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 import typer
 
-from conftest import CRYLOOP, as_flags
 from cryloop import Project, UserError
 from cryloop.cli import app
 from cryloop_platform.config.loading import commented_yaml, load_settings, preset_names
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.system.precision import machine
+from tests.support.processes import CRYLOOP, as_flags
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize(

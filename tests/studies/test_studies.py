@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from conftest import as_flags, wandb_run, write_manifest
 from cryloop import UserError, evaluate, simulate, tune
 from cryloop.studies import cross_validation
 from cryloop_platform.evaluation import learning_curves
 from cryloop_platform.evaluation.classification import Scored, score
 from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.io import annotations
+from tests.support.processes import as_flags, wandb_run
+from tests.support.projects import write_manifest
 
 
 def rows_of(path):

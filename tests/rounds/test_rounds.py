@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from conftest import simulated_team, wandb_run, write_manifest
 from cryloop import Project, UserError
 from cryloop.demo import synthetic
 from cryloop.models.head import projection
@@ -19,16 +18,9 @@ from cryloop_platform.data.windowing import subject_key
 from cryloop_platform.embedding import neighbours
 from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.io import audio
-
-
-class Silent:
-    """Takes tasks and never answers."""
-
-    def pull(self):
-        return []
-
-    def push(self, lacking):
-        self.lacking = lacking
+from tests.support.annotators import Silent, simulated_team
+from tests.support.processes import wandb_run
+from tests.support.projects import write_manifest
 
 
 def test_rounds_learn_and_a_fifth_goes_to_testing(project, manifest):

@@ -8,31 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as draw
 
-from conftest import write_manifest
 from cryloop import Project, UserError
 from cryloop_platform.data.cohort import balanced
-from cryloop_platform.io import tables
-from cryloop_platform.io.audio import write_wav
-
-
-def noise(path, seconds=1.0):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_wav(str(path), np.random.default_rng(list(str(path).encode())).normal(0, 0.1, round(seconds * 16_000)))
-    return path
+from tests.support.audio import noise
+from tests.support.projects import exported, write_manifest
 
 
 @pytest.fixture
 def ward(tmp_path):
     return Project.init(tmp_path / "ward", ["cry", "bébé noise"])
-
-
-def exported(project):
-    project.export_labels(out := project.folder / "labels.csv")
-    rows = [row.cells for row in tables.read_table(out, "path")]
-    return [
-        (row["path"].rpartition("/")[2], row["infant"], row["label"], float(row["start"]), float(row["end"]))
-        for row in rows
-    ]
 
 
 def test_a_messy_folder(tmp_path, ward):

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from conftest import simulated_team, write_manifest
 from cryloop import Project, UserError, evaluate
 from cryloop.models.serialization import read_arrays
 from cryloop.workspace import embed
@@ -13,9 +12,11 @@ from cryloop_platform import store as storage
 from cryloop_platform.data import corpus
 from cryloop_platform.embedding.cached import vectoriser
 from cryloop_platform.store.records import Answer, Task
-from test_ingest import noise
+from tests.support.annotators import simulated_team
+from tests.support.audio import noise
+from tests.support.projects import write_manifest
 
-FORMAT_1 = Path(__file__).parent / "format_1"
+FORMAT_1 = Path(__file__).parents[1] / "format_1"
 
 
 def everything(project):

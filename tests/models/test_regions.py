@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from conftest import as_flags, write_manifest
 from cryloop import Project
 from cryloop.demo import synthetic
 from cryloop.rounds.history import history
@@ -12,7 +11,9 @@ from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.io import annotations, audio
 from cryloop_platform.io.annotations.marks import Mark
 from cryloop_platform.store.records import Label, Region, Subject
-from test_audio import encode
+from tests.support.audio import encode
+from tests.support.processes import as_flags
+from tests.support.projects import write_manifest
 
 
 def test_frames_outside_a_review_are_unknown_and_times_come_back():

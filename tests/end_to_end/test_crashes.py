@@ -1,28 +1,12 @@
-import json
-import os
 import resource
 import shutil
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
-from conftest import simulated_team
 from cryloop import Project, UserError
-from cryloop.demo import synthetic
-from test_rounds import Silent
-
-
-def killed(folder, kind, stride, *overrides):
-    """CRYLOOP_KILL_STRIDE=1 tries every point."""
-    manifest = synthetic.write_corpus(folder / "corpus", infants=12, clips_each=4)
-    stride = os.environ.get("CRYLOOP_KILL_STRIDE", str(stride))
-    command = [sys.executable, Path(__file__).parent / "crashing.py", folder, manifest, kind, stride, *overrides]
-    print(result := json.loads(subprocess.check_output(command)))
-    assert result["kills"] >= result["points"] // int(stride)
-    return result
+from tests.support.annotators import Silent, simulated_team
+from tests.support.processes import killed
 
 
 def test_killed_anywhere_the_same_commands_give_the_same_picks(tmp_path, quick):

@@ -17,12 +17,13 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from conftest import CRYLOOP, free_port, wait_for, write_manifest
 from cryloop import Project, UserError
 from cryloop.monitor.collector import Collector
 from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.io import audio
-from labelling import screenshot
+from tests.support.labelling import screenshot
+from tests.support.processes import CRYLOOP, free_port, wait_for
+from tests.support.projects import write_manifest
 
 COUNT_SOUNDS = """
 window.tones = []; window.played = 0;

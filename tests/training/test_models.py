@@ -1,10 +1,8 @@
-import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-import transformers
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 
@@ -17,21 +15,10 @@ from cryloop_platform.networks import cuda_graphs
 from cryloop_platform.training import batches, classical, lightning_module
 from cryloop_platform.training.fixmatch import FixMatch, FreeMatch
 from cryloop_platform.training.schedules import learning_rate
+from tests.support.networks import SHORT, without_dropout
+from tests.support.projects import training_rows
 
 NOT_SERVED = ("xception", "mobilenet")  # by every mirror of the hub, so they run with random weights
-SHORT = ["training.epochs=1", "training.batch=4", "model.input_s=2"]
-
-
-def without_dropout(checkpoint, folder):
-    shutil.copytree(checkpoint, folder)
-    no_dropout = {f"{name}_dropout": 0.0 for name in ("hidden", "attention", "activation", "feat_proj")}
-    transformers.AutoConfig.from_pretrained(folder, **no_dropout).save_pretrained(folder)
-    return folder
-
-
-def training_rows(project):
-    labelled = project.labelled()
-    return labelled[~labelled.corpus.is_test]
 
 
 @pytest.mark.parametrize("preset", [name for name in preset_names() if name not in ("cry-units", "sepsis-rds-cohort")])

@@ -7,12 +7,24 @@ import subprocess
 import httpx
 import pytest
 
-from conftest import as_flags, free_port, wait_for
 from cryloop import Project, UserError
 from cryloop.workspace import team
 from cryloop_labeling.consensus import settle
-from labelling import annotate, log_in, new_page, open_queue, play, queued, running, screenshot, sign_up, submit
-from test_ingest import exported, noise
+from tests.support.audio import noise
+from tests.support.labelling import (
+    annotate,
+    log_in,
+    new_page,
+    open_queue,
+    play,
+    queued,
+    running,
+    screenshot,
+    sign_up,
+    submit,
+)
+from tests.support.processes import as_flags, free_port, wait_for
+from tests.support.projects import exported
 
 
 def address(studio, queue="main"):

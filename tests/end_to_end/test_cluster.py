@@ -8,13 +8,14 @@ import time
 import numpy as np
 import pytest
 
-from conftest import as_flags
 from cryloop import Project, simulate, tune
 from cryloop.models.registry import make_model
 from cryloop_platform.config.loading import load_settings
 from cryloop_platform.embedding.cached import embeddings
 from cryloop_platform.system.cluster import map_jobs
-from test_models import training_rows, without_dropout
+from tests.support.networks import without_dropout
+from tests.support.processes import as_flags
+from tests.support.projects import training_rows
 
 
 @pytest.mark.parametrize("preset", ["fusion-input", "wav2vec2-linear"])
