@@ -16,7 +16,8 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from cryloop.models.registry import Model, make_model
+from cryloop.models.protocol import Model
+from cryloop.models.registry import make_model
 from cryloop.models.serialization import load_model, save_model
 from cryloop.serving.onnx_export import write_onnx
 from cryloop.serving.predictor import OnnxModel

@@ -62,14 +62,14 @@ class Project(Workspace):
 
     def round(self, annotator: Annotator | None = None) -> Result | None:
         """One round, through Label Studio unless another annotator is given. None if nothing is new since the last."""
-        from cryloop.live.loop import open_studio
         from cryloop.report.publish import publish_rounds
         from cryloop.rounds.runner import run_round
+        from cryloop_labeling.studio.connect import open_studio
 
         if annotator:
             record = run_round(self, annotator)
         else:
-            with open_studio(self) as (studio, _):
+            with open_studio(self.folder, self.store, self.settings) as (studio, _):
                 record = run_round(self, studio)
         publish_rounds(self)
         return record

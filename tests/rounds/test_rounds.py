@@ -8,7 +8,7 @@ import pytest
 from cryloop import Project, UserError
 from cryloop.demo import synthetic
 from cryloop.models.head import projection
-from cryloop.models.registry import HeadModel
+from cryloop.models.head.model import HeadModel
 from cryloop.models.serialization import pool_guesses, read_arrays
 from cryloop.rounds import core, retention
 from cryloop.rounds.history import history

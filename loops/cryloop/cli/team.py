@@ -62,7 +62,7 @@ def adjudicator(common: Common, email: Email) -> None:
 @team.command()
 def invite(common: Common) -> None:
     """Print the link with which an annotator signs up."""
-    from cryloop.live.loop import open_studio
+    from cryloop_labeling.studio.connect import open_studio
 
     with open_studio(common.project()) as (studio, server):
         link = studio.client.invitation()
@@ -72,10 +72,10 @@ def invite(common: Common) -> None:
 @team.command()
 def remove(common: Common, email: Email) -> None:
     """End an annotator's access. Their answers stay."""
-    from cryloop.live.loop import open_studio
+    from cryloop_labeling.studio.connect import open_studio
 
     project = common.project()
-    with open_studio(project) as (studio, _):
+    with open_studio(project.folder, project.store, project.settings) as (studio, _):
         project.store.record_answers(studio.pull())
         studio.client.remove(email)
     common.show(

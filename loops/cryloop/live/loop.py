@@ -2,8 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 from cryloop.live.background_ingest import BackgroundIngest, remembered
@@ -14,8 +13,9 @@ from cryloop.workspace import backups
 from cryloop.workspace.core import Workspace
 from cryloop.workspace.ingest import Source
 from cryloop_labeling.studio.annotator import StudioAnnotator
-from cryloop_labeling.studio.client import Client, StudioDown
-from cryloop_labeling.studio.server import Server, reach
+from cryloop_labeling.studio.client import StudioDown
+from cryloop_labeling.studio.connect import open_studio
+from cryloop_labeling.studio.server import Server
 from cryloop_platform.data.corpus import Corpus
 from cryloop_platform.embedding.cached import vectoriser
 from cryloop_platform.errors import UserError
@@ -26,12 +26,6 @@ PULL_ANYWAY_S = 20.0  # an edit changes no count
 PUBLISH_AGAIN_S = 300.0
 FIRST_BATCH_WITHIN_S = 120.0
 _BACKLOG = 200  # clips that a round would rather embed itself than leave out
-
-
-@contextmanager
-def open_studio(workspace: Workspace, share: str | None = None) -> Iterator[tuple[StudioAnnotator, Server | None]]:
-    with reach(workspace.folder / "studio", workspace.settings.studio, share) as (access, server):
-        yield StudioAnnotator(Client(access), workspace.store, workspace.settings, workspace.folder.name), server
 
 
 def run(
@@ -52,7 +46,7 @@ def run(
         background.start()
         try:
             say("Reading and embedding the recordings." if source else "Resuming.")
-            with open_studio(workspace, share) as (studio, server):
+            with open_studio(workspace.folder, workspace.store, workspace.settings, share) as (studio, server):
                 background.caught_up.wait(FIRST_BATCH_WITHIN_S)
                 background.has_sample.wait()
                 if background.failure:

@@ -15,7 +15,7 @@ from cryloop_platform.system.precision import machine
 from cryloop_platform.system.progress import say_once
 
 if TYPE_CHECKING:
-    from cryloop.models.registry import Model
+    from cryloop.models.protocol import Model
 
 FORMAT = 1
 POOL = "pool.safetensors"

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from cryloop.models.head.model import HeadModel
 from cryloop.models.head.projection import FIT_ROWS
-from cryloop.models.registry import HeadModel, Model, make_model
+from cryloop.models.protocol import Model
+from cryloop.models.registry import make_model
 from cryloop.selection import choose
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.cohort import balanced

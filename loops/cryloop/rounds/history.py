@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cryloop.models.registry import Model
+from cryloop.models.protocol import Model
 from cryloop.models.serialization import UnreadableModel, load_model, pool_guesses
 from cryloop.workspace.core import Workspace
 from cryloop_platform.data.corpus import Corpus

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cryloop.models.registry import HeadModel
+from cryloop.models.head.model import HeadModel
 from cryloop.rounds.core import ActiveLearner, FitResult
 from cryloop_labeling.consensus import GOLD, Settled
 from cryloop_platform.config.settings import Settings

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from cryloop.models.head.learner import Learner, is_labelled
-from cryloop.models.head.projection import Pool, joined
+from cryloop.models.head.projection import Pool, label_free_vectors
 from cryloop.models.head.regression import prior_weights
 from cryloop.selection import uncertainty
 from cryloop.selection.badge import badge
@@ -79,10 +79,6 @@ def choose(
     if picks.shape != (n,) or len(set(picks.tolist()) & set(np.flatnonzero(free).tolist())) != n:
         raise UserError(f"The strategy {strategy} must return {n} distinct rows where query.free is true.")
     return picks
-
-
-def label_free_vectors(pool: Pool) -> np.ndarray:
-    return joined(pool.spaces, prior_weights(len(pool.spaces)))
 
 
 def select(

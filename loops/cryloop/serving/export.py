@@ -8,7 +8,7 @@ import jinja2
 import numpy as np
 
 from cryloop.models import serialization
-from cryloop.models.registry import Model
+from cryloop.models.protocol import Model
 from cryloop.report.messages import NOT_A_DEVICE, detected, in_words
 from cryloop.rounds.history import score_model
 from cryloop.serving import abstention

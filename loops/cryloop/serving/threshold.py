@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cryloop.models.registry import Model
+from cryloop.models.protocol import Model
 from cryloop.rounds.history import probabilities
 from cryloop.studies import cross_validation
 from cryloop_platform.config.settings import Settings

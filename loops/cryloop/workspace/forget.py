@@ -108,12 +108,12 @@ def erase_listed(store: Store, folder: Path) -> bool:
 
 def _cleared_studio(workspace: Workspace) -> bool:
     """If Label Studio cannot be reached now, the next push does it."""
-    from cryloop.live.loop import open_studio
+    from cryloop_labeling.studio.connect import open_studio
 
     if not workspace.settings.studio.url and not (workspace.folder / "studio" / "data").exists():
         return True
     try:
-        with open_studio(workspace) as (studio, _), workspace.lock("round"):
+        with open_studio(workspace.folder, workspace.store, workspace.settings) as (studio, _), workspace.lock("round"):
             studio.push({})
     except UserError:
         return False

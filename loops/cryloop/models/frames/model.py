@@ -8,7 +8,8 @@ from torch import nn
 
 from cryloop.models.frames.features import FrameFeaturizer
 from cryloop.models.frames.network import Tagger, trained_tagger
-from cryloop.models.registry import Arrays, HeadModel
+from cryloop.models.head.model import HeadModel
+from cryloop.models.protocol import Arrays
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.corpus import Clips, Corpus
 from cryloop_platform.data.labelled import Labelled

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
+from cryloop.models.head.regression import prior_weights
 from cryloop_platform.embedding.neighbours import nearest_in_other_groups
 from cryloop_platform.errors import UserError
 from cryloop_platform.system.threads import one_thread
@@ -132,3 +133,7 @@ def joined(spaces: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
     return np.hstack(
         [space * np.float32(np.sqrt(weight)) for space, weight in zip(spaces, weights, strict=True) if weight]
     )
+
+
+def label_free_vectors(pool: Pool) -> np.ndarray:
+    return joined(pool.spaces, prior_weights(len(pool.spaces)))
