@@ -30,11 +30,19 @@ def write_archive(folder: Path, minutes: int) -> None:
     for path in sorted((data() / "cries/audio").glob("*.3gp")):
         with av.open(str(path)) as file:
             frames = [bytes(packet) for packet in file.demux(audio=0)][:300]
-            if file.streams.audio[0].codec_context.name == "amrnb" and len(frames) == 300 and all(frames):
+            if (
+                file.streams.audio[0].codec_context.name == "amrnb"
+                and len(frames) == 300
+                and all(frames)
+            ):
                 cries.append(b"".join(frames))  # 6 s
     for number in range(HOURS * 60 // minutes):
-        (path := folder / f"{number % INFANTS}/{number}.amr").parent.mkdir(exist_ok=True, parents=True)
-        path.write_bytes(b"".join([b"#!AMR\n", *(cries[n] for n in rng.integers(len(cries), size=minutes * 10))]))
+        (path := folder / f"{number % INFANTS}/{number}.amr").parent.mkdir(
+            exist_ok=True, parents=True
+        )
+        path.write_bytes(
+            b"".join([b"#!AMR\n", *(cries[n] for n in rng.integers(len(cries), size=minutes * 10))])
+        )
 
 
 def watched(minutes: int) -> list[str]:
@@ -44,7 +52,9 @@ def watched(minutes: int) -> list[str]:
         write_archive(source, minutes)
         words = ["run", source, "--classes", "cry,not_cry", "--infant-from", "folder", "-p", folder]
         started, said, peaks = time.monotonic(), [], []
-        with Popen([sys.executable, "-m", "cryloop", *words], stdout=PIPE, stderr=STDOUT, text=True) as run:
+        with Popen(
+            [sys.executable, "-m", "cryloop", *words], stdout=PIPE, stderr=STDOUT, text=True
+        ) as run:
             threading.Timer(
                 WATCHED_S, lambda: (peaks.append(peak_gib(run.pid)), run.send_signal(signal.SIGINT))
             ).start()
@@ -57,7 +67,9 @@ def watched(minutes: int) -> list[str]:
         return [
             f"{HOURS * 60 // minutes:,} of {minutes} minutes",
             f"{forecast_s:.0f} s",
-            ", ".join(re.search(r"About (.*) of audio.*about (.*), and (.*) of the", forecast).groups()),
+            ", ".join(
+                re.search(r"About (.*) of audio.*about (.*), and (.*) of the", forecast).groups()
+            ),
             f"{next(at for at, line in said if line.startswith('The queue')):.0f} s",
             f"{len(tasks)} of {len({task.subject.infant for task in tasks})} infants",
             f"{unembedded(project)[1]:,}",
@@ -66,5 +78,13 @@ def watched(minutes: int) -> list[str]:
 
 
 if __name__ == "__main__":
-    header = ["Recordings", "Forecast after", "Audio, time, disk", "Queue after", "Tasks", "Clips embedded", "Memory"]
+    header = [
+        "Recordings",
+        "Forecast after",
+        "Audio, time, disk",
+        "Queue after",
+        "Tasks",
+        "Clips embedded",
+        "Memory",
+    ]
     print_table(header, map(watched, list(map(int, sys.argv[1:])) or (2, 600)))

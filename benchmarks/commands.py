@@ -44,7 +44,9 @@ forget INFANT -p p"""
 def until_done(words: list[str], folder: Path) -> float:
     """A command that serves is timed until it prints its address."""
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([sys.executable, "-m", "cryloop", *words], cwd=folder, **output) as command:
+    with subprocess.Popen(
+        [sys.executable, "-m", "cryloop", *words], cwd=folder, **output
+    ) as command:
         if words[0] in ("run", "monitor"):
             taken, _ = timed(command.stdout.readline)
             command.send_signal(signal.SIGINT)
@@ -59,7 +61,9 @@ def seconds(step: int, folder: Path) -> Iterator[tuple[str, float]]:
     """On every `step`-th digit. The project has labels for a seventh of them."""
     rows = read_source(data() / "digits/manifest.csv")[0][::step]
     for name, every in (("all.csv", 1), ("some.csv", 7)):
-        table = [(str(row.path), row.infant, row.label * (n % every == 0)) for n, row in enumerate(rows)]
+        table = [
+            (str(row.path), row.infant, row.label * (n % every == 0)) for n, row in enumerate(rows)
+        ]
         write_table(folder / name, ("path", "infant", "label"), table)
     classes = ",".join(sorted({row.label for row in rows}))
     names = {"CLASSES": classes, "EXAMPLE": str(rows[0].path), "INFANT": rows[0].infant}
@@ -75,7 +79,10 @@ def seconds(step: int, folder: Path) -> Iterator[tuple[str, float]]:
     taken, X = timed(lambda: embed([row.path for row in rows]))
     yield "`embed()`, imported", taken
     yield "`select()`, imported", timed(lambda: select(X, y, 20, groups))[0]
-    yield "`Learner().fit().predict()`, imported", timed(lambda: learner.fit(X, y, groups).predict(X))[0]
+    yield (
+        "`Learner().fit().predict()`, imported",
+        timed(lambda: learner.fit(X, y, groups).predict(X))[0],
+    )
 
 
 if __name__ == "__main__":

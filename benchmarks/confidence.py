@@ -33,15 +33,24 @@ def gaps(task: Task, seed: int, is_made_up: bool) -> list[float]:
 
 
 def row(name: str, task: Task, is_made_up: bool = False) -> list[str]:
-    runs = 100 * np.array([gaps(task, seed, is_made_up) for seed in range(min(SEEDS[task.source], MOST_SEEDS))])
+    runs = 100 * np.array(
+        [gaps(task, seed, is_made_up) for seed in range(min(SEEDS[task.source], MOST_SEEDS))]
+    )
     return [
         name,
-        *(f"{mean:+.0f} ± {deviation:.0f}" for mean, deviation in zip(runs.mean(0), runs.std(0), strict=True)),
+        *(
+            f"{mean:+.0f} ± {deviation:.0f}"
+            for mean, deviation in zip(runs.mean(0), runs.std(0), strict=True)
+        ),
     ]
 
 
 if __name__ == "__main__":
     with threadpool_limits(1):
         table = [row(task.name, task) for task in (*BALANCED, *IMBALANCED)]
-        table.append(row("cries, with diagnoses dealt at random to infants", BALANCED[0], is_made_up=True))
-    print_table(["Confidence less accuracy, in points", *(f"{labels} labels" for labels in SHOWN)], table)
+        table.append(
+            row("cries, with diagnoses dealt at random to infants", BALANCED[0], is_made_up=True)
+        )
+    print_table(
+        ["Confidence less accuracy, in points", *(f"{labels} labels" for labels in SHOWN)], table
+    )

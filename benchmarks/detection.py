@@ -44,9 +44,12 @@ Scorer = Callable[[np.ndarray], np.ndarray]
 def heard(score: Scorer, stream: np.ndarray, is_cry: bool) -> ScoredRecording:
     """As the monitor hears it: 5 s, every second."""
     windows = sliding_window_view(stream, SAMPLES)[::RATE]
-    found = np.concatenate([score(windows[at : at + 64].copy()) for at in range(0, len(windows), 64)])
+    found = np.concatenate(
+        [score(windows[at : at + 64].copy()) for at in range(0, len(windows), 64)]
+    )
     return ScoredRecording(
-        [Window(n, n + 5, p) for n, p in enumerate(found.tolist())], np.full(len(found), float(is_cry))
+        [Window(n, n + 5, p) for n, p in enumerate(found.tolist())],
+        np.full(len(found), float(is_cry)),
     )
 
 
@@ -54,7 +57,9 @@ def negatives(
     score: Scorer, waves: list[np.ndarray], kinds: np.ndarray, rows: np.ndarray
 ) -> dict[str, ScoredRecording]:
     """Each kind as one stream."""
-    streams = {kind: [waves[row] for row in np.flatnonzero(rows & (kinds == kind))] for kind in NEGATIVES}
+    streams = {
+        kind: [waves[row] for row in np.flatnonzero(rows & (kinds == kind))] for kind in NEGATIVES
+    }
     return {kind: heard(score, np.concatenate(own), False) for kind, own in streams.items() if own}
 
 
@@ -113,9 +118,13 @@ def main() -> None:
         model.fit(labelled[~is_test & ~sets_threshold])
         scorers = both(model, settings, peer)
         for name, score in scorers.items():
-            threshold = threshold_for(list(negatives(score, waves, kinds, sets_threshold).values()), ASKED_PER_HOUR)
+            threshold = threshold_for(
+                list(negatives(score, waves, kinds, sets_threshold).values()), ASKED_PER_HOUR
+            )
             heard_cries = cries(score, waves, is_test & (kinds == "cry"))
-            results[name].append(Fold(threshold, negatives(score, waves, kinds, is_test), heard_cries))
+            results[name].append(
+                Fold(threshold, negatives(score, waves, kinds, is_test), heard_cries)
+            )
         print(f"Draw {draw + 1} of {DRAWS}, fold {fold + 1} of {FOLDS} is done.", file=sys.stderr)
     columns = [measures(folds, DRAWS) for folds in results.values()]
     table = [[measure, *(column[measure] for column in columns)] for measure in columns[0]]

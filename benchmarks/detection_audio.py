@@ -40,10 +40,13 @@ def _sources() -> Iterator[tuple[str, str, np.ndarray]]:
             yield "other sounds", row.infant, audio.load(row.path)
     digits = read_source(data() / "digits/manifest.csv")[0]
     shuffled = sorted(
-        (digits[at] for at in np.random.default_rng(0).permutation(len(digits))), key=lambda row: row.infant
+        (digits[at] for at in np.random.default_rng(0).permutation(len(digits))),
+        key=lambda row: row.infant,
     )
     for speaker, rows in itertools.groupby(shuffled, key=lambda row: row.infant):
-        while phrase := [np.pad(audio.load(row.path), (0, 1600)) for row in itertools.islice(rows, 12)]:
+        while phrase := [
+            np.pad(audio.load(row.path), (0, 1600)) for row in itertools.islice(rows, 12)
+        ]:
             yield "speech", speaker, np.concatenate(phrase)[: 10 * audio.RATE - 320]
 
 

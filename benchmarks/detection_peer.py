@@ -21,19 +21,30 @@ class Peer(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.image = Spectrogram()
-        self.backbone = timm.create_model("mobilenetv3_small_100.lamb_in1k", pretrained=True, in_chans=1)
-        self.top = nn.Sequential(dense([576 * 5 * 12, *FIVE_DENSE], 0.5), nn.Linear(FIVE_DENSE[-1], 2))
+        self.backbone = timm.create_model(
+            "mobilenetv3_small_100.lamb_in1k", pretrained=True, in_chans=1
+        )
+        self.top = nn.Sequential(
+            dense([576 * 5 * 12, *FIVE_DENSE], 0.5), nn.Linear(FIVE_DENSE[-1], 2)
+        )
 
     def forward(self, windows: torch.Tensor) -> torch.Tensor:
         return self.top(self.backbone.forward_features((self.image(windows) - 0.45) / 0.225))
 
     @torch.inference_mode()
     def proba(self, windows: np.ndarray) -> np.ndarray:
-        return torch.cat([self(part) for part in torch.from_numpy(windows).split(32)]).double().softmax(1).numpy()
+        return (
+            torch.cat([self(part) for part in torch.from_numpy(windows).split(32)])
+            .double()
+            .softmax(1)
+            .numpy()
+        )
 
 
 def _window(wave: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    return np.pad(wave, (0, max(SAMPLES - len(wave), 0)))[rng.integers(max(len(wave) - SAMPLES, 0) + 1) :][:SAMPLES]
+    return np.pad(wave, (0, max(SAMPLES - len(wave), 0)))[
+        rng.integers(max(len(wave) - SAMPLES, 0) + 1) :
+    ][:SAMPLES]
 
 
 def fine_tuned(waves: list[np.ndarray], y: np.ndarray, is_validation: np.ndarray) -> Peer:
@@ -50,7 +61,9 @@ def fine_tuned(waves: list[np.ndarray], y: np.ndarray, is_validation: np.ndarray
     while len(losses) < 100 and (not losses or len(losses) - 1 - np.argmin(losses) < 10):
         model.train()
         for batch in np.array_split(rng.permutation(rows), -(-len(rows) // 32)):
-            windows = np.stack([augmented(_window(waves[row], rng), _PAPERS_CHANGES, 0.2, rng) for row in batch])
+            windows = np.stack(
+                [augmented(_window(waves[row], rng), _PAPERS_CHANGES, 0.2, rng) for row in batch]
+            )
             optimiser.zero_grad()
             loss(model(torch.from_numpy(windows)), torch.from_numpy(y[batch])).backward()
             optimiser.step()

@@ -6,7 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cryloop_platform.evaluation.detection import ScoredRecording, detection, episodes, poisson_bound, threshold_for
+from cryloop_platform.evaluation.detection import (
+    ScoredRecording,
+    detection,
+    episodes,
+    poisson_bound,
+    threshold_for,
+)
 from detection_audio import NEGATIVES
 
 ASKED_PER_HOUR, MATCHED_PER_HOUR, MATCHED_WINDOWS = 20, (5, 10, 20, 40), 0.02
@@ -31,17 +37,32 @@ def _for_windows(fold: Fold) -> float:
 
 def _caught(folds: list[Fold], draws: int, threshold_of: Callable[[Fold], float]) -> str:
     thresholds = map(threshold_of, folds)
-    caught = [bool(episodes(cry.windows, t)) for fold, t in zip(folds, thresholds, strict=True) for cry in fold.cries]
+    caught = [
+        bool(episodes(cry.windows, t))
+        for fold, t in zip(folds, thresholds, strict=True)
+        for cry in fold.cries
+    ]
     by_draw = 100 * np.reshape(caught, (draws, -1)).mean(1)
     return f"{by_draw.mean():.1f}% ({', '.join(f'{share:.0f}' for share in by_draw)})"
 
 
 def measures(folds: list[Fold], draws: int) -> dict[str, str]:
     """Every draw hears the same audio, so hours, counts and bounds are those of the mean draw."""
-    found = {f"Caught, at the threshold for {ASKED_PER_HOUR} an hour": _caught(folds, draws, lambda f: f.threshold)}
+    found = {
+        f"Caught, at the threshold for {ASKED_PER_HOUR} an hour": _caught(
+            folds, draws, lambda f: f.threshold
+        )
+    }
     for name, kinds in ({kind: [kind] for kind in NEGATIVES} | {"all": list(NEGATIVES)}).items():
-        each = [detection([f.negatives[kind]], f.threshold) for f in folds for kind in kinds if kind in f.negatives]
-        count, hours = (sum(own[measure] for own in each) / draws for measure in ("false_alarms", "hours"))
+        each = [
+            detection([f.negatives[kind]], f.threshold)
+            for f in folds
+            for kind in kinds
+            if kind in f.negatives
+        ]
+        count, hours = (
+            sum(own[measure] for own in each) / draws for measure in ("false_alarms", "hours")
+        )
         found[f"False alarms an hour there: {name}, {hours:.2f} hours"] = (
             f"{count / hours:.1f} (under {poisson_bound(count, hours):.1f})"
         )
@@ -49,6 +70,10 @@ def measures(folds: list[Fold], draws: int) -> dict[str, str]:
     delays = np.quantile([own[0].alert_s - CRY_STARTS_S for own in alerts if own], [0.5, 0.9])
     found["Delay to the alert, median and 90th percentile"] = "{:.0f} s, {:.0f} s".format(*delays)
     for rate in MATCHED_PER_HOUR:
-        found[f"Caught, both held to {rate} an hour"] = _caught(folds, draws, partial(_for_rate, rate))
-    found[f"Caught, both held to {MATCHED_WINDOWS:.0%} of negative windows"] = _caught(folds, draws, _for_windows)
+        found[f"Caught, both held to {rate} an hour"] = _caught(
+            folds, draws, partial(_for_rate, rate)
+        )
+    found[f"Caught, both held to {MATCHED_WINDOWS:.0%} of negative windows"] = _caught(
+        folds, draws, _for_windows
+    )
     return found

@@ -58,24 +58,35 @@ class Trial:
     def _peer_vectors(self, encoder: str) -> tuple[np.ndarray, np.ndarray]:
         if encoder == "default":
             pool, test = self.fitted(encoder)
-            return label_free_vectors(pool).astype(float), joined(test, prior_weights(len(test))).astype(float)
+            return label_free_vectors(pool).astype(float), joined(
+                test, prior_weights(len(test))
+            ).astype(float)
         X = np.asarray(vectors(self.task.source, encoder), float)
         scaler = StandardScaler().fit(X[self.pool_rows])
-        return normalize(scaler.transform(X[self.pool_rows])), normalize(scaler.transform(X[self.test_rows]))
+        return normalize(scaler.transform(X[self.pool_rows])), normalize(
+            scaler.transform(X[self.test_rows])
+        )
 
     def linear_score(self, encoder: str, C: float, rows: np.ndarray) -> float:
         pool, test = self.peer_vectors(encoder)
         if len(set(self.truth[rows])) < 2:
             return balanced_accuracy(self.test_y, np.full(len(test), self.truth[rows[0]]))
-        return balanced_accuracy(self.test_y, regression(C).fit(pool[rows], self.truth[rows]).predict(test))
+        return balanced_accuracy(
+            self.test_y, regression(C).fit(pool[rows], self.truth[rows]).predict(test)
+        )
 
-    def learner(self, y: np.ndarray, pseudo: str = "default", encoder: str = "default") -> tuple[Learner, float]:
+    def learner(
+        self, y: np.ndarray, pseudo: str = "default", encoder: str = "default"
+    ) -> tuple[Learner, float]:
         pool, test = self.fitted(encoder)
         learner = Learner(pseudo).fit(pool, y)
         return learner, balanced_accuracy(self.test_y, learner.predict(test))
 
     def _replay(
-        self, steps: Sequence[int], pick: Callable[[np.ndarray, int], np.ndarray], learn: Callable[[np.ndarray], dict]
+        self,
+        steps: Sequence[int],
+        pick: Callable[[np.ndarray, int], np.ndarray],
+        learn: Callable[[np.ndarray], dict],
     ) -> list[dict]:
         y, rounds = np.full(len(self.truth), -1), []
         for step in steps:
@@ -93,7 +104,9 @@ class Trial:
 
         def pick(y: np.ndarray, n: int) -> np.ndarray:
             space, proba = (
-                (learner.embed(pool), softmax(logits, axis=1)) if learner else (label_free_vectors(pool), None)
+                (learner.embed(pool), softmax(logits, axis=1))
+                if learner
+                else (label_free_vectors(pool), None)
             )
             return choose(
                 "default",
@@ -112,9 +125,15 @@ class Trial:
             before = learner and learner.classes_[logits.argmax(1)]
             learner, score = self.learner(y, pseudo, encoder)
             logits = learner.logits(pool)
-            moved = None if before is None else stopping.movement(before, learner.classes_[logits.argmax(1)])
+            moved = (
+                None
+                if before is None
+                else stopping.movement(before, learner.classes_[logits.argmax(1)])
+            )
             counts = dict(enumerate(np.bincount(y[y >= 0], minlength=self.classes).tolist()))
-            past.append({"labels": int((y >= 0).sum()), "labels_by_class": counts, "movement": moved})
+            past.append(
+                {"labels": int((y >= 0).sum()), "labels_by_class": counts, "movement": moved}
+            )
             return {"score": score, "stop": stopping.advice(past)["stop"]}
 
         return self._replay(steps, pick, learn)
@@ -123,22 +142,32 @@ class Trial:
         X = self.peer_vectors(encoder)[0]
         C = tuned_penalty(self.task, encoder)
         strategy = PEERS[name](missing_label=-1, random_state=np.random.RandomState(self.seed))
-        model = SklearnClassifier(regression(C), classes=range(self.classes), missing_label=-1, random_state=self.seed)
+        model = SklearnClassifier(
+            regression(C), classes=range(self.classes), missing_label=-1, random_state=self.seed
+        )
 
         def pick(y: np.ndarray, n: int) -> np.ndarray:
             options = {"clf": model} if name in _NEED_A_MODEL else {}
             rows = np.flatnonzero(self.truth >= 0)  # a row with no label is never picked
-            with warnings.catch_warnings(action="ignore"):  # about fitting before two classes are known
+            with warnings.catch_warnings(
+                action="ignore"
+            ):  # about fitting before two classes are known
                 return rows[strategy.query(X[rows], y[rows], batch_size=n, **options)]
 
         def learn(y: np.ndarray) -> dict:
-            return {"score": self.linear_score(encoder, C, rows := np.flatnonzero(y >= 0)), "rows": rows.tolist()}
+            return {
+                "score": self.linear_score(encoder, C, rows := np.flatnonzero(y >= 0)),
+                "rows": rows.tolist(),
+            }
 
         return self._replay(steps, pick, learn)
 
     def relearned(self, rounds: list[dict]) -> list[dict]:
         """A peer's picks under our Learner, which tells selection from learning."""
-        known = [np.where(np.isin(np.arange(len(self.truth)), done["rows"]), self.truth, -1) for done in rounds]
+        known = [
+            np.where(np.isin(np.arange(len(self.truth)), done["rows"]), self.truth, -1)
+            for done in rounds
+        ]
         return [{"score": self.learner(y)[1]} for y in known]
 
 
@@ -148,7 +177,9 @@ def _development(task: Task) -> list[Trial]:
 
 
 @functools.cache
-def tuned_penalty(task: Task, encoder: str, sizes: tuple[int | None, ...] = (10, 20, 40, 80)) -> float:
+def tuned_penalty(
+    task: Task, encoder: str, sizes: tuple[int | None, ...] = (10, 20, 40, 80)
+) -> float:
     """The peers' C, for each task and each kind of vectors: the best on development seeds, which are never reported."""
 
     def score(C: float) -> float:

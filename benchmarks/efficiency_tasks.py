@@ -16,7 +16,9 @@ DEVELOPMENT_SEEDS = range(1000, 1005)
 ENCODERS = {
     "default": EncoderSettings(),
     "layer 2": EncoderSettings(layers=[2], pooling="mean+std"),
-    "wav2vec": EncoderSettings(name="facebook/wav2vec2-base-960h", layers=list(range(7)), pooling="mean"),
+    "wav2vec": EncoderSettings(
+        name="facebook/wav2vec2-base-960h", layers=list(range(7)), pooling="mean"
+    ),
 }
 
 
@@ -24,7 +26,9 @@ ENCODERS = {
 class Task:
     name: str
     source: str
-    classes: tuple[tuple[str, ...], ...] | None = None  # each joins these labels; REST is all others
+    classes: tuple[tuple[str, ...], ...] | None = (
+        None  # each joins these labels; REST is all others
+    )
     pool: int | None = None
     is_thinned: bool = False
     by_speaker: bool = False  # the label is who spoke, and the groups are the digits
@@ -42,7 +46,13 @@ DEVELOPED_ON = [
     _small("rain or sea", "sounds", 300, "rain", "sea_waves"),
     _small("baby cry or the rest", "sounds", 300, "baby_cry", ""),
     _small("helicopter or the rest", "sounds", 300, "helicopter", ""),
-    _small("five unlike sounds or the rest", "sounds", 300, "dog_bark rain clock_tick helicopter baby_cry", ""),
+    _small(
+        "five unlike sounds or the rest",
+        "sounds",
+        300,
+        "dog_bark rain clock_tick helicopter baby_cry",
+        "",
+    ),
     _small("five or nine", "digits", 150, "five", "nine"),
     _small("three or the rest", "digits", 300, "three", ""),
     _small("even or odd", "digits", 200, "zero two four six eight", ""),
@@ -74,7 +84,11 @@ UNTOUCHED = [
 @functools.cache
 def vectors(source: str, encoder: str) -> np.ndarray:
     found = embeddings(study(source).labelled.corpus, ENCODERS[encoder])
-    return np.mean([found.named(view) for view in found.views], axis=0) if encoder == "wav2vec" else found
+    return (
+        np.mean([found.named(view) for view in found.views], axis=0)
+        if encoder == "wav2vec"
+        else found
+    )
 
 
 def draw(task: Task, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -85,7 +99,10 @@ def draw(task: Task, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.
         y, groups = np.unique(groups, return_inverse=True)[1] % 2, y
     elif task.classes:
         rest = task.classes.index(REST) if REST in task.classes else -1
-        joined = [next((n for n, labels in enumerate(task.classes) if name in labels), rest) for name in source.classes]
+        joined = [
+            next((n for n, labels in enumerate(task.classes) if name in labels), rest)
+            for name in source.classes
+        ]
         y = np.array([*joined, -1])[y]
     names = np.unique(groups)
     held = (
@@ -98,4 +115,9 @@ def draw(task: Task, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.
     if task.is_thinned:
         kept = np.append(rng.permutation(np.geomspace(1, 0.1, y.max() + 1)), 1)
         pool = pool[rng.random(len(pool)) < kept[y[pool]]]
-    return np.sort(rng.permutation(pool)[: task.pool]), np.flatnonzero(is_test & (y >= 0)), y, groups
+    return (
+        np.sort(rng.permutation(pool)[: task.pool]),
+        np.flatnonzero(is_test & (y >= 0)),
+        y,
+        groups,
+    )

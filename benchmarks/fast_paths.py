@@ -26,7 +26,9 @@ PRECISIONS = ("float32", "bfloat16", "int8")
 def rows() -> Iterator[list[str]]:
     for task in BALANCED:
         corpus = study(task.source).labelled.corpus
-        vectors = [np.asarray(embeddings(corpus, EncoderSettings(precision=name))) for name in PRECISIONS]
+        vectors = [
+            np.asarray(embeddings(corpus, EncoderSettings(precision=name))) for name in PRECISIONS
+        ]
         plain, *fast = map(normalize, vectors)
         probes, areas = np.zeros((5, len(vectors))), np.zeros((min(SEEDS[task.source], 30), 2))
         for seed, scores in enumerate(probes):
@@ -34,7 +36,9 @@ def rows() -> Iterator[list[str]]:
             known = pool[y[pool] >= 0]
             for column, X in enumerate(vectors):
                 probe = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=300))
-                scores[column] = balanced_accuracy(y[test], probe.fit(X[known], y[known]).predict(X[test]))
+                scores[column] = balanced_accuracy(
+                    y[test], probe.fit(X[known], y[known]).predict(X[test])
+                )
         for seed, scores in enumerate(areas):
             trial, steps = Trial(task, seed), STEPS[STEPS <= 100]
             for column, size in enumerate((len(trial.truth), len(trial.truth) // 4)):
@@ -44,7 +48,10 @@ def rows() -> Iterator[list[str]]:
         yield [
             task.name,
             " / ".join(f"{(plain * X).sum(1).mean():.4f}" for X in fast),
-            *(" / ".join(f"{100 * value:.1f}" for value in table.mean(0)) for table in (probes, areas)),
+            *(
+                " / ".join(f"{100 * value:.1f}" for value in table.mean(0))
+                for table in (probes, areas)
+            ),
         ]
 
 

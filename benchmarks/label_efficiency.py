@@ -21,7 +21,16 @@ import cryloop
 from cryloop.models.head.projection import Pool
 from cryloop_platform.evaluation import learning_curves
 from efficiency_arms import PEERS, Trial, tuned_penalty
-from efficiency_tasks import BALANCED, DEVELOPED_ON, IMBALANCED, SEEDS, UNTOUCHED, Task, draw, vectors
+from efficiency_tasks import (
+    BALANCED,
+    DEVELOPED_ON,
+    IMBALANCED,
+    SEEDS,
+    UNTOUCHED,
+    Task,
+    draw,
+    vectors,
+)
 from shared import CACHE, print_table
 
 STEPS = np.array([*range(2, 21, 2), *range(30, 201, 10)])
@@ -35,7 +44,9 @@ def fingerprint(*patterns: str) -> str:
         *sorted(Path(__file__).parent.glob("efficiency_*.py")),
         *(file for pattern in patterns for file in sorted(root.glob(pattern))),
     ]
-    code = "".join(re.sub(r'(?s)""".*?"""', "", ast.unparse(ast.parse(file.read_text()))) for file in files)
+    code = "".join(
+        re.sub(r'(?s)""".*?"""', "", ast.unparse(ast.parse(file.read_text()))) for file in files
+    )
     return hashlib.sha256("".join(code.split()).encode()).hexdigest()[:12]
 
 
@@ -44,7 +55,9 @@ def trial(task: Task, seed: int) -> Trial:
     return Trial(task, seed)
 
 
-def cached(task: Task, seed: int, arm: str, code: str, compute: Callable[[Trial], object]) -> object:
+def cached(
+    task: Task, seed: int, arm: str, code: str, compute: Callable[[Trial], object]
+) -> object:
     path = CACHE / "curves" / code / f"{task.name} {seed} {arm}.json"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -65,29 +78,41 @@ def play(task: Task, encoder: str, also_our_learner: bool = False) -> dict[str, 
     for seed in range(seeds):
         print(f"{task.name}, {encoder}: seed {seed + 1} of {seeds}", file=sys.stderr)
         runs = {
-            arm: cached(task, seed, arm, our_code, lambda t, how=how: t.ours(steps, *how)) for arm, how in ours.items()
+            arm: cached(task, seed, arm, our_code, lambda t, how=how: t.ours(steps, *how))
+            for arm, how in ours.items()
         }
         for name in PEERS:
             runs[name] = cached(
-                task, seed, f"{name} on {encoder}", peer_code, lambda t, name=name: t.peer(steps, name, encoder)
+                task,
+                seed,
+                f"{name} on {encoder}",
+                peer_code,
+                lambda t, name=name: t.peer(steps, name, encoder),
             )
             if also_our_learner:
                 arm = f"{name}, under our Learner"
-                runs[arm] = cached(task, seed, arm, learner_code, lambda t, rounds=runs[name]: t.relearned(rounds))
+                runs[arm] = cached(
+                    task, seed, arm, learner_code, lambda t, rounds=runs[name]: t.relearned(rounds)
+                )
         for arm, rounds in runs.items():
             for measure in rounds[0].keys() - {"rows"}:
                 found.setdefault(arm if measure == "score" else f"{arm}: {measure}", []).append(
                     [r[measure] for r in rounds]
                 )
         if not task.pool:
-            found.setdefault("all labels", []).append(cached(task, seed, "all labels", vector_code, all_labels))
+            found.setdefault("all labels", []).append(
+                cached(task, seed, "all labels", vector_code, all_labels)
+            )
     return {arm: np.array(rows) for arm, rows in found.items()}
 
 
 def all_labels(t: Trial) -> list[float]:
     rows = np.flatnonzero(t.truth >= 0)
     return [
-        *(t.linear_score(name, tuned_penalty(t.task, name, (None,)), rows) for name in ("default", "layer 2")),
+        *(
+            t.linear_score(name, tuned_penalty(t.task, name, (None,)), rows)
+            for name in ("default", "layer 2")
+        ),
         1 / t.classes,
     ]
 
@@ -98,7 +123,10 @@ def target(played: dict[str, np.ndarray], share: float) -> float:
 
 
 def needed(played: dict[str, np.ndarray], arm: str, share: float = 0.9) -> float:
-    return learning_curves.labels_to_target(STEPS, played[arm].mean(0), target(played, share)) or np.inf
+    return (
+        learning_curves.labels_to_target(STEPS, played[arm].mean(0), target(played, share))
+        or np.inf
+    )
 
 
 def labels(count: float) -> str:
@@ -112,7 +140,10 @@ def area(played: dict[str, np.ndarray], arm: str) -> float:
 def by_arm(tasks: list[Task], results: list[dict[str, np.ndarray]], arms: list[str]) -> None:
     rows = [["targets", *(f"{target(r, 0.9):.3f} / {target(r, 0.95):.3f}" for r in results)]]
     for arm in arms:
-        cells = [f"{labels(needed(r, arm))} / {labels(needed(r, arm, 0.95))} / {area(r, arm):.1f}" for r in results]
+        cells = [
+            f"{labels(needed(r, arm))} / {labels(needed(r, arm, 0.95))} / {area(r, arm):.1f}"
+            for r in results
+        ]
         rows.append([arm, *cells])
     print_table(["Labels to 90% / to 95% / area", *(task.name for task in tasks)], rows)
 
@@ -128,7 +159,10 @@ def saving(name: str, results: list[dict[str, np.ndarray]], rivals: list[str]) -
             ratios.append(min(needed(r, best, share), STEPS[-1]) / needed(r, "default", share))
             draws.append(
                 np.divide(
-                    *(learning_curves.resampled_labels(STEPS, r[arm], target(r, share)) for arm in (best, "default"))
+                    *(
+                        learning_curves.resampled_labels(STEPS, r[arm], target(r, share))
+                        for arm in (best, "default")
+                    )
                 )
             )
             cells.append(f"{'over ' * is_over}{ratios[-1]:.2f}" + f" ({best})" * (len(rivals) > 1))
@@ -169,12 +203,28 @@ def small_tasks() -> None:
     rows = []
     for half, tasks in (("developed on", DEVELOPED_ON), ("untouched", UNTOUCHED)):
         areas = np.array(
-            [[*(area(results[t], arm) for arm in arms), max(area(results[t], name) for name in PEERS)] for t in tasks]
+            [
+                [
+                    *(area(results[t], arm) for arm in arms),
+                    max(area(results[t], name) for name in PEERS),
+                ]
+                for t in tasks
+            ]
         )
-        rows += [[task.name, *(f"{value:.1f}" for value in row)] for task, row in zip(tasks, areas, strict=True)]
+        rows += [
+            [task.name, *(f"{value:.1f}" for value in row)]
+            for task, row in zip(tasks, areas, strict=True)
+        ]
         rows.append([f"**mean, {half}**", *(f"**{value:.1f}**" for value in areas.mean(0))])
     print_table(
-        ["Area to 60 labels", *arms[:3], f"{best} (best peer overall)", "random", "best peer for the task"], rows
+        [
+            "Area to 60 labels",
+            *arms[:3],
+            f"{best} (best peer overall)",
+            "random",
+            "best peer for the task",
+        ],
+        rows,
     )
 
 
@@ -198,7 +248,9 @@ def until_found(task: Task, seed: int) -> list[int]:
 
 def rare_classes() -> None:
     means = [np.mean([until_found(task, seed) for seed in range(100)], axis=0) for task in BALANCED]
-    rows = ([arm, *(f"{mean[n]:.0f}" for mean in means)] for n, arm in enumerate(("default", "random")))
+    rows = (
+        [arm, *(f"{mean[n]:.0f}" for mean in means)] for n, arm in enumerate(("default", "random"))
+    )
     print_table(["Labels until a class of 2% turns up, mean of 100 seeds", *SEEDS], rows)
 
 
@@ -208,7 +260,9 @@ def main(parts: list[str]) -> None:
     ours = ["default", "default, labels alone"]
     if "balanced" in parts:
         results = [play(task, "default", also_our_learner=True) for task in BALANCED]
-        by_arm(BALANCED, results, [*ours, *PEERS, *(f"{name}, under our Learner" for name in PEERS)])
+        by_arm(
+            BALANCED, results, [*ours, *PEERS, *(f"{name}, under our Learner" for name in PEERS)]
+        )
         stopping_advice(BALANCED, results)
         savings += [
             saving("random, on the same vectors", results, ["random"]),
@@ -229,7 +283,13 @@ def main(parts: list[str]) -> None:
         rare_classes()
     if savings:
         print_table(
-            ["Saving against", *SEEDS, "Geometric mean (95% over seeds)", "The same, to the 95% target"], savings
+            [
+                "Saving against",
+                *SEEDS,
+                "Geometric mean (95% over seeds)",
+                "The same, to the 95% target",
+            ],
+            savings,
         )
 
 

@@ -59,7 +59,13 @@ def fill(folder: Path, clips: int) -> None:
                 )
                 if number < 500:
                     store.add_imported(
-                        [Label(Subject(infant, name, *spans[number % WINDOWS]), number % 2, source="made up")]
+                        [
+                            Label(
+                                Subject(infant, name, *spans[number % WINDOWS]),
+                                number % 2,
+                                source="made up",
+                            )
+                        ]
                     )
             cache.add(keys, np.tile(centres, (100, 1)) + noise[rng.integers(997, size=len(keys))])
 
@@ -69,7 +75,9 @@ def one_round(folder: Path) -> float:
 
     project = Project(folder)
     seconds, record = timed(
-        lambda: project.round(SimulatedTeam(project.store, lambda subject: subject.start // 80_000 % 2))
+        lambda: project.round(
+            SimulatedTeam(project.store, lambda subject: subject.start // 80_000 % 2)
+        )
     )
     assert record["has_model"] and record["queue_depth"] == 20
     return seconds
@@ -80,7 +88,11 @@ def rounds() -> Iterator[list[str]]:
         with tempfile.TemporaryDirectory() as folder:
             isolated(fill, Path(folder), clips)
             seconds, gib = isolated(one_round, Path(folder))
-            yield [f"A whole round on {clips:,} clips, W&B included", f"{seconds:.1f} s", f"{gib:.2f} GiB"]
+            yield [
+                f"A whole round on {clips:,} clips, W&B included",
+                f"{seconds:.1f} s",
+                f"{gib:.2f} GiB",
+            ]
 
 
 def one_recording(folder: Path) -> float:
@@ -95,7 +107,11 @@ def one_recording(folder: Path) -> float:
 
 
 def recordings() -> Iterator[list[str]]:
-    minute = (synthetic.sound("cry", np.random.default_rng(0), seconds=60) * 32767).astype("<i2").tobytes()
+    minute = (
+        (synthetic.sound("cry", np.random.default_rng(0), seconds=60) * 32767)
+        .astype("<i2")
+        .tobytes()
+    )
     for name, minutes in (("10 minutes", 10), ("10 hours", 600)):
         with tempfile.TemporaryDirectory() as folder:
             with wave.open(str(Path(folder, "night.wav")), "wb") as file:
@@ -103,9 +119,16 @@ def recordings() -> Iterator[list[str]]:
                 for _ in range(minutes):
                     file.writeframes(minute)
             seconds, gib = isolated(one_recording, Path(folder))
-            yield [f"Ingest, embed and segment one recording of {name}", f"{seconds:.1f} s", f"{gib:.2f} GiB"]
+            yield [
+                f"Ingest, embed and segment one recording of {name}",
+                f"{seconds:.1f} s",
+                f"{gib:.2f} GiB",
+            ]
 
 
 if __name__ == "__main__":
     parts = {"rounds": rounds, "recordings": recordings}
-    print_table(["Work", "Time", "Peak memory"], (row for name in sys.argv[1:] or parts for row in parts[name]()))
+    print_table(
+        ["Work", "Time", "Peak memory"],
+        (row for name in sys.argv[1:] or parts for row in parts[name]()),
+    )

@@ -20,7 +20,8 @@ if __name__ == "__main__":
         score = project.train()["score"]
     cells = {
         name: [
-            "{:.3f} ({:.3f} to {:.3f})".format(s[f"{unit}_f1"], *s[f"{unit}_interval"]) for unit in ("frame", "event")
+            "{:.3f} ({:.3f} to {:.3f})".format(s[f"{unit}_f1"], *s[f"{unit}_interval"])
+            for unit in ("frame", "event")
         ]
         for name, s in score["segments"].items()
     }

@@ -18,7 +18,9 @@ CACHE = platformdirs.user_cache_path("cryloop") / "benchmarks"
 
 def data() -> Path:
     if "CRYLOOP_DATA" not in os.environ:
-        sys.exit("Set CRYLOOP_DATA to the folder with cries, sounds and digits; docs/development.md describes it.")
+        sys.exit(
+            "Set CRYLOOP_DATA to the folder with cries, sounds and digits; docs/development.md describes it."
+        )
     return Path(os.environ["CRYLOOP_DATA"]).absolute()
 
 

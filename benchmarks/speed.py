@@ -34,15 +34,24 @@ EPOCHS = 2
 
 def sample(name: str, count: int) -> list[Path]:
     paths = [
-        path for path in sorted((data() / name / "audio").iterdir()) if path.stat().st_size > 5000 or name == "digits"
+        path
+        for path in sorted((data() / name / "audio").iterdir())
+        if path.stat().st_size > 5000 or name == "digits"
     ]
-    return [paths[at] for at in np.random.default_rng(0).permutation(len(paths))[: round(count * SHARE)]]
+    return [
+        paths[at] for at in np.random.default_rng(0).permutation(len(paths))[: round(count * SHARE)]
+    ]
 
 
-def row(work: str, peer: tuple[float, float], ours: tuple[float, float], remark: str = "") -> list[str]:
+def row(
+    work: str, peer: tuple[float, float], ours: tuple[float, float], remark: str = ""
+) -> list[str]:
     return [
         work,
-        *(f"{seconds:.2f} s, {gib:.1f} GiB" if gib else f"{seconds:.2f} s" for seconds, gib in (peer, ours)),
+        *(
+            f"{seconds:.2f} s, {gib:.1f} GiB" if gib else f"{seconds:.2f} s"
+            for seconds, gib in (peer, ours)
+        ),
         f"**{peer[0] / ours[0]:.1f}x**",
         remark,
     ]
@@ -60,8 +69,12 @@ def embedding() -> Iterator[list[str]]:
     for name, count in (("cries", 100), ("digits", 600)):
         paths = sample(name, count)
         (peer_s, plain), peer_gib = isolated(speed_peers.embed, paths, WAV2VEC)
-        (seconds, fast), gib = isolated(our_embedding, paths, {"encoder": WAV2VEC, "layer": 12, "pooling": "mean"})
-        cosine = np.mean((plain * fast).sum(1) / np.linalg.norm(plain, axis=1) / np.linalg.norm(fast, axis=1))
+        (seconds, fast), gib = isolated(
+            our_embedding, paths, {"encoder": WAV2VEC, "layer": 12, "pooling": "mean"}
+        )
+        cosine = np.mean(
+            (plain * fast).sum(1) / np.linalg.norm(plain, axis=1) / np.linalg.norm(fast, axis=1)
+        )
         yield row(
             f"{len(paths)} {name} to embeddings, wav2vec 2.0, 12 layers",
             (peer_s, peer_gib),
@@ -69,7 +82,11 @@ def embedding() -> Iterator[list[str]]:
             f"mean cosine {cosine:.4f}",
         )
         (seconds, _), gib = isolated(our_embedding, paths, {"encoder": WHISPER})
-        yield row(f"{len(paths)} {name} to embeddings, default encoder", (peer_s, peer_gib), (seconds, gib))
+        yield row(
+            f"{len(paths)} {name} to embeddings, default encoder",
+            (peer_s, peer_gib),
+            (seconds, gib),
+        )
 
 
 def our_fine_tuning(manifest: Path) -> list[float]:
@@ -81,7 +98,11 @@ def our_fine_tuning(manifest: Path) -> list[float]:
     settings = load_settings(
         None,
         "wav2vec2-linear",
-        [f"model.checkpoint={WAV2VEC}", f"training.epochs={EPOCHS}", "training.validation_infants=0"],
+        [
+            f"model.checkpoint={WAV2VEC}",
+            f"training.epochs={EPOCHS}",
+            "training.validation_infants=0",
+        ],
     )
     rows = load_study(Source(manifest), settings, manifest.parent).labelled
     model = network.NetworkModel(settings, 2)
@@ -89,7 +110,10 @@ def our_fine_tuning(manifest: Path) -> list[float]:
     marks = [time.perf_counter()]
     end = lightning_module.Classifier.on_train_epoch_end
     model._build, lightning_module.SAVE_EVERY_S = lambda pretrained: network, np.inf
-    lightning_module.Classifier.on_train_epoch_end = lambda self: (end(self), marks.append(time.perf_counter()))
+    lightning_module.Classifier.on_train_epoch_end = lambda self: (
+        end(self),
+        marks.append(time.perf_counter()),
+    )
     marks[0] = time.perf_counter()
     model.fit(rows.corpus, rows.y, rows.weights)
     return np.diff(marks).tolist()
@@ -108,15 +132,25 @@ def fine_tuning() -> Iterator[list[str]]:
         )
     units = [unit for unit in units if unit[2] - unit[1] >= 0.05][: round(160 * SHARE)]
     y = np.arange(len(units)) % 2
-    waves = [audio.load(path)[round(start * audio.RATE) : round(end * audio.RATE)] for path, start, end in units]
+    waves = [
+        audio.load(path)[round(start * audio.RATE) : round(end * audio.RATE)]
+        for path, start, end in units
+    ]
     peer, peer_gib = isolated(speed_peers.fine_tune, waves, y, WAV2VEC, EPOCHS)
     with tempfile.TemporaryDirectory() as folder:
-        rows = [(str(path), start, end, path.name, label) for (path, start, end), label in zip(units, y, strict=True)]
-        write_table(manifest := Path(folder, "units.csv"), ("path", "start", "end", "infant", "label"), rows)
+        rows = [
+            (str(path), start, end, path.name, label)
+            for (path, start, end), label in zip(units, y, strict=True)
+        ]
+        write_table(
+            manifest := Path(folder, "units.csv"), ("path", "start", "end", "infant", "label"), rows
+        )
         ours, gib = isolated(our_fine_tuning, manifest)
     for epoch, name in enumerate(("The first epoch", "A later epoch")):
         yield row(
-            f"{name} of fine-tuning wav2vec 2.0 on {len(units)} cry units", (peer[epoch], peer_gib), (ours[epoch], gib)
+            f"{name} of fine-tuning wav2vec 2.0 on {len(units)} cry units",
+            (peer[epoch], peer_gib),
+            (ours[epoch], gib),
         )
 
 
@@ -146,7 +180,8 @@ def selection() -> Iterator[list[str]]:
 def starting() -> Iterator[list[str]]:
     def median(*words: object) -> float:
         return statistics.median(
-            timed(lambda: subprocess.run(list(map(str, words)), check=True, capture_output=True))[0] for _ in range(7)
+            timed(lambda: subprocess.run(list(map(str, words)), check=True, capture_output=True))[0]
+            for _ in range(7)
         )
 
     with tempfile.TemporaryDirectory() as folder:
@@ -154,11 +189,16 @@ def starting() -> Iterator[list[str]]:
         command = Path(sys.executable).parent / "cryloop"
         peer = median(sys.executable, "-c", "import torch")
         yield row("`cryloop --help`", (peer, 0), (median(command, "--help"), 0))
-        yield row("`cryloop status`, on the cries", (peer, 0), (median(command, "status", "-p", folder), 0))
+        yield row(
+            "`cryloop status`, on the cries",
+            (peer, 0),
+            (median(command, "status", "-p", folder), 0),
+        )
 
 
 if __name__ == "__main__":
     parts = {"embed": embedding, "tune": fine_tuning, "select": selection, "start": starting}
     print_table(
-        ["Work", "Peer", "cryloop", "Ratio", ""], (row for name in sys.argv[1:] or parts for row in parts[name]())
+        ["Work", "Peer", "cryloop", "Ratio", ""],
+        (row for name in sys.argv[1:] or parts for row in parts[name]()),
     )

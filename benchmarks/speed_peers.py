@@ -40,13 +40,17 @@ def fine_tune(waves: list[np.ndarray], y: np.ndarray, checkpoint: str, epochs: i
     head = torch.nn.Linear(model.config.hidden_size, 2).to(device())
     features = transformers.Wav2Vec2FeatureExtractor()
     optimiser = torch.optim.Adam(
-        [weight for weight in (*model.parameters(), *head.parameters()) if weight.requires_grad], 2e-5
+        [weight for weight in (*model.parameters(), *head.parameters()) if weight.requires_grad],
+        2e-5,
     )
 
     def epoch() -> None:
         for rows in np.array_split(np.random.default_rng(0).permutation(len(y)), -(-len(y) // 8)):
             values = features(
-                [waves[row] for row in rows], sampling_rate=16_000, padding=True, return_tensors="pt"
+                [waves[row] for row in rows],
+                sampling_rate=16_000,
+                padding=True,
+                return_tensors="pt",
             ).input_values
             logits = head(model(values.to(device())).last_hidden_state.mean(1))
             loss = torch.nn.functional.cross_entropy(logits, torch.from_numpy(y[rows]).to(device()))

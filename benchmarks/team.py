@@ -40,10 +40,14 @@ def one_seed(seed: int) -> tuple[list[float], list[float], list[float], list[boo
     rng = np.random.default_rng(seed)
     with tempfile.TemporaryDirectory() as folder:
         project = Project.init(
-            folder, ["cry", "not_cry"], overrides=[f"seed={seed}", "selection.test_share=0", "clips.test_infants=0.3"]
+            folder,
+            ["cry", "not_cry"],
+            overrides=[f"seed={seed}", "selection.test_share=0", "clips.test_infants=0.3"],
         )
         project.cache = CACHE / "cache"
-        write_table(Path(folder, "m.csv"), ("path", "infant"), [(str(row.path), row.infant) for row in rows])
+        write_table(
+            Path(folder, "m.csv"), ("path", "infant"), [(str(row.path), row.infant) for row in rows]
+        )
         project.ingest(Path(folder, "m.csv"))
         by_path = {row.path: project.classes.index(row.label) for row in rows}
         everything = project.labelled()
@@ -60,7 +64,9 @@ def one_seed(seed: int) -> tuple[list[float], list[float], list[float], list[boo
             loop = ActiveLearner(project.settings.model_copy(deep=True), 2)
             loop.settings.selection.strategy = strategy
             votes = np.where(
-                (rng.random((3, len(pool))) < np.array([*ERRORS.values()])[:, None]).sum(0) >= 2, 1 - pool.y, pool.y
+                (rng.random((3, len(pool))) < np.array([*ERRORS.values()])[:, None]).sum(0) >= 2,
+                1 - pool.y,
+                pool.y,
             )
             known = replace(pool, y=np.full(len(pool), -1))
             fitted = loop.learn(known, rng)
@@ -78,26 +84,42 @@ def one_seed(seed: int) -> tuple[list[float], list[float], list[float], list[boo
         write_table(Path(folder, "gold.csv"), ("path", "label"), gold)
         name_gold(project, Path(folder, "gold.csv"))
         by_hash = {corpus.recording(row).hash: int(truth.y[row]) for row in range(len(corpus))}
-        team = SimulatedTeam(project.store, lambda subject: by_hash[subject.recording], ERRORS, seed)
+        team = SimulatedTeam(
+            project.store, lambda subject: by_hash[subject.recording], ERRORS, seed
+        )
         ours = []
         ranked = []
         for budget in (answers // 2 for answers in ANSWERS):
             while len(team.answers) + GOLD < budget:
                 run_round(project, team)
-            project.store.record_answers(team.answers[: budget - GOLD])  # making the gold labels cost an answer each
+            project.store.record_answers(
+                team.answers[: budget - GOLD]
+            )  # making the gold labels cost an answer each
             known = project.labelled()
             ours.append(
-                accuracy(ActiveLearner(project.settings, 2).learn(known[~known.corpus.is_test], rng).model, test)
+                accuracy(
+                    ActiveLearner(project.settings, 2)
+                    .learn(known[~known.corpus.is_test], rng)
+                    .model,
+                    test,
+                )
             )
             ranked.append(
-                [row["annotator"] for row in project.team()["annotators"] if row["annotator"] in ERRORS] == list(ERRORS)
+                [
+                    row["annotator"]
+                    for row in project.team()["annotators"]
+                    if row["annotator"] in ERRORS
+                ]
+                == list(ERRORS)
             )
         return list(by_majority("random")), list(by_majority("default")), ours, ranked
 
 
 if __name__ == "__main__":
     seeds = int(sys.argv[1]) if sys.argv[1:] else 20
-    random, active, ours, ranked = np.array(list(map_jobs(one_seed, range(seeds), is_light=True))).transpose(1, 2, 0)
+    random, active, ours, ranked = np.array(
+        list(map_jobs(one_seed, range(seeds), is_light=True))
+    ).transpose(1, 2, 0)
     header = [
         "Answers",
         "Majority of three, random clips",

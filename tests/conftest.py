@@ -21,7 +21,9 @@ from cryloop_platform.ingest.sources import read_source
 from tests.support.processes import free_port
 from tests.support.projects import write_manifest
 
-os.environ.update(WANDB_ERROR_REPORTING="false", RAY_USAGE_STATS_ENABLED="0", HF_HUB_DISABLE_TELEMETRY="1")
+os.environ.update(
+    WANDB_ERROR_REPORTING="false", RAY_USAGE_STATS_ENABLED="0", HF_HUB_DISABLE_TELEMETRY="1"
+)
 
 
 def lacking(what):
@@ -37,7 +39,11 @@ def data():
 
 @pytest.fixture
 def browser():
-    if not (path := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
+    if not (
+        path := shutil.which("chromium")
+        or shutil.which("chromium-browser")
+        or shutil.which("google-chrome")
+    ):
         lacking("Chromium on the PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
@@ -47,10 +53,25 @@ def browser():
 def tiny_encoders(tmp_path_factory):
     """Small random models in folders, which go through the same loading code as the real ones."""
     folder = tmp_path_factory.mktemp("encoders")
-    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
-    sizes |= {"conv_dim": [16] * 7, "num_conv_pos_embeddings": 16, "num_conv_pos_embedding_groups": 2}
+    sizes = {
+        "hidden_size": 32,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+        "intermediate_size": 64,
+    }
+    sizes |= {
+        "conv_dim": [16] * 7,
+        "num_conv_pos_embeddings": 16,
+        "num_conv_pos_embedding_groups": 2,
+    }
     large = {"feat_extract_norm": "layer", "do_stable_layer_norm": True, "conv_bias": True}
-    whisper = {"d_model": 48, "encoder_layers": 2, "decoder_layers": 1, "encoder_ffn_dim": 64, "decoder_ffn_dim": 8}
+    whisper = {
+        "d_model": 48,
+        "encoder_layers": 2,
+        "decoder_layers": 1,
+        "encoder_ffn_dim": 64,
+        "decoder_ffn_dim": 8,
+    }
     configs = {
         "wav2vec2": transformers.Wav2Vec2Config(**sizes),
         "wav2vec2-large": transformers.Wav2Vec2Config(**sizes, **large),
@@ -77,7 +98,11 @@ def random_backbone(tmp_path_factory):
 @pytest.fixture(scope="session")
 def quick(tiny_encoders):
     """Overrides for tests of mechanics, which need no real weights."""
-    return [f"encoder.name={tiny_encoders['whisper']}", "encoder.layers=[0,1]", "wandb.mode=disabled"]
+    return [
+        f"encoder.name={tiny_encoders['whisper']}",
+        "encoder.layers=[0,1]",
+        "wandb.mode=disabled",
+    ]
 
 
 @pytest.fixture(scope="session")
@@ -88,7 +113,9 @@ def manifest(tmp_path_factory):
 @pytest.fixture
 def project(tmp_path, manifest, quick):
     """Synthetic recordings with no labels."""
-    made = Project.init(tmp_path / "ward", synthetic.CLASSES, overrides=[*quick, "selection.batch=10"])
+    made = Project.init(
+        tmp_path / "ward", synthetic.CLASSES, overrides=[*quick, "selection.batch=10"]
+    )
     made.ingest(manifest.parent / "audio", infant_from="folder")
     return made
 
@@ -96,9 +123,15 @@ def project(tmp_path, manifest, quick):
 @pytest.fixture
 def labelled_project(project, manifest):
     """Every test clip has its label, and so has the first clip of each training infant."""
-    tested = {name for (name,) in project.store.rows("SELECT name FROM infants WHERE split = 'test'")}
+    tested = {
+        name for (name,) in project.store.rows("SELECT name FROM infants WHERE split = 'test'")
+    }
     rows = [row for row in read_source(manifest)[0] if row.infant in tested or row.path.stem == "0"]
-    project.ingest(write_manifest(project.folder.parent / "some.csv", [(r.path, r.infant, r.label) for r in rows]))
+    project.ingest(
+        write_manifest(
+            project.folder.parent / "some.csv", [(r.path, r.infant, r.label) for r in rows]
+        )
+    )
     return project
 
 
@@ -137,6 +170,8 @@ def connect(server, monkeypatch):
 
     def connected(project, *overrides):
         project = Project(project.folder, overrides=[f"studio.url={server.access.url}", *overrides])
-        return project, StudioAnnotator(Client(server.access), project.store, project.settings, "test")
+        return project, StudioAnnotator(
+            Client(server.access), project.store, project.settings, "test"
+        )
 
     return connected

@@ -28,7 +28,9 @@ def standing(revisions: Iterable[Answer]) -> dict[str, dict[str, Answer]]:
 
 def answered_by_records(tasks: Iterable[Task], imported: Mapping[Subject, Label]) -> set[str]:
     """The keys of tasks whose label was imported after they were queued, so that nobody need be asked."""
-    reviewed = {subject.recording for subject, label in imported.items() if label.regions is not None}
+    reviewed = {
+        subject.recording for subject, label in imported.items() if label.regions is not None
+    }
     return {
         task.key
         for task in tasks
@@ -46,7 +48,9 @@ class Settled:
     accuracy: dict[str, float] = field(default_factory=dict)
     disputed: set[Subject] = field(default_factory=set)
     adjudicator: str | None = None
-    withdrawn: set[str] = field(default_factory=set)  # tasks whose audio is lost, or that records have answered
+    withdrawn: set[str] = field(
+        default_factory=set
+    )  # tasks whose audio is lost, or that records have answered
 
     def opinions(self, task: Task) -> dict[str, Answer]:
         return {
@@ -57,7 +61,11 @@ class Settled:
 
     def final_word(self, task: Task) -> Answer | None:
         """With no adjudicator named, it is that of whoever answers in the adjudication queue."""
-        words = [answer for person, answer in self.opinions(task).items() if self.adjudicator in (None, person)]
+        words = [
+            answer
+            for person, answer in self.opinions(task).items()
+            if self.adjudicator in (None, person)
+        ]
         return words[-1] if words and task.purpose == "adjudication" else None
 
     def lacking(self) -> dict[Task, int]:
@@ -68,11 +76,19 @@ class Settled:
             else task.wanted - len(self.opinions(task))
             for task in self.tasks
         }
-        return {task: count for task, count in counts.items() if count > 0 and task.key not in self.withdrawn}
+        return {
+            task: count
+            for task, count in counts.items()
+            if count > 0 and task.key not in self.withdrawn
+        }
 
     def untouched(self, *purposes: str) -> list[Task]:
         """The queue proper. A skipped or half-answered task is left out, so that it never holds up a round."""
-        wanted = (task for task in self.tasks if task.purpose in purposes and task.key not in self.withdrawn)
+        wanted = (
+            task
+            for task in self.tasks
+            if task.purpose in purposes and task.key not in self.withdrawn
+        )
         return [task for task in wanted if not self.answers.get(task.key)]
 
 
@@ -80,10 +96,15 @@ def settle(store: Store) -> Settled:
     """The adjudicator's word is final; then come gold labels, votes, and imported labels, in that order."""
     aside = set(store.fact("set_aside", []))
     answers = {
-        task: {p: a for p, a in said.items() if p not in aside} for task, said in standing(store.answers()).items()
+        task: {p: a for p, a in said.items() if p not in aside}
+        for task, said in standing(store.answers()).items()
     }
-    settled = Settled(store.tasks(), answers, store.imported(), adjudicator=store.fact("adjudicator"))
-    unheard = set(store.rows("SELECT hash FROM recordings WHERE id NOT IN (SELECT recording FROM clips)"))
+    settled = Settled(
+        store.tasks(), answers, store.imported(), adjudicator=store.fact("adjudicator")
+    )
+    unheard = set(
+        store.rows("SELECT hash FROM recordings WHERE id NOT IN (SELECT recording FROM clips)")
+    )
     settled.withdrawn = {task.key for task in settled.tasks if (task.subject.recording,) in unheard}
     settled.withdrawn |= answered_by_records(settled.tasks, settled.labels) - answers.keys()
     votes: dict[Subject, dict[str, Answer]] = defaultdict(dict)
@@ -95,16 +116,29 @@ def settle(store: Store) -> Settled:
             votes[task.subject].update(opinions)
     _count_votes(settled, votes, final, len(store.classes()))
     settled.disputed -= final.keys()
-    labels = {subject: label for subject, label in settled.labels.items() if subject not in settled.disputed} | final
+    labels = {
+        subject: label
+        for subject, label in settled.labels.items()
+        if subject not in settled.disputed
+    } | final
     settled.labels = {
-        s: label for s, label in labels.items() if label.class_id is not None or label.regions is not None
+        s: label
+        for s, label in labels.items()
+        if label.class_id is not None or label.regions is not None
     }
-    settled.confidence = {s: value for s, value in settled.confidence.items() if s in settled.labels and s not in final}
+    settled.confidence = {
+        s: value
+        for s, value in settled.confidence.items()
+        if s in settled.labels and s not in final
+    }
     return settled
 
 
 def _count_votes(
-    settled: Settled, votes: dict[Subject, dict[str, Answer]], final: dict[Subject, Label], classes: int
+    settled: Settled,
+    votes: dict[Subject, dict[str, Answer]],
+    final: dict[Subject, Label],
+    classes: int,
 ) -> None:
     people = sorted({person for said in votes.values() for person in said})
     table = [
@@ -115,13 +149,19 @@ def _count_votes(
     ]
     truths = [final[subject].class_id if subject in final else None for subject in votes]
     known = np.array([-1 if truth is None else truth for truth in truths], int)
-    proba, accuracy = weigh_votes(np.array(table, int).reshape(-1, 3), known, max(classes, 2), len(people))
-    settled.accuracy = {person: float(own) for person, own in zip(people, accuracy, strict=True) if np.isfinite(own)}
+    proba, accuracy = weigh_votes(
+        np.array(table, int).reshape(-1, 3), known, max(classes, 2), len(people)
+    )
+    settled.accuracy = {
+        person: float(own) for person, own in zip(people, accuracy, strict=True) if np.isfinite(own)
+    }
     for (subject, said), row in zip(votes.items(), proba, strict=True):
         verdicts = Counter(answer.verdict for answer in said.values())
         drawn = [answer.regions for answer in said.values() if answer.regions is not None]
         second, best = np.sort(row)[-2:]
-        is_unanimous = len({answer.class_id for answer in said.values() if answer.class_id is not None}) == 1
+        is_unanimous = (
+            len({answer.class_id for answer in said.values() if answer.class_id is not None}) == 1
+        )
         if verdicts["bad_audio"] * 2 > len(said):
             settled.labels.pop(subject, None)
         elif (verdicts["unsure"] + verdicts["bad_audio"]) * 2 >= len(said):
@@ -135,7 +175,9 @@ def _count_votes(
             settled.disputed.add(subject)
 
 
-def _merged_regions(subject: Subject, drawn: Sequence[tuple[Region, ...]]) -> tuple[Region, ...] | None:
+def _merged_regions(
+    subject: Subject, drawn: Sequence[tuple[Region, ...]]
+) -> tuple[Region, ...] | None:
     """The drawing that agrees most with the others, or None if they share too little of what they marked."""
     if len(drawn) == 1:
         return drawn[0]

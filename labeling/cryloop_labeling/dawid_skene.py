@@ -6,7 +6,9 @@ import numpy as np
 _PRIOR_RIGHT, _PRIOR_ANSWERS = 4.5, 5
 
 
-def weigh_votes(votes: np.ndarray, known: np.ndarray, classes: int, annotators: int) -> tuple[np.ndarray, np.ndarray]:
+def weigh_votes(
+    votes: np.ndarray, known: np.ndarray, classes: int, annotators: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Each item's class probabilities, and each annotator's accuracy: NaN if nothing checks their answers.
 
     `votes` has rows of (item, annotator, class), and `known` an item's true class or -1.
@@ -25,7 +27,7 @@ def weigh_votes(votes: np.ndarray, known: np.ndarray, classes: int, annotators: 
         proba = np.exp(evidence - evidence.max(1, keepdims=True))
         proba /= proba.sum(1, keepdims=True)
         proba[is_known] = np.eye(classes)[known[is_known]]
-        accuracy = (np.bincount(annotator, proba[item, said] * telling, annotators) + _PRIOR_RIGHT) / (
-            answers + _PRIOR_ANSWERS
-        )
+        accuracy = (
+            np.bincount(annotator, proba[item, said] * telling, annotators) + _PRIOR_RIGHT
+        ) / (answers + _PRIOR_ANSWERS)
     return proba, np.where(answers > 0, accuracy, np.nan)

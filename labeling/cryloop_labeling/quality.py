@@ -17,7 +17,10 @@ def krippendorff_alpha(items: Iterable[Sequence[Hashable]]) -> float | None:
     """For nominal data; each item lists the values that it was given. None where it is undefined."""
     paired = [Counter(values) for values in items if len(values) > 1]
     totals = sum(paired, Counter[Hashable]())
-    observed = sum((item.total() ** 2 - sum(n * n for n in item.values())) / (item.total() - 1) for item in paired)
+    observed = sum(
+        (item.total() ** 2 - sum(n * n for n in item.values())) / (item.total() - 1)
+        for item in paired
+    )
     expected = totals.total() ** 2 - sum(n * n for n in totals.values())
     return 1 - (totals.total() - 1) * observed / expected if expected else None
 
@@ -25,10 +28,16 @@ def krippendorff_alpha(items: Iterable[Sequence[Hashable]]) -> float | None:
 def agreement(settled: Settled) -> float | None:
     """Over tasks answered twice by lot. Those asked again on suspicion would make the team look worse than it is."""
     by_lot = [
-        task for task in settled.tasks if task.purpose in ("train", "test", "gold", "reserve") and not task.is_doubted
+        task
+        for task in settled.tasks
+        if task.purpose in ("train", "test", "gold", "reserve") and not task.is_doubted
     ]
     return krippendorff_alpha(
-        [answer.class_id for answer in settled.opinions(task).values() if answer.class_id is not None]
+        [
+            answer.class_id
+            for answer in settled.opinions(task).values()
+            if answer.class_id is not None
+        ]
         for task in by_lot
     )
 
@@ -57,7 +66,11 @@ def team_report(store: Store, settled: Settled) -> dict[str, Any]:
             given[person].append(answer)
     annotators = []
     for person, answers in given.items():
-        votes = [(tasks[answer.task], answer.class_id) for answer in answers if answer.class_id is not None]
+        votes = [
+            (tasks[answer.task], answer.class_id)
+            for answer in answers
+            if answer.class_id is not None
+        ]
         judged = [
             (task, label.class_id, said)
             for task, said in votes

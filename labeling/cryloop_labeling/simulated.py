@@ -32,9 +32,14 @@ class SimulatedTeam:
     def push(self, lacking: Mapping[Task, int]) -> None:
         for task, count in lacking.items():
             rates = (
-                {ADJUDICATOR: min(self.error_rates.values())} if task.purpose == "adjudication" else self.error_rates
+                {ADJUDICATOR: min(self.error_rates.values())}
+                if task.purpose == "adjudication"
+                else self.error_rates
             )
-            free = sorted(rates.keys() - {answer.annotator for answer in self.answers if answer.task == task.key})
+            free = sorted(
+                rates.keys()
+                - {answer.annotator for answer in self.answers if answer.task == task.key}
+            )
             for name in self.rng.permutation(free)[:count].tolist():
                 self.answers.append(self._answer(task, name, rates[name]))
 

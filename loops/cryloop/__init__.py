@@ -14,7 +14,17 @@ if TYPE_CHECKING:
     from cryloop_platform.embedding.files import embed
     from cryloop_platform.errors import UserError
 
-__all__ = ["Learner", "Project", "UserError", "embed", "evaluate", "predict", "select", "simulate", "tune"]
+__all__ = [
+    "Learner",
+    "Project",
+    "UserError",
+    "embed",
+    "evaluate",
+    "predict",
+    "select",
+    "simulate",
+    "tune",
+]
 
 # Each name is imported on first use, so that `cryloop status` never waits for torch.
 _HOMES = {

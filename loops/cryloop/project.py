@@ -32,7 +32,9 @@ class Project(Workspace):
     ) -> Self:
         """The preset and the overrides are written to the project's cryloop.yaml."""
         names = classes.split(",") if isinstance(classes, str) else classes
-        return cls.create(folder, load_settings(None, preset, overrides, classes=names, level=level))
+        return cls.create(
+            folder, load_settings(None, preset, overrides, classes=names, level=level)
+        )
 
     @staticmethod
     def exists(folder: Place) -> bool:
@@ -52,7 +54,16 @@ class Project(Workspace):
         from cryloop.workspace.ingest import Source, ingest
 
         return ingest(
-            self, Source(_path(source), infant_from, label_from, split, _path(infants), _path(annotations), only)
+            self,
+            Source(
+                _path(source),
+                infant_from,
+                label_from,
+                split,
+                _path(infants),
+                _path(annotations),
+                only,
+            ),
         )
 
     def embed(self, ray: str | None = None) -> Result:
@@ -97,7 +108,13 @@ class Project(Workspace):
         from cryloop.live.loop import run
         from cryloop.workspace.ingest import Source
 
-        run(self, Source(Path(source), infant_from, label_from) if source else None, share, on_ready, stop)
+        run(
+            self,
+            Source(Path(source), infant_from, label_from) if source else None,
+            share,
+            on_ready,
+            stop,
+        )
 
     def status(self) -> Result:
         from cryloop.report.status import status
@@ -131,7 +148,11 @@ class Project(Workspace):
         return export_labels(self, Path(out), format, only)
 
     def export_model(
-        self, out: Place, onnx: bool = False, false_alarms_per_hour: float | None = None, target: str | None = None
+        self,
+        out: Place,
+        onnx: bool = False,
+        false_alarms_per_hour: float | None = None,
+        target: str | None = None,
     ) -> Result:
         from cryloop.serving.export import export_model
 

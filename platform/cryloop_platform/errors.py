@@ -13,7 +13,11 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     """The error for a name outside a fixed set, with the nearest right one."""
     choices = list(known)
     nearest = difflib.get_close_matches(name, choices, n=1)
-    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices) or 'none so far'}."
+    hint = (
+        f"Did you mean {nearest[0]!r}?"
+        if nearest
+        else f"Choose from: {', '.join(choices) or 'none so far'}."
+    )
     return UserError(f"Unknown {kind} {name!r}. {hint}")
 
 
@@ -23,4 +27,6 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise UserError(f"This needs {error.name}. In cryloop's folder, run: pip install '.[{extra}]'") from error
+        raise UserError(
+            f"This needs {error.name}. In cryloop's folder, run: pip install '.[{extra}]'"
+        ) from error

@@ -32,12 +32,24 @@ _NOTHING_ABOUT_THIS_MACHINE = {
 
 def _shareable(settings: Settings) -> dict[str, Any]:
     """Numbers and fixed choices. Free text may be a path or a name."""
-    fields = {"level": True, "seed": True, "classes": True, "training": True, "selection": {"batch", "test_share"}}
-    return settings.model_dump(mode="json", include={**fields, "model": {"kind", "network"}, "pseudo": True})  # type: ignore[arg-type]
+    fields = {
+        "level": True,
+        "seed": True,
+        "classes": True,
+        "training": True,
+        "selection": {"batch", "test_share"},
+    }
+    return settings.model_dump(
+        mode="json", include={**fields, "model": {"kind", "network"}, "pseudo": True}
+    )  # type: ignore[arg-type]
 
 
 def publish(
-    folder: Path, settings: Settings, run_id: str, rows: Sequence[Mapping[str, Any]], pictures: Mapping[str, bytes]
+    folder: Path,
+    settings: Settings,
+    run_id: str,
+    rows: Sequence[Mapping[str, Any]],
+    pictures: Mapping[str, bytes],
 ) -> bool:
     """Makes the run hold `rows`, one a step. A failure is only reported: the next call makes up for it."""
     if settings.wandb.mode == "disabled" or not rows:
@@ -45,13 +57,19 @@ def publish(
     try:
         _write(private_folder(folder), settings, run_id, rows, pictures)
     except Exception as error:  # W&B raises from many families, and none may stop a round
-        say(f"W&B was not updated ({(str(error) or repr(error)).splitlines()[0]}). Nothing is lost.")
+        say(
+            f"W&B was not updated ({(str(error) or repr(error)).splitlines()[0]}). Nothing is lost."
+        )
         return False
     return True
 
 
 def _write(
-    folder: Path, settings: Settings, run_id: str, rows: Sequence[Mapping[str, Any]], pictures: Mapping[str, bytes]
+    folder: Path,
+    settings: Settings,
+    run_id: str,
+    rows: Sequence[Mapping[str, Any]],
+    pictures: Mapping[str, bytes],
 ) -> None:
     os.environ["WANDB_ERROR_REPORTING"] = "false"
     import wandb
@@ -67,7 +85,9 @@ def _write(
         }
         quiet = wandb.Settings(**_NOTHING_ABOUT_THIS_MACHINE)
         try:
-            with wandb.init(dir=scratch, resume="allow" if is_online else None, settings=quiet, **options) as run:
+            with wandb.init(
+                dir=scratch, resume="allow" if is_online else None, settings=quiet, **options
+            ) as run:
                 run.define_metric("labels")
                 run.define_metric("*", step_metric="labels")
                 images = {}
@@ -75,7 +95,11 @@ def _write(
                     (path := Path(scratch, f"{name}.png")).write_bytes(picture)
                     images[f"report/{name}"] = wandb.Image(str(path))
                 for step in range(run.step if is_online else 0, len(rows)):
-                    run.log({**rows[step], **(images if step == len(rows) - 1 else {})}, step=step, commit=True)
+                    run.log(
+                        {**rows[step], **(images if step == len(rows) - 1 else {})},
+                        step=step,
+                        commit=True,
+                    )
         finally:
             wandb.teardown()
         if not is_online:

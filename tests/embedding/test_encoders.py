@@ -17,7 +17,10 @@ from cryloop_platform.io import audio
 from cryloop_platform.system import parallel, precision
 from cryloop_platform.system.precision import machine
 
-WAVES = [np.random.default_rng(n).normal(0.02, 0.1, n).astype(np.float32) for n in (640, 1001, 7777, 16_000, 16_001)]
+WAVES = [
+    np.random.default_rng(n).normal(0.02, 0.1, n).astype(np.float32)
+    for n in (640, 1001, 7777, 16_000, 16_001)
+]
 
 
 def cosines(first, second):
@@ -34,9 +37,13 @@ def test_a_padded_batch_gives_what_transformers_gives_clip_by_clip(tiny_encoders
     states = ours.states(features, frames)
     assert len(states) == layers + 1
     for row, wave in enumerate(WAVES):
-        values = transformers.Wav2Vec2FeatureExtractor()(wave, sampling_rate=16_000, return_tensors="pt").input_values
+        values = transformers.Wav2Vec2FeatureExtractor()(
+            wave, sampling_rate=16_000, return_tensors="pt"
+        ).input_values
         output = plain(values, output_hidden_states=True)
-        for state, expected in zip(states, [*output.hidden_states[:2], output.last_hidden_state], strict=False):
+        for state, expected in zip(
+            states, [*output.hidden_states[:2], output.last_hidden_state], strict=False
+        ):
             assert torch.allclose(state[row, : frames[row]].cpu(), expected[0], atol=2e-3)
 
 
@@ -46,7 +53,9 @@ def test_whisper_gives_what_transformers_gives_on_30_seconds(tiny_encoders):
     wave[-400:] = 0  # transformers mirrors the end, and we follow it with silence
     plain = transformers.WhisperModel.from_pretrained(tiny_encoders["whisper"])
     ours = load_encoder(str(tiny_encoders["whisper"]), 1)
-    mel = transformers.WhisperFeatureExtractor()(wave, sampling_rate=16_000, return_tensors="pt").input_features
+    mel = transformers.WhisperFeatureExtractor()(
+        wave, sampling_rate=16_000, return_tensors="pt"
+    ).input_features
     expected = plain.encoder(mel, output_hidden_states=True).hidden_states[1]
     assert torch.allclose(ours.states(*ours.front(*padded([wave])))[1].cpu(), expected, atol=2e-3)
 
@@ -54,18 +63,31 @@ def test_whisper_gives_what_transformers_gives_on_30_seconds(tiny_encoders):
 @pytest.mark.parametrize("family", ["whisper", "wav2vec2", "wav2vec2-large", "hubert", "wavlm"])
 @pytest.mark.parametrize("form", ["float32", "bfloat16", "int8"])
 def test_an_embedding_does_not_depend_on_its_batch(tiny_encoders, family, form):
-    embedder = Embedder(EncoderSettings(name=str(tiny_encoders[family]), layers=[0, 2], precision=form))
+    embedder = Embedder(
+        EncoderSettings(name=str(tiny_encoders[family]), layers=[0, 2], precision=form)
+    )
     together = dict(embedder.vectors(enumerate(WAVES)))
     for row, wave in enumerate(WAVES):
         ((_, alone),) = embedder.vectors([(0, wave)])
         assert np.allclose(alone, together[row], atol=2e-4 if form == "float32" else 0.06)
 
 
-@pytest.mark.parametrize("options", [{}, {"encoder": "facebook/wav2vec2-base-960h", "layer": 12, "pooling": "mean"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"encoder": "facebook/wav2vec2-base-960h", "layer": 12, "pooling": "mean"}]
+)
 def test_the_fast_path_agrees_with_float32_on_real_weights(data, options):
-    paths = sorted((data / "cries/audio").iterdir())[:3] + sorted((data / "digits/audio").iterdir())[::500]
-    plain, auto, int8 = (np.asarray(embed(paths, precision=name, **options)) for name in ("float32", "auto", "int8"))
-    assert cosines(plain, auto).mean() > 0.98 and cosines(plain, int8).mean() > 0.98 and (plain != int8).any()
+    paths = (
+        sorted((data / "cries/audio").iterdir())[:3]
+        + sorted((data / "digits/audio").iterdir())[::500]
+    )
+    plain, auto, int8 = (
+        np.asarray(embed(paths, precision=name, **options)) for name in ("float32", "auto", "int8")
+    )
+    assert (
+        cosines(plain, auto).mean() > 0.98
+        and cosines(plain, int8).mean() > 0.98
+        and (plain != int8).any()
+    )
     assert not machine().has_bfloat16 or cosines(plain, auto).min() > 0.98
 
 
@@ -75,7 +97,10 @@ def test_the_fast_path_agrees_with_float32_on_real_weights(data, options):
 )
 def test_the_precision_follows_the_machine(monkeypatch, has_gpu, has_bfloat16, embedding, training):
     monkeypatch.setattr(precision, "machine", lambda: precision.Machine(has_gpu, has_bfloat16))
-    assert (precision.embedding_precision("auto"), precision.training_precision("auto")) == (embedding, training)
+    assert (precision.embedding_precision("auto"), precision.training_precision("auto")) == (
+        embedding,
+        training,
+    )
     assert precision.embedding_precision("float32") == "float32"
 
 
@@ -97,7 +122,9 @@ def test_embed_gives_one_row_a_file(tmp_path, manifest, tiny_encoders):
     audio.write_wav(str(tmp_path / "long.wav"), np.tile(WAVES[3], 65))
     paths = [*sorted(manifest.parent.glob("audio/infant000/*")), tmp_path / "long.wav"]
     X = embed(paths)
-    assert X.shape == (5, 5120) and X[[0, 4]].views == X[1:].views == tuple(f"layer{n}" for n in range(1, 6))
+    assert X.shape == (5, 5120) and X[[0, 4]].views == X[1:].views == tuple(
+        f"layer{n}" for n in range(1, 6)
+    )
     plain = embed(paths, layer=2)
     assert type(plain) is np.ndarray and cosines(plain, X.named("layer2")).min() > 0.999
     assert embed(paths[0], tiny_encoders["hubert"], 1, "mean").shape == (1, 32)
@@ -110,7 +137,10 @@ def test_embed_gives_one_row_a_file(tmp_path, manifest, tiny_encoders):
 def test_missing_weights_are_an_error_and_never_random(tmp_path, tiny_encoders):
     folder = shutil.copytree(tiny_encoders["wavlm"], tmp_path / "damaged")
     weights = load_file(folder / "model.safetensors")
-    save_file({name: value for name, value in weights.items() if "layers.1." not in name}, folder / "model.safetensors")
+    save_file(
+        {name: value for name, value in weights.items() if "layers.1." not in name},
+        folder / "model.safetensors",
+    )
     with pytest.raises(UserError, match="lacks"):
         load_encoder(str(folder))
     for name in (tmp_path, tmp_path / "no" / "such"):
@@ -135,7 +165,12 @@ def test_the_cache_is_keyed_by_content_and_settings(project, manifest, tmp_path)
 @pytest.mark.parametrize("name", ["vectors", "index"])
 @pytest.mark.parametrize(
     "damage",
-    [lambda b: b[: len(b) // 2 + 3], lambda b: b[:500] + bytes(500) + b[1000:], lambda b: b[::-1], lambda b: b""],
+    [
+        lambda b: b[: len(b) // 2 + 3],
+        lambda b: b[:500] + bytes(500) + b[1000:],
+        lambda b: b[::-1],
+        lambda b: b"",
+    ],
 )
 def test_a_damaged_cache_mends_itself(project, name, damage):
     before = embeddings(project.corpus(), project.settings.encoder)

@@ -41,7 +41,9 @@ def test_two_ddp_processes_match_one(labelled_project, tiny_encoders, tmp_path, 
 @pytest.fixture(scope="module")
 def cluster():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # or Ray swaps 127.0.0.1 for the machine's address
+        patch.setenv(
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0"
+        )  # or Ray swaps 127.0.0.1 for the machine's address
         patch.setenv("RAY_health_check_period_ms", "500")
         from ray._private.node import Node
         from ray.cluster_utils import Cluster
@@ -69,15 +71,20 @@ def test_embedding_and_tuning_on_two_nodes(cluster, project, manifest, quick, tm
         return sys.modules["ray"].get_runtime_context().get_node_id()
 
     assert len(set(map_jobs(meet, range(2), address))) == 2
-    assert cli("embed", "--ray", address, "-p", project.folder, "--json") == {"embedded": 160, "cached": 0}
+    assert cli("embed", "--ray", address, "-p", project.folder, "--json") == {
+        "embedded": 160,
+        "cached": 0,
+    }
     assert Project(project.folder).embed()["cached"] == 160
     on_cluster = embeddings(project.corpus(), project.settings.encoder)
     shutil.rmtree(project.cache)
-    assert np.allclose(on_cluster, embeddings(project.corpus(), project.settings.encoder), atol=0.02)
-    search = [*quick, "search.pseudo.method=[none, adaptive, default]"]
-    assert cli("tune", manifest, "--ray", address, "--out", tmp_path, *as_flags(search), "--json") == tune(
-        manifest, out=tmp_path, overrides=search
+    assert np.allclose(
+        on_cluster, embeddings(project.corpus(), project.settings.encoder), atol=0.02
     )
+    search = [*quick, "search.pseudo.method=[none, adaptive, default]"]
+    assert cli(
+        "tune", manifest, "--ray", address, "--out", tmp_path, *as_flags(search), "--json"
+    ) == tune(manifest, out=tmp_path, overrides=search)
 
 
 def test_a_simulation_outlives_a_node(cluster, manifest, quick, tmp_path, monkeypatch):
@@ -95,4 +102,8 @@ def test_a_simulation_outlives_a_node(cluster, manifest, quick, tmp_path, monkey
         simulate(manifest, seeds=5, budget=60, out=tmp_path, overrides=quick, ray=address)
         curves.append(list(csv.reader((tmp_path / "curves.csv").read_text().splitlines())))
         monkeypatch.setattr(simulation, "track", stop_a_node_midway)
-    assert curves[0] == curves[1] and len(curves[0]) == 1 + 5 * 4 * 6 and not second.any_processes_alive()
+    assert (
+        curves[0] == curves[1]
+        and len(curves[0]) == 1 + 5 * 4 * 6
+        and not second.any_processes_alive()
+    )

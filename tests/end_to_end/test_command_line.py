@@ -62,7 +62,13 @@ def test_an_earlier_result_is_replaced(labelled_project, tmp_path, cli):
     labelled_project.train()
     labelled_project.export_model(model := tmp_path / "model")
     audio = labelled_project.corpus().recording(0).path
-    commands = [["export", "labels"], ["segment", audio], ["report"], ["backup"], ["predict", model, audio]]
+    commands = [
+        ["export", "labels"],
+        ["segment", audio],
+        ["report"],
+        ["backup"],
+        ["predict", model, audio],
+    ]
     for number, words in enumerate(commands):
         (out := tmp_path / str(number)).touch()
         for _ in range(2):
@@ -75,7 +81,10 @@ def test_a_project_in_a_shared_folder_is_private_and_leaves_the_folder_as_it_was
     (tmp_path / "notes.txt").touch()
     tmp_path.chmod(0o775)
     Project.init(tmp_path, ["a", "b"])
-    assert (tmp_path.stat().st_mode & 0o777, (tmp_path / "cryloop.db").stat().st_mode & 0o777) == (0o775, 0o600)
+    assert (tmp_path.stat().st_mode & 0o777, (tmp_path / "cryloop.db").stat().st_mode & 0o777) == (
+        0o775,
+        0o600,
+    )
 
 
 def test_every_command_takes_the_common_options():
@@ -84,14 +93,24 @@ def test_every_command_takes_the_common_options():
         command = commands.pop()
         commands += getattr(command, "commands", {}).values()
         if not hasattr(command, "commands"):
-            assert {"-p", "--preset", "--set", "--json"} <= {name for option in command.params for name in option.opts}
+            assert {"-p", "--preset", "--set", "--json"} <= {
+                name for option in command.params for name in option.opts
+            }
             seen += 1
     assert seen > 25
 
 
 def test_training_on_cached_vectors_needs_no_torch(labelled_project):
     labelled_project.embed()
-    words = [sys.executable, "-X", "importtime", *CRYLOOP[1:], "train", "-p", labelled_project.folder]
+    words = [
+        sys.executable,
+        "-X",
+        "importtime",
+        *CRYLOOP[1:],
+        "train",
+        "-p",
+        labelled_project.folder,
+    ]
     imported = subprocess.run(words, capture_output=True, text=True, check=True).stderr
     assert re.search(r"\| +faiss$", imported, re.MULTILINE)
     assert machine().has_gpu or not re.search(r"\| +torch$", imported, re.MULTILINE)
@@ -100,11 +119,18 @@ def test_training_on_cached_vectors_needs_no_torch(labelled_project):
 def test_status_and_help_load_nothing_heavy(project):
     for words in (["status", "-p", project.folder, "--json"], ["--help"]):
         done = subprocess.run(
-            [sys.executable, "-X", "importtime", *CRYLOOP[1:], *words], capture_output=True, text=True, check=True
+            [sys.executable, "-X", "importtime", *CRYLOOP[1:], *words],
+            capture_output=True,
+            text=True,
+            check=True,
         )
-        assert not re.search(r"\| +(torch|sklearn|scipy|av|matplotlib|label_studio_sdk)$", done.stderr, re.MULTILINE)
+        assert not re.search(
+            r"\| +(torch|sklearn|scipy|av|matplotlib|label_studio_sdk)$", done.stderr, re.MULTILINE
+        )
     assert "simulate" in done.stdout
-    failed = subprocess.run([*CRYLOOP, "status", "-p", project.folder / "nowhere"], capture_output=True, text=True)
+    failed = subprocess.run(
+        [*CRYLOOP, "status", "-p", project.folder / "nowhere"], capture_output=True, text=True
+    )
     assert (failed.returncode, failed.stdout, len(failed.stderr.splitlines())) == (1, "", 1)
 
 
@@ -135,7 +161,10 @@ def test_settings_past_a_limit_are_refused(tmp_path, text, message):
 
 
 def test_the_demo_runs_again_in_the_same_folder(tmp_path, quick, cli):
-    assert "synthetic" in (words := cli("demo", tmp_path / "demo", *as_flags(quick))) and "cryloop run" in words
+    assert (
+        "synthetic" in (words := cli("demo", tmp_path / "demo", *as_flags(quick)))
+        and "cryloop run" in words
+    )
     result = cli("demo", tmp_path / "demo", *as_flags(quick), "--json")
     assert (
         Path(result["picture"]).read_bytes().startswith(b"\x89PNG")
@@ -157,20 +186,44 @@ def test_an_installed_cryloop_runs_the_demo_outside_the_checkout(tmp_path, route
         subprocess.run([sys.executable, "-m", "build", source], check=True, capture_output=True)
         wanted = next(source.glob("dist/*.whl"))
     else:
-        for words in ("init -q", "add -A", "-c user.name=test -c user.email=test@example.org commit -qm test"):
+        for words in (
+            "init -q",
+            "add -A",
+            "-c user.name=test -c user.email=test@example.org commit -qm test",
+        ):
             subprocess.run(["git", *words.split()], cwd=source, check=True)
         wanted = f"git+{source.as_uri()}"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment := tmp_path / "environment"], check=True)
     subprocess.run(
-        [sys.executable, "-m", "pip", "--python", environment, "install", "-q", "--no-deps", wanted], check=True
+        [sys.executable, "-m", "venv", "--without-pip", environment := tmp_path / "environment"],
+        check=True,
     )
-    (next(environment.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "pip",
+            "--python",
+            environment,
+            "install",
+            "-q",
+            "--no-deps",
+            wanted,
+        ],
+        check=True,
+    )
+    (next(environment.glob("lib/*/site-packages")) / "borrowed.pth").write_text(
+        sysconfig.get_path("purelib")
+    )
     shutil.rmtree(source)
 
     def run(*words):
-        return subprocess.check_output([environment / "bin" / words[0], *words[1:]], cwd=tmp_path, text=True)
+        return subprocess.check_output(
+            [environment / "bin" / words[0], *words[1:]], cwd=tmp_path, text=True
+        )
 
-    assert run("python", "-c", "import cryloop; print(cryloop.__file__)").startswith(str(environment))
+    assert run("python", "-c", "import cryloop; print(cryloop.__file__)").startswith(
+        str(environment)
+    )
     assert json.loads(run("cryloop", "presets", "--json")).keys() == set(preset_names())
     result = json.loads(run("cryloop", "demo", "--json"))
     assert result["score"]["balanced_accuracy"] > 0.7 and (tmp_path / result["picture"]).exists()

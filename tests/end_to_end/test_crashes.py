@@ -28,7 +28,11 @@ def test_damaged_models_stop_no_round(project, manifest):
         path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(UserError, match="no cryloop model"):
         project.export_model(project.folder / "model")
-    assert project.round(team)["has_model"] and project.report() and project.export_model(project.folder / "model")
+    assert (
+        project.round(team)["has_model"]
+        and project.report()
+        and project.export_model(project.folder / "model")
+    )
 
 
 def test_a_full_disk_gets_a_message_and_loses_nothing(project, manifest, cli):
@@ -39,7 +43,9 @@ def test_a_full_disk_gets_a_message_and_loses_nothing(project, manifest, cli):
     project.store.rows("PRAGMA wal_checkpoint(TRUNCATE)")
     for words in (["train"], ["export", "model", "--out", project.folder / "model"]):
         limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, limits[1]))  # the system refuses, as on a full disk
+        resource.setrlimit(
+            resource.RLIMIT_FSIZE, (150_000, limits[1])
+        )  # the system refuses, as on a full disk
         try:
             said = cli(*words, "-p", project.folder, fails=True)
         finally:

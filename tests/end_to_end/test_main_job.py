@@ -24,12 +24,25 @@ def test_from_raw_uploads_to_a_second_batch(data, browser, tmp_path):
     for row in rows:
         shutil.copy(row.path, tmp_path / "uploads")
     folder, port = tmp_path / "ward", free_port()
-    words = [tmp_path / "uploads", "--classes", "cry,not_cry", "--infant-from", "^(.{36})", "-p", folder]
+    words = [
+        tmp_path / "uploads",
+        "--classes",
+        "cry,not_cry",
+        "--infant-from",
+        "^(.{36})",
+        "-p",
+        folder,
+    ]
 
-    with running(*words, "--set", f"studio.port={port}", "--set", "selection.batch=12") as (process, ready):
+    with running(*words, "--set", f"studio.port={port}", "--set", "selection.batch=12") as (
+        process,
+        ready,
+    ):
         project = Project(folder)
         assert ready["url"] == f"http://127.0.0.1:{port}"
-        assert Path(ready["login_file"]).stat().st_mode & 0o077 == folder.stat().st_mode & 0o077 == 0
+        assert (
+            Path(ready["login_file"]).stat().st_mode & 0o077 == folder.stat().st_mode & 0o077 == 0
+        )
         page, asked = new_page(browser), []
         page.on("request", lambda request: asked.append(request.url))
         task = open_queue(log_in(page, ready["url"], ready["login_file"]), ready["queue"])
@@ -47,12 +60,18 @@ def test_from_raw_uploads_to_a_second_batch(data, browser, tmp_path):
 
         given = {}
         for _ in range(10):
-            subject = next(stored.subject for stored in project.store.tasks() if stored.key == task["data"]["task"])
+            subject = next(
+                stored.subject
+                for stored in project.store.tasks()
+                if stored.key == task["data"]["task"]
+            )
             given[subject] = truth[stored_recording(project.store, subject.recording).path.name]
             task = submit(page, "1" if given[subject] == "cry" else "2")
             assert "data" in task, "the queue ran dry"
         wait_for(lambda: any(record["has_model"] for record in project.store.rounds()))
-        wait_for(lambda: page.request.get(f"{ready['url']}/api/projects/1/").json()["task_number"] >= 24)
+        wait_for(
+            lambda: page.request.get(f"{ready['url']}/api/projects/1/").json()["task_number"] >= 24
+        )
         assert all(url.startswith((ready["url"], "blob:", "data:")) for url in asked)
 
         process.send_signal(signal.SIGINT)
@@ -62,21 +81,30 @@ def test_from_raw_uploads_to_a_second_batch(data, browser, tmp_path):
 
     subjects = {task.key: task.subject for task in project.store.tasks()}
     rounds = project.store.rounds()
-    assert {subjects[answer.task]: project.classes[answer.class_id] for answer in project.store.answers()} == given
+    assert {
+        subjects[answer.task]: project.classes[answer.class_id]
+        for answer in project.store.answers()
+    } == given
     assert sum(project.status()["labels"].values()) == 10
     assert rounds[1]["queued"]["train"] + rounds[1]["queued"]["test"] == 12
     assert sum(rounds[-1]["pseudo"]["accepted"].values()) > 0
-    logged = json.loads(wandb_run(folder, "history", "--keys", "labels,round,expert_minutes,pseudo/accepted/cry"))
+    logged = json.loads(
+        wandb_run(folder, "history", "--keys", "labels,round,expert_minutes,pseudo/accepted/cry")
+    )
     assert [row["labels"] for row in logged["rows"]] == [record["labels"] for record in rounds]
     assert logged["rows"][-1]["pseudo/accepted/cry"] == rounds[-1]["pseudo"]["accepted"]["cry"]
     assert logged["rows"][-1]["expert_minutes"] > 0 and logged["axes"]["expert_minutes"] == "labels"
 
     shutil.rmtree(folder / "wandb")
-    (folder / "studio/data/.env").write_text("SECRET_KEY=$a key that Label Studio may draw, and cannot read back")
+    (folder / "studio/data/.env").write_text(
+        "SECRET_KEY=$a key that Label Studio may draw, and cannot read back"
+    )
     with running("-p", folder) as (_, again):
         assert again["invitation"] == ready["invitation"]
         still_logged_in = page.request.get(f"{ready['url']}/api/projects/1/")
         assert still_logged_in.ok, still_logged_in.text()
         assert still_logged_in.json()["task_number"] == len(project.store.tasks())
         assert "data" in open_queue(page, again["queue"])
-    assert len(json.loads(wandb_run(folder, "history", "--keys", "round"))["rows"]) == len(project.store.rounds())
+    assert len(json.loads(wandb_run(folder, "history", "--keys", "round"))["rows"]) == len(
+        project.store.rounds()
+    )

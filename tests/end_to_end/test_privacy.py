@@ -35,13 +35,25 @@ def test_the_default_loop_opens_no_connection_beyond_loopback(tmp_path):
 def test_onnx_runtime_keeps_no_telemetry(tmp_path, manifest, tiny_encoders):
     """Its uploader is no Python code, so it shows by the device id and the queue that it would put in the home."""
     embedding = "import sys, cryloop; cryloop.embed(*sys.argv[1:], 1, precision='int8'); sys.modules['onnxruntime']"
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_", "CI"))}
-    words = [sys.executable, "-c", embedding, manifest.parent / "audio/infant000/0.wav", tiny_encoders["whisper"]]
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("ORT_", "XDG_", "CI"))
+    }
+    words = [
+        sys.executable,
+        "-c",
+        embedding,
+        manifest.parent / "audio/infant000/0.wav",
+        tiny_encoders["whisper"],
+    ]
     subprocess.run(words, env=environment | {"HOME": str(tmp_path)}, check=True)
     assert not list(tmp_path.rglob("Microsoft"))
 
 
-def test_wandb_holds_no_path_file_name_infant_annotator_or_token(labelled_project, manifest, monkeypatch):
+def test_wandb_holds_no_path_file_name_infant_annotator_or_token(
+    labelled_project, manifest, monkeypatch
+):
     monkeypatch.setenv("WANDB_API_KEY", "5ec2e7" * 6 + "abcd")
     monkeypatch.setenv("WANDB_NOTES", "from the environment")
     project = Project(labelled_project.folder, overrides=["wandb.mode=offline"])
@@ -60,13 +72,19 @@ def test_wandb_holds_no_path_file_name_infant_annotator_or_token(labelled_projec
         project.store.fact("salt"),
     ]
     secrets += [socket.gethostname()] * (len(socket.gethostname()) > 5)
-    contents = [path.read_bytes() for path in (project.folder / "wandb").rglob("*") if path.is_file()]
+    contents = [
+        path.read_bytes() for path in (project.folder / "wandb").rglob("*") if path.is_file()
+    ]
     contents.append(wandb_run(project.folder, "inspect", "--json").encode())
     assert b"test/balanced_accuracy" in contents[-1]
-    assert [secret for secret in secrets for content in contents if secret.encode() in content] == []
+    assert [
+        secret for secret in secrets for content in contents if secret.encode() in content
+    ] == []
 
 
-def test_the_report_is_whole_offline_and_keeps_text_as_text(labelled_project, manifest, browser, quick, tmp_path):
+def test_the_report_is_whole_offline_and_keeps_text_as_text(
+    labelled_project, manifest, browser, quick, tmp_path
+):
     team = simulated_team(labelled_project, manifest, {"<img src=x onerror=alert(1)>": 0.0})
     team.rename_class(labelled_project, "babble", "<script>$x_$</script>")
     for _ in range(3):
@@ -89,7 +107,9 @@ def test_the_report_is_whole_offline_and_keeps_text_as_text(labelled_project, ma
         )
     )
     assert f"{result['score']['balanced_accuracy']:.3f}" in text and result["test_share"] == 40 / 90
-    shown = page.evaluate("[...document.images].filter((image) => image.naturalWidth).map((image) => image.alt)")
+    shown = page.evaluate(
+        "[...document.images].filter((image) => image.naturalWidth).map((image) => image.alt)"
+    )
     assert shown == [
         "learning curve",
         "recall",
@@ -100,4 +120,6 @@ def test_the_report_is_whole_offline_and_keeps_text_as_text(labelled_project, ma
         "pool map",
         "paired learning curves",
     ]
-    assert [url for url in asked if not url.startswith("data:")] == [page.url] and json.dumps(result)
+    assert [url for url in asked if not url.startswith("data:")] == [page.url] and json.dumps(
+        result
+    )

@@ -38,7 +38,8 @@ def test_the_harmonic_ratio_is_the_periodic_share_of_the_power():
 
 
 @pytest.mark.parametrize(
-    ("name", "shape", "row"), [("spectrogram", (129, 357), 16), ("mel", (128, 157), 42), ("mfcc", (128, 157), None)]
+    ("name", "shape", "row"),
+    [("spectrogram", (129, 357), 16), ("mel", (128, 157), 42), ("mfcc", (128, 157), None)],
 )
 def test_images_have_the_papers_sizes(name, shape, row):
     windows = torch.tensor(np.array([tone(16_000, 5, 1000), np.zeros(80_000)]), dtype=torch.float32)
@@ -52,17 +53,25 @@ def test_images_have_the_papers_sizes(name, shape, row):
 
 
 def test_the_mel_bands_are_torchaudios():
-    plain = transforms.MelSpectrogram(16_000, 2048, hop_length=512, norm="slaney", mel_scale="slaney")
+    plain = transforms.MelSpectrogram(
+        16_000, 2048, hop_length=512, norm="slaney", mel_scale="slaney"
+    )
     windows = torch.tensor(np.array([NOISE, NOISE / 100 + tone(16_000, 2)]), dtype=torch.float32)
     assert torch.allclose(decibels(MelPower()(windows)), decibels(plain(windows)), atol=0.02)
 
 
 def test_pitch_moves_by_semitones_and_keeps_the_length():
     shifted = [
-        augment.pitch(tone(16_000, hz=800).astype(np.float32), np.random.default_rng(seed)) for seed in range(30)
+        augment.pitch(tone(16_000, hz=800).astype(np.float32), np.random.default_rng(seed))
+        for seed in range(30)
     ]
     assert {len(wave) for wave in shifted} == {16_000}
-    assert {round(12 * np.log2(np.abs(np.fft.rfft(wave)).argmax() / 800)) for wave in shifted} == {-2, -1, 1, 2}
+    assert {round(12 * np.log2(np.abs(np.fft.rfft(wave)).argmax() / 800)) for wave in shifted} == {
+        -2,
+        -1,
+        1,
+        2,
+    }
 
 
 @pytest.mark.parametrize(("colour", "slope"), [("white", 0), ("pink", -1), ("brown", -2)])
@@ -82,8 +91,8 @@ def test_an_onset_quietens_the_start_and_keeps_the_rest():
 
 def test_each_change_has_its_chance_and_works_on_40_ms():
     rng = np.random.default_rng(0)
-    assert np.mean([augment.augmented(NOISE, ["gain"], 0.2, rng) is not NOISE for _ in range(2000)]) == pytest.approx(
-        0.2, abs=0.03
-    )
+    assert np.mean(
+        [augment.augmented(NOISE, ["gain"], 0.2, rng) is not NOISE for _ in range(2000)]
+    ) == pytest.approx(0.2, abs=0.03)
     changed = augment.augmented(NOISE[:640], list(augment.CHANGES), 1, rng)
     assert changed.shape == (640,) and np.isfinite(changed).all()

@@ -39,9 +39,18 @@ def test_a_messy_folder(tmp_path, ward):
     result = ward.ingest(tmp_path / "in", infant_from="folder")
     reasons = {row["path"].rpartition("/")[2]: row["reason"] for row in result["skipped"]}
     assert (result["added"], result["clips"]) == (3, 1 + 5 + 1)
-    assert reasons.keys() == {"blip.wav", "é copy.wav", "same.wav", "empty.wav", "text.mp3", "a.pdf"}
+    assert reasons.keys() == {
+        "blip.wav",
+        "é copy.wav",
+        "same.wav",
+        "empty.wav",
+        "text.mp3",
+        "a.pdf",
+    }
     assert (
-        "40 ms" in reasons["blip.wav"] and "duplicate" in reasons["é copy.wav"] and "unreadable" in reasons["text.mp3"]
+        "40 ms" in reasons["blip.wav"]
+        and "duplicate" in reasons["é copy.wav"]
+        and "unreadable" in reasons["text.mp3"]
     )
     assert "infant anna and not ben" in reasons["same.wav"]
     assert ward.ingest(tmp_path / "in", infant_from="folder") == result | {"added": 0, "clips": 0}
@@ -69,11 +78,15 @@ FORMS = {
     "old Mac line ends": CLEAN.replace("\n", "\r").encode(),
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace("0.", "0,").encode(),
     "a title and empty rows": ("Ward 3, March\n\n" + CLEAN.replace("\n", "\n,,,,\n\n")).encode(),
-    "case and spaces": CLEAN.replace("path,infant,label", " Path , Subject,LABEL").replace("cry", " CRY ").encode(),
+    "case and spaces": CLEAN.replace("path,infant,label", " Path , Subject,LABEL")
+    .replace("cry", " CRY ")
+    .encode(),
     "invisible and full-width characters": CLEAN.replace("cry,0", "\uff43ry\u200b,0").encode(),
     "backslashes": CLEAN.replace("/", "\\").encode(),
     "decomposed accents": CLEAN.replace("é", "e\u0301").encode(),
-    "quotes": "".join('"' + line.replace(",", '", "') + '"\n' for line in CLEAN.splitlines()).encode(),
+    "quotes": "".join(
+        '"' + line.replace(",", '", "') + '"\n' for line in CLEAN.splitlines()
+    ).encode(),
     "workbook": None,
 }
 
@@ -88,7 +101,12 @@ def test_a_manifest_as_people_save_it(tmp_path, ward, form):
         book = openpyxl.Workbook()
         sheet = book.create_sheet()
         for row in ["Ward 3"], *(line.split(",") for line in CLEAN.splitlines()):
-            sheet.append([float(cell) if cell.startswith("0.") else 7 if cell == "7" else cell or None for cell in row])
+            sheet.append(
+                [
+                    float(cell) if cell.startswith("0.") else 7 if cell == "7" else cell or None
+                    for cell in row
+                ]
+            )
         book.save(path := tmp_path / "m.xlsx")
     assert ward.ingest(path)["skipped"] == []
     assert exported(ward) == [
@@ -115,7 +133,9 @@ def test_a_manifest_as_people_save_it(tmp_path, ward, form):
 def test_a_mistake_names_its_row_and_changes_nothing(tmp_path, ward, rows, message):
     noise(tmp_path / "a.wav")
     with pytest.raises(UserError, match=message):
-        ward.ingest(write_manifest(tmp_path / "m.csv", [[rows]], "path,infant,label,start,end,split"))
+        ward.ingest(
+            write_manifest(tmp_path / "m.csv", [[rows]], "path,infant,label,start,end,split")
+        )
     assert ward.store.value("SELECT count(*) FROM infants") == 0
 
 
@@ -141,7 +161,9 @@ def test_new_labels_are_taken_up_and_only_a_file_itself_corrects_them(tmp_path, 
     for label in ("", "cry", "bébé noise"):
         ward.ingest(write_manifest(tmp_path / "m.csv", [("a.wav", "anna", label)]))
         assert [row[2] for row in exported(ward)] == [label] * bool(label)
-    (skipped,) = ward.ingest(write_manifest(tmp_path / "other.csv", [("a.wav", "anna", "cry")]))["skipped"]
+    (skipped,) = ward.ingest(write_manifest(tmp_path / "other.csv", [("a.wav", "anna", "cry")]))[
+        "skipped"
+    ]
     assert "differs" in skipped["reason"] and exported(ward)[0][2] == "bébé noise"
     assert ward.store.value("SELECT count(*) FROM imported") == 2
 
@@ -149,7 +171,9 @@ def test_new_labels_are_taken_up_and_only_a_file_itself_corrects_them(tmp_path, 
 def test_copies_with_two_labels_get_neither(tmp_path, ward):
     shutil.copy(noise(tmp_path / "a.wav"), tmp_path / "b.wav")
     result = ward.ingest(
-        write_manifest(tmp_path / "m.csv", [("a.wav", "anna", "cry"), ("b.wav", "anna", "bébé noise")])
+        write_manifest(
+            tmp_path / "m.csv", [("a.wav", "anna", "cry"), ("b.wav", "anna", "bébé noise")]
+        )
     )
     assert "two labels" in result["skipped"][-1]["reason"] and exported(ward) == []
 
@@ -157,7 +181,11 @@ def test_copies_with_two_labels_get_neither(tmp_path, ward):
 def test_a_label_on_a_long_recording_counts_once_and_survives_a_new_cut(tmp_path, ward):
     noise(tmp_path / "a.wav", 20)
     ward.ingest(path := write_manifest(tmp_path / "m.csv", [("a.wav", "anna", "cry")]))
-    assert (ward.status()["clips"], ward.status()["labels"]["cry"], exported(ward)[0][3:]) == (4, 1, (0, 20))
+    assert (ward.status()["clips"], ward.status()["labels"]["cry"], exported(ward)[0][3:]) == (
+        4,
+        1,
+        (0, 20),
+    )
     finer = Project(ward.folder, overrides=["clips.window_s=2", "clips.hop_s=2"])
     finer.ingest(path)
     assert (finer.labelled().y == 0).sum() == finer.status()["clips"] == 10
@@ -167,12 +195,15 @@ def test_exports_chain_with_infants_and_splits_and_stay_text(tmp_path, ward):
     infants = ["=HYPERLINK(1)", "@x", "'; DROP TABLE infants; --", "-5", "plain"]
     ward.ingest(
         write_manifest(
-            tmp_path / "m.csv", [(noise(tmp_path / f"{n}.wav"), name, "cry") for n, name in enumerate(infants)]
+            tmp_path / "m.csv",
+            [(noise(tmp_path / f"{n}.wav"), name, "cry") for n, name in enumerate(infants)],
         )
     )
     ward.export_labels(out := tmp_path / "labels.csv")
     assert ",'=HYPERLINK(1)," in out.read_text() and ",'@x," in out.read_text()
-    later = Project.init(tmp_path / "later", ward.classes, overrides=["seed=5", "clips.test_infants=0.9"])
+    later = Project.init(
+        tmp_path / "later", ward.classes, overrides=["seed=5", "clips.test_infants=0.9"]
+    )
     later.ingest(out)
     query = "SELECT name, split FROM infants ORDER BY name"
     assert later.store.rows(query) == ward.store.rows(query) and exported(later) == exported(ward)
@@ -181,7 +212,8 @@ def test_exports_chain_with_infants_and_splits_and_stay_text(tmp_path, ward):
 
 @settings(max_examples=15, deadline=None, derandomize=True)
 @given(
-    draw.lists(draw.lists(draw.integers(0, 40), min_size=1, max_size=25), min_size=1, max_size=4), draw.integers(0, 9)
+    draw.lists(draw.lists(draw.integers(0, 40), min_size=1, max_size=25), min_size=1, max_size=4),
+    draw.integers(0, 9),
 )
 def test_new_data_never_moves_an_infant_and_the_share_holds(tmp_path_factory, batches, seed):
     folder, before = tmp_path_factory.mktemp("splits"), {}
@@ -189,7 +221,11 @@ def test_new_data_never_moves_an_infant_and_the_share_holds(tmp_path_factory, ba
     for batch in batches:
         project.ingest(
             write_manifest(
-                folder / "m.csv", [(f"{n}.wav", f"{'Baby' if at % 2 else 'baby'}{n}", "") for at, n in enumerate(batch)]
+                folder / "m.csv",
+                [
+                    (f"{n}.wav", f"{'Baby' if at % 2 else 'baby'}{n}", "")
+                    for at, n in enumerate(batch)
+                ],
             )
         )
         now = dict(project.store.rows("SELECT folded, split FROM infants"))
@@ -202,14 +238,23 @@ def test_new_data_never_moves_an_infant_and_the_share_holds(tmp_path_factory, ba
 def test_a_corpus_for_training_only_does_not_tilt_later_splits(tmp_path, ward, manifest):
     ward.ingest(manifest.parent / "audio", infant_from="folder", split="train")
     assert ward.status()["test_infants"] == 0
-    ward.ingest(write_manifest(tmp_path / "m.csv", [(noise(tmp_path / f"{n}.wav"), n, "") for n in range(8)]))
+    ward.ingest(
+        write_manifest(
+            tmp_path / "m.csv", [(noise(tmp_path / f"{n}.wav"), n, "") for n in range(8)]
+        )
+    )
     assert ward.status()["test_infants"] == 2
 
 
 def test_two_ingests_at_once(ward, manifest):
     with ThreadPoolExecutor(2) as pool:
         results = list(
-            pool.map(lambda _: Project(ward.folder).ingest(manifest.parent / "audio", infant_from="folder"), "ab")
+            pool.map(
+                lambda _: Project(ward.folder).ingest(
+                    manifest.parent / "audio", infant_from="folder"
+                ),
+                "ab",
+            )
         )
     assert sum(result["added"] for result in results) == ward.status()["clips"] == 160
     assert ward.status()["test_infants"] == 10
@@ -222,16 +267,28 @@ def test_the_papers_cohort(tmp_path):
         ("h3", "healthy", 9, 38),
         ("s1", "septic", 20, 38),
     ]
-    table += [("r1", "Respiratory distress syndrome", 3, 38), ("open", "", 5, 40), ("other", "jaundice", 5, 40)]
-    table += [("old", "sepsis", 90, 40), ("early", "RDS", 5, 33), ("unaged", "RDS", "", 40), ("unheard", "RDS", 5, 40)]
+    table += [
+        ("r1", "Respiratory distress syndrome", 3, 38),
+        ("open", "", 5, 40),
+        ("other", "jaundice", 5, 40),
+    ]
+    table += [
+        ("old", "sepsis", 90, 40),
+        ("early", "RDS", 5, 33),
+        ("unaged", "RDS", "", 40),
+        ("unheard", "RDS", 5, 40),
+    ]
     (tmp_path / "infants.csv").write_text(
-        "Infant;Diagnosis;Age_days;Gestation_weeks\n" + "\n".join(";".join(map(str, row)) for row in table)
+        "Infant;Diagnosis;Age_days;Gestation_weeks\n"
+        + "\n".join(";".join(map(str, row)) for row in table)
     )
     for name in [row[0] for row in table[:-1]] + ["unlisted"]:
         for n in range(2 if name == "s1" else 3):
             noise(tmp_path / f"in/{name.upper()}/{n}.wav")
     project = Project.init(tmp_path / "p", preset="sepsis-rds-cohort")
-    result = project.ingest(tmp_path / "in", infant_from="folder", infants=tmp_path / "infants.csv", split="train")
+    result = project.ingest(
+        tmp_path / "in", infant_from="folder", infants=tmp_path / "infants.csv", split="train"
+    )
     assert result["labels"] == 9
     assert result["unmatched"] == {"without_recordings": ["unheard"], "without_a_row": ["UNLISTED"]}
     status = project.status()
@@ -241,4 +298,9 @@ def test_the_papers_cohort(tmp_path):
         5,
     )
     thinned = balanced(project.labelled(), project.settings.cohort, 0)
-    assert thinned.counts(3).tolist() == [1, 1, 1] and np.bincount(thinned.y + 1).tolist() == [3, 2, 2, 2]
+    assert thinned.counts(3).tolist() == [1, 1, 1] and np.bincount(thinned.y + 1).tolist() == [
+        3,
+        2,
+        2,
+        2,
+    ]

@@ -64,7 +64,9 @@ def test_what_is_ambiguous_or_broken_is_named(tmp_path, name, content, message):
 
 
 marks = draw.tuples(
-    draw.integers(0, 9000), draw.integers(1, 1000), draw.sampled_from(["EXP", "bébé", 'a"b', "<&>", "007"])
+    draw.integers(0, 9000),
+    draw.integers(1, 1000),
+    draw.sampled_from(["EXP", "bébé", 'a"b', "<&>", "007"]),
 )
 
 
@@ -72,7 +74,9 @@ marks = draw.tuples(
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(draw.lists(marks, min_size=1, max_size=8, unique=True))
 def test_what_is_written_reads_back(tmp_path_factory, suffix, drawn):
-    written = sorted(Mark(start / 1000, (start + length) / 1000, label) for start, length, label in drawn)
+    written = sorted(
+        Mark(start / 1000, (start + length) / 1000, label) for start, length, label in drawn
+    )
     annotations.write(path := tmp_path_factory.mktemp("marks") / f"a{suffix}", written, 10)
     assert annotations.read(path, 10, 16_000) == written
 
@@ -86,9 +90,17 @@ def test_a_region_project_exports_what_another_ingests(tmp_path, format):
     first, second = (Project.init(tmp_path / name, preset="cry-units") for name in "ab")
     first.ingest(tmp_path / "in", infant_from="folder")
     first.export_labels(tmp_path / "out", format)
-    assert second.ingest(tmp_path / "in", infant_from="folder", annotations=tmp_path / "out")["skipped"] == []
+    assert (
+        second.ingest(tmp_path / "in", infant_from="folder", annotations=tmp_path / "out")[
+            "skipped"
+        ]
+        == []
+    )
     assert exported(second) == exported(first)
-    assert exported(first)[:2] == [("take.wav", "anna", "EXP", 0.5, 1.25), ("take.wav", "anna", "Noisy cry", 4.5, 7)]
+    assert exported(first)[:2] == [
+        ("take.wav", "anna", "EXP", 0.5, 1.25),
+        ("take.wav", "anna", "Noisy cry", 4.5, 7),
+    ]
 
     first.export_labels(tmp_path / "out", format)
     (corrected,) = (tmp_path / "out/ben").iterdir()
@@ -111,10 +123,17 @@ def test_only_keeps_some_labels_as_clips_under_the_infants_diagnosis(tmp_path):
     noise(tmp_path / "b.wav")
     project = Project.init(tmp_path / "p", ["healthy", "sepsis"], "infant")
     result = project.ingest(
-        write_manifest(tmp_path / "m.csv", [("a.wav", "anna", "sepsis"), ("b.wav", "ben", "")]), only=["EXP"]
+        write_manifest(tmp_path / "m.csv", [("a.wav", "anna", "sepsis"), ("b.wav", "ben", "")]),
+        only=["EXP"],
     )
-    assert exported(project) == [("a.wav", "anna", "sepsis", 0.5, 1.25), ("a.wav", "anna", "sepsis", 5, 6)]
-    assert ["40 ms" in result["skipped"][0]["reason"], "annotation file" in result["skipped"][1]["reason"]] == [
+    assert exported(project) == [
+        ("a.wav", "anna", "sepsis", 0.5, 1.25),
+        ("a.wav", "anna", "sepsis", 5, 6),
+    ]
+    assert [
+        "40 ms" in result["skipped"][0]["reason"],
+        "annotation file" in result["skipped"][1]["reason"],
+    ] == [
         True,
         True,
     ]

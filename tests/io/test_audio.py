@@ -33,7 +33,9 @@ from tests.support.audio import encode, tone
         ("film.mp4", "aac", 48_000, 2),
     ],
 )
-def test_every_format_gives_mono_16_khz_of_the_right_length_pitch_and_level(tmp_path, name, codec, rate, channels):
+def test_every_format_gives_mono_16_khz_of_the_right_length_pitch_and_level(
+    tmp_path, name, codec, rate, channels
+):
     path = encode(tmp_path / name, [tone(rate)] * channels, rate, codec, with_video="film" in name)
     wave = audio.load(path.rename(tmp_path / f"é #1 50% &:{name.upper()}"))
     assert abs(len(wave) - 16_000) <= (0 if codec.startswith(("pcm", "flac")) else 2100)
@@ -54,13 +56,22 @@ def test_channels_are_averaged(tmp_path):
     assert np.allclose(audio.load(path), tone(16_000) / 2, atol=1e-6)
 
 
-@pytest.mark.parametrize(("name", "codec"), [("a.wav", "pcm_s16le"), ("a.flac", "flac"), ("a.mp3", "libmp3lame")])
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.wav", "pcm_s16le"), ("a.flac", "flac"), ("a.mp3", "libmp3lame")]
+)
 def test_a_span_is_the_same_audio_however_it_is_reached(tmp_path, name, codec):
-    path = encode(tmp_path / name, np.random.default_rng(0).uniform(-0.3, 0.3, (2, 44_100 * 35)), 44_100, codec)
+    path = encode(
+        tmp_path / name,
+        np.random.default_rng(0).uniform(-0.3, 0.3, (2, 44_100 * 35)),
+        44_100,
+        codec,
+    )
     whole = audio.load(path)
     spans = [(333_333, 350_000), (340_001, 341_000), (530_000, 560_000)]
     for first in range(3):
-        for (start, stop), wave in zip(spans[first:], audio.read_spans(path, spans[first:]), strict=True):
+        for (start, stop), wave in zip(
+            spans[first:], audio.read_spans(path, spans[first:]), strict=True
+        ):
             assert np.allclose(wave, whole[start:stop], atol=1e-5)
 
 
@@ -74,7 +85,9 @@ def test_a_long_recording_is_never_held_whole(tmp_path):
 
 @settings(derandomize=True, deadline=None)
 @given(draw.integers(640, 2_000_000), draw.floats(0.04, 30), draw.floats(0.1, 1))
-def test_windows_cover_a_recording_and_are_neither_too_short_nor_too_long(samples, window_s, hop_share):
+def test_windows_cover_a_recording_and_are_neither_too_short_nor_too_long(
+    samples, window_s, hop_share
+):
     spans = cut(0, samples, ClipSettings(window_s=window_s, hop_s=max(window_s * hop_share, 0.04)))
     starts, stops = np.array(spans).T
     assert starts[0] == 0 and stops[-1] == samples and (starts[1:] <= stops[:-1]).all()
@@ -83,11 +96,17 @@ def test_windows_cover_a_recording_and_are_neither_too_short_nor_too_long(sample
 
 @pytest.mark.parametrize("name", ["list.m3u8", "list.wav", "list.mp3"])
 @pytest.mark.parametrize(
-    "text", ["#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{}\n#EXT-X-ENDLIST\n", "ffconcat version 1.0\nfile {}\n"]
+    "text",
+    [
+        "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{}\n#EXT-X-ENDLIST\n",
+        "ffconcat version 1.0\nfile {}\n",
+    ],
 )
 def test_a_file_cannot_make_cryloop_fetch_an_address(tmp_path, name, text):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        (path := tmp_path / name).write_text(text.format(f"http://127.0.0.1:{listener.getsockname()[1]}/a.mp3"))
+        (path := tmp_path / name).write_text(
+            text.format(f"http://127.0.0.1:{listener.getsockname()[1]}/a.mp3")
+        )
         with pytest.raises(audio.UnreadableAudio):
             audio.inspect(path)
         listener.setblocking(False)

@@ -24,7 +24,9 @@ from tests.support.projects import exported, write_manifest
 
 def is_queued_once(project, studio):
     keys = [task["data"]["task"] for task in queued(studio)]
-    return len(keys) == len(set(keys)) and {task.key for task in settle(project.store).lacking()} <= set(keys)
+    return len(keys) == len(set(keys)) and {
+        task.key for task in settle(project.store).lacking()
+    } <= set(keys)
 
 
 def test_pulls_see_edits_skips_and_deletions(project, connect):
@@ -36,8 +38,13 @@ def test_pulls_see_edits_skips_and_deletions(project, connect):
         for task, choice in zip(tasks, ["cry", "babble", "no such class"], strict=False)
     )
     annotate(studio.client, tasks[3], None, was_cancelled=True)
-    assert project.store.record_answers(studio.pull()) == 4 and project.store.record_answers(studio.pull()) == 0
-    sdk.annotations.update(edited.id, result=[edited.result[0] | {"value": {"choices": ["background"]}}])
+    assert (
+        project.store.record_answers(studio.pull()) == 4
+        and project.store.record_answers(studio.pull()) == 0
+    )
+    sdk.annotations.update(
+        edited.id, result=[edited.result[0] | {"value": {"choices": ["background"]}}]
+    )
     sdk.annotations.delete(deleted.id)
     assert project.store.record_answers(studio.pull()) == 1
     assert [(answer.verdict, answer.class_id) for answer in project.store.answers()] == [
@@ -49,24 +56,34 @@ def test_pulls_see_edits_skips_and_deletions(project, connect):
     ]
     status = project.status()
     assert status["labels"] == {"cry": 0, "babble": 1, "background": 1}
-    assert (status["deleted_in_label_studio"], status["invalid_answers"], status["queued"]) == (1, 1, 6)
+    assert (status["deleted_in_label_studio"], status["invalid_answers"], status["queued"]) == (
+        1,
+        1,
+        6,
+    )
 
 
 def test_a_lost_reply_a_deleted_task_and_a_deleted_project(project, connect, monkeypatch):
     project, studio = connect(project)
-    project.round = functools.partial(project.round, studio)  # one annotator throughout, as in `run`
+    project.round = functools.partial(
+        project.round, studio
+    )  # one annotator throughout, as in `run`
     send = httpx.Client.send
 
     def lose_reply(self, request, **options):
         reply = send(self, request, **options)
-        return httpx.Response(502, request=request) if "return_task_ids" in str(request.url) else reply
+        return (
+            httpx.Response(502, request=request) if "return_task_ids" in str(request.url) else reply
+        )
 
     with monkeypatch.context() as faulty, pytest.raises(StudioDown, match="502"):
         faulty.setattr(httpx.Client, "send", lose_reply)
         project.round()
     assert project.round() is None and len(queued(studio)) == 10
 
-    studio.client.import_tasks(studio.projects()["main"]["id"], [{"data": queued(studio)[3]["data"]}])  # a late import
+    studio.client.import_tasks(
+        studio.projects()["main"]["id"], [{"data": queued(studio)[3]["data"]}]
+    )  # a late import
     assert project.round() is None and len(queued(studio)) == 10 and is_queued_once(project, studio)
 
     annotate(studio.client, queued(studio)[0], "cry")
@@ -80,7 +97,9 @@ def test_a_lost_reply_a_deleted_task_and_a_deleted_project(project, connect, mon
     assert project.status()["labels"]["cry"] == 1
 
 
-def test_a_wrong_token_a_personal_token_and_a_server_that_is_down(project, connect, server, monkeypatch):
+def test_a_wrong_token_a_personal_token_and_a_server_that_is_down(
+    project, connect, server, monkeypatch
+):
     project, studio = connect(project)
     login = json.loads(server.access.login_file.read_text())
     with httpx.Client(base_url=server.access.url) as session:
@@ -103,7 +122,9 @@ def test_a_wrong_token_a_personal_token_and_a_server_that_is_down(project, conne
         project.round()
 
 
-def test_the_loop_waits_out_a_restart_takes_up_new_files_and_backs_up(project, connect, server, tmp_path, monkeypatch):
+def test_the_loop_waits_out_a_restart_takes_up_new_files_and_backs_up(
+    project, connect, server, tmp_path, monkeypatch
+):
     project, studio = connect(project)
     monkeypatch.setattr(background_ingest, "NEW_FILES_S", 1)
     monkeypatch.setattr(loop, "POLL_S", 0.2)
@@ -129,11 +150,16 @@ def test_the_loop_waits_out_a_restart_takes_up_new_files_and_backs_up(project, c
     finally:
         stop.set()
         running.join()
-    assert project.status()["recordings"] == 162 and len(list(project.folder.glob("backups/daily-*.zip"))) == 1
+    assert (
+        project.status()["recordings"] == 162
+        and len(list(project.folder.glob("backups/daily-*.zip"))) == 1
+    )
 
 
 def test_killed_at_any_request_the_same_commands_finish_the_job(tmp_path, quick, connect, server):
-    result = killed(tmp_path, "requests", 16, *quick, "selection.batch=4", f"studio.url={server.access.url}")
+    result = killed(
+        tmp_path, "requests", 16, *quick, "selection.batch=4", f"studio.url={server.access.url}"
+    )
     assert result["queued"] == 12 and result["kills"] >= 3
 
 
@@ -142,12 +168,19 @@ def test_tasks_that_records_answer_leave_the_queue(project, connect, tmp_path):
     project.round()
     answered, unanswered = (task["data"]["task"] for task in queued(studio)[:2])
     annotate(studio.client, queued(studio)[0], "cry")
-    files = [stored_recording(project.store, task.subject.recording).path for task in project.store.tasks()]
+    files = [
+        stored_recording(project.store, task.subject.recording).path
+        for task in project.store.tasks()
+    ]
     rows = [(path, path.parent.name, "cry") for path in files[:2]]
     project.ingest(write_manifest(tmp_path / "records.csv", rows))
     project.round()
     keys = [task["data"]["task"] for task in queued(studio)]
-    assert answered in keys and unanswered not in keys and project.status()["queued"] == len(keys) - 1 == 18
+    assert (
+        answered in keys
+        and unanswered not in keys
+        and project.status()["queued"] == len(keys) - 1 == 18
+    )
 
 
 def test_answers_given_since_a_backup_come_back_after_a_restore(project, connect):
@@ -159,7 +192,10 @@ def test_answers_given_since_a_backup_come_back_after_a_restore(project, connect
         for task, choice in zip(unanswered, ["cry", "babble"] * 3, strict=False):
             annotate(studio.client, task, choice)
     project.store.record_answers(studio.pull())
-    labels, tasks = exported(project), {(task.key, task.subject, task.purpose) for task in project.store.tasks()}
+    labels, tasks = (
+        exported(project),
+        {(task.key, task.subject, task.purpose) for task in project.store.tasks()},
+    )
     project.store.db.close()
 
     restored, studio = connect(Project.restore(backup, project.folder))
@@ -174,11 +210,16 @@ def test_answers_given_since_a_backup_come_back_after_a_restore(project, connect
     redrawn.store.rows("DROP TRIGGER splits_are_fixed")  # as if the infant had been ingested again
     redrawn.store.rows("UPDATE infants SET split = 'test' WHERE id = ?", picked)
     redrawn.store.record_answers(studio.pull())
-    assert {task.key for task in redrawn.store.tasks()} == {key for key, about, _ in tasks if about.infant != picked}
+    assert {task.key for task in redrawn.store.tasks()} == {
+        key for key, about, _ in tasks if about.infant != picked
+    }
 
 
 def test_a_busy_port_is_named(project):
-    with socket.create_server(("127.0.0.1", 0)) as other, pytest.raises(UserError, match=r"studio\.port"):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as other,
+        pytest.raises(UserError, match=r"studio\.port"),
+    ):
         Project(project.folder, overrides=[f"studio.port={other.getsockname()[1]}"]).round()
 
 
@@ -203,13 +244,21 @@ def test_forgetting_reaches_label_studio(project, connect, server):
     excerpt = server.access.url + queued(studio)[0]["data"]["audio"]
     as_lead = {"Authorization": f"Token {server.access.token}"}
     assert task.key in excerpt and httpx.get(excerpt, headers=as_lead).is_success
-    result = project.forget(project.store.value("SELECT name FROM infants WHERE id = ?", task.subject.infant))
-    assert result["tasks_left_in_label_studio"] == 0 and task.key in result["files_on_your_server"][0]
-    assert {found["data"]["task"] for found in queued(studio)} == {kept.key for kept in project.store.tasks()}
+    result = project.forget(
+        project.store.value("SELECT name FROM infants WHERE id = ?", task.subject.infant)
+    )
+    assert (
+        result["tasks_left_in_label_studio"] == 0 and task.key in result["files_on_your_server"][0]
+    )
+    assert {found["data"]["task"] for found in queued(studio)} == {
+        kept.key for kept in project.store.tasks()
+    }
     assert not httpx.get(excerpt, headers=as_lead).is_success
 
 
-def test_a_large_archive_gets_a_first_batch_while_the_rest_is_embedded(tmp_path, quick, connect, monkeypatch, capsys):
+def test_a_large_archive_gets_a_first_batch_while_the_rest_is_embedded(
+    tmp_path, quick, connect, monkeypatch, capsys
+):
     for infant in range(8):
         noise(tmp_path / f"in/{infant}/night.wav", 300)
     project, studio = connect(Project.init(tmp_path / "p", ["a", "b"], overrides=quick))
@@ -238,5 +287,7 @@ def test_a_large_archive_gets_a_first_batch_while_the_rest_is_embedded(tmp_path,
         stop.set()
         running.join()
     tasks = project.store.tasks()
-    assert len({task.subject.infant for task in tasks}) == 6 and {task.purpose for task in tasks} == {"train"}
+    assert len({task.subject.infant for task in tasks}) == 6 and {
+        task.purpose for task in tasks
+    } == {"train"}
     assert "About 0.7 hours of audio" in capsys.readouterr().err

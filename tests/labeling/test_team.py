@@ -27,7 +27,9 @@ def test_alpha_on_krippendorffs_own_example():
 
 def answered(project, row, purpose="train", **said):
     """A task on the given clip, with each person's verdict or class id."""
-    project.store.save_tasks([task := Task(project.corpus().subject(row), purpose, 1, wanted=len(said))])
+    project.store.save_tasks(
+        [task := Task(project.corpus().subject(row), purpose, 1, wanted=len(said))]
+    )
     answers = [
         Answer(
             task.key,
@@ -100,7 +102,9 @@ def test_drawings_that_agree_settle_and_others_go_to_adjudication(project):
 
 @settings(derandomize=True, deadline=None)
 @given(
-    draw.dictionaries(draw.tuples(draw.integers(0, 7), draw.integers(0, 3)), draw.integers(0, 2), min_size=1),
+    draw.dictionaries(
+        draw.tuples(draw.integers(0, 7), draw.integers(0, 3)), draw.integers(0, 2), min_size=1
+    ),
     draw.randoms(),
 )
 def test_votes_in_any_order_give_the_same_and_unanimity_wins(said, random):
@@ -108,7 +112,10 @@ def test_votes_in_any_order_give_the_same_and_unanimity_wins(said, random):
     proba, accuracy = weigh_votes(np.array(votes), np.full(8, -1), 3, 4)
     random.shuffle(votes)
     assert np.allclose(weigh_votes(np.array(votes), np.full(8, -1), 3, 4)[0], proba)
-    assert np.allclose(proba.sum(1), 1) and (np.isnan(accuracy) | (accuracy > 0) & (accuracy < 1)).all()
+    assert (
+        np.allclose(proba.sum(1), 1)
+        and (np.isnan(accuracy) | (accuracy > 0) & (accuracy < 1)).all()
+    )
     for item in range(8):
         if len(choices := {choice for on, _, choice in votes if on == item}) == 1:
             assert {proba[item].argmax()} == choices
@@ -117,31 +124,43 @@ def test_votes_in_any_order_give_the_same_and_unanimity_wins(said, random):
 def test_expert_minutes_count_an_edit_once_and_cap_idle_time():
     times = [("a", 8), ("a", 12), ("b", 5000), ("c", None)]
     assert (
-        expert_minutes(Answer("t", origin, "anna", "skip", seconds=seconds) for origin, seconds in times)
+        expert_minutes(
+            Answer("t", origin, "anna", "skip", seconds=seconds) for origin, seconds in times
+        )
         == (12 + 300) / 60
     )
 
 
-def test_a_team_of_unequal_skill_is_ranked_and_doubted_labels_are_asked_again(project, manifest, tmp_path):
-    tested = {name for (name,) in project.store.rows("SELECT name FROM infants WHERE split = 'test'")}
+def test_a_team_of_unequal_skill_is_ranked_and_doubted_labels_are_asked_again(
+    project, manifest, tmp_path
+):
+    tested = {
+        name for (name,) in project.store.rows("SELECT name FROM infants WHERE split = 'test'")
+    }
     rows = read_source(manifest)[0]
     with pytest.raises(UserError, match="test infant"):
         name_gold(project, manifest)
     name_gold(
         project,
         write_manifest(
-            tmp_path / "gold.csv", [(r.path, r.label) for r in rows if r.infant not in tested][:8], "path,label"
+            tmp_path / "gold.csv",
+            [(r.path, r.label) for r in rows if r.infant not in tested][:8],
+            "path,label",
         ),
     )
-    busy = Project(project.folder, overrides=["team.overlap_share=0.6", "team.gold_share=0.5", "selection.batch=20"])
+    busy = Project(
+        project.folder,
+        overrides=["team.overlap_share=0.6", "team.gold_share=0.5", "selection.batch=20"],
+    )
     team = simulated_team(busy, manifest, {"careful": 0.0, "fair": 0.25, "careless": 0.6})
     for _ in range(10):
         busy.round(team)
     report = {row["annotator"]: row for row in busy.team()["annotators"]}
     assert [name for name in report if "adjudicator" not in name] == ["careful", "fair", "careless"]
-    assert (report["careful"]["gold_answers"], report["careful"]["gold_accuracy"]) == (8, 1) and report["careless"][
-        "confusions"
-    ]
+    assert (report["careful"]["gold_answers"], report["careful"]["gold_accuracy"]) == (
+        8,
+        1,
+    ) and report["careless"]["confusions"]
     assert 0 < busy.team()["alpha"] < 0.8
     doubted = [task for task in busy.store.tasks() if task.is_doubted]
     assert doubted and all(task.purpose == "train" for task in doubted)
@@ -152,13 +171,21 @@ def test_a_days_work_waits_behind_the_queue(project, manifest, monkeypatch):
     yesterday = (datetime.now(UTC) - timedelta(1)).isoformat()
     team = simulated_team(small, manifest)
     answer = team._answer
-    monkeypatch.setattr(team, "_answer", lambda *args: Answer(**vars(answer(*args)) | {"answered_at": yesterday}))
+    monkeypatch.setattr(
+        team, "_answer", lambda *args: Answer(**vars(answer(*args)) | {"answered_at": yesterday})
+    )
     record = [small.round(team) for _ in range(3)][-1]
-    assert (record["answers_a_day"], record["queued"]["reserve"], record["queue_depth"]) == (8, 4, 8)
+    assert (record["answers_a_day"], record["queued"]["reserve"], record["queue_depth"]) == (
+        8,
+        4,
+        8,
+    )
 
 
 def test_an_annotator_whom_nothing_checks_gets_no_accuracy(project, manifest):
     team = simulated_team(project, manifest)
     for _ in range(2):
         project.round(team)
-    assert [(row["answers"], row["estimated_accuracy"]) for row in project.team()["annotators"]] == [(10, None)]
+    assert [
+        (row["answers"], row["estimated_accuracy"]) for row in project.team()["annotators"]
+    ] == [(10, None)]

@@ -57,7 +57,9 @@ def test_pseudo_labels_help_where_classes_are_clusters(method):
     gains = []
     for seed in range(5):
         X, truth = make_blobs(400, 30, centers=4, cluster_std=9, random_state=seed)
-        taught, alone = (Learner(name).fit(*with_few_labels(X, truth, 2)) for name in (method, "none"))
+        taught, alone = (
+            Learner(name).fit(*with_few_labels(X, truth, 2)) for name in (method, "none")
+        )
         assert (taught.pseudo_labels_ >= 0).sum() > 100 and (alone.pseudo_labels_ < 0).all()
         gains.append(taught.score(X, truth) - alone.score(X, truth))
     assert np.mean(gains) > 0.01
@@ -67,13 +69,16 @@ def test_the_default_backs_off_where_a_class_joins_unlike_clusters():
     X, cluster = make_blobs(600, 3, centers=12, cluster_std=0.4, random_state=1)
     X, y = with_few_labels(X, cluster, 2)
     taught, alone = (
-        Learner(name).fit(X, np.where(y < 0, -1, y % 2)).score(X, cluster % 2) for name in ("default", "none")
+        Learner(name).fit(X, np.where(y < 0, -1, y % 2)).score(X, cluster % 2)
+        for name in ("default", "none")
     )
     assert taught >= alone - 0.01
 
 
 def test_the_threshold_rules():
-    proba = np.array([[0.9, 0.1], [0.99, 0.01], [0.97, 0.03], [0.86, 0.14], [0.84, 0.16], [0.3, 0.7], [0.4, 0.6]])
+    proba = np.array(
+        [[0.9, 0.1], [0.99, 0.01], [0.97, 0.03], [0.86, 0.14], [0.84, 0.16], [0.3, 0.7], [0.4, 0.6]]
+    )
     y = np.array([0, -1, -1, -1, -1, -1, -1])
     assert pseudo_labels.above(proba, y, 0.85).tolist() == [-1, 0, 0, 0, -1, -1, -1]
     assert pseudo_labels.most_confident(proba, y).tolist() == [-1, 0, 0, -1, -1, 1, -1]
@@ -92,7 +97,9 @@ def test_labels_that_mean_nothing_leave_it_unsure():
     for seed in range(10):
         rng = np.random.default_rng(seed)
         X, y = with_few_labels(rng.normal(size=(600, 20)), rng.integers(2, size=600), 20)
-        confidence.append(Learner().fit(X, y).predict_proba(rng.normal(size=(300, 20))).max(1).mean())
+        confidence.append(
+            Learner().fit(X, y).predict_proba(rng.normal(size=(300, 20))).max(1).mean()
+        )
     assert np.mean(confidence) < 0.6
 
 
@@ -117,13 +124,19 @@ def test_the_regression_is_the_exact_posterior_mean():
     covariance = K + np.diag(0.5 / weights) + 0.3 * (groups[:, None] == groups)
     fitted = regression.Regression(K, K, weights, groups)
     assert np.allclose(fitted.surprise(targets), np.linalg.solve(covariance, targets), atol=0.01)
-    assert np.allclose(K @ fitted.coefficients(targets), K @ np.linalg.solve(covariance, targets), atol=0.01)
+    assert np.allclose(
+        K @ fitted.coefficients(targets), K @ np.linalg.solve(covariance, targets), atol=0.01
+    )
 
 
 def test_advice_on_stopping():
     def rounds(movement, rare=10):
         return [
-            {"labels": 10 * n, "labels_by_class": {"a": 40, "b": rare}, "movement": movement if n > 1 else None}
+            {
+                "labels": 10 * n,
+                "labels_by_class": {"a": 40, "b": rare},
+                "movement": movement if n > 1 else None,
+            }
             for n in range(1, 6)
         ]
 
@@ -132,4 +145,6 @@ def test_advice_on_stopping():
     assert not stopping.advice(rounds(0.005)[:3])["stop"]
     assert not stopping.advice(rounds(0.005, rare=1))["stop"]
     assert not stopping.advice([])["stop"]
-    assert stopping.movement(np.array([0] * 98 + [1, 1]), np.zeros(100, int)) > 0.5  # a rare class that vanishes
+    assert (
+        stopping.movement(np.array([0] * 98 + [1, 1]), np.zeros(100, int)) > 0.5
+    )  # a rare class that vanishes

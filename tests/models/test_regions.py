@@ -46,14 +46,25 @@ def bout(seconds, rng, pitch_hz=450):
 def test_with_no_labels_units_are_found_across_window_edges(tmp_path, cli):
     wave, marks = bout(45, np.random.default_rng(0))
     audio.write_wav(
-        str(tmp_path / "long.wav"), np.concatenate([wave, np.random.default_rng(1).normal(0, 0.002, 30 * 16_000)])
+        str(tmp_path / "long.wav"),
+        np.concatenate([wave, np.random.default_rng(1).normal(0, 0.002, 30 * 16_000)]),
     )
     assert (
-        cli("segment", tmp_path / "long.wav", "--format", "audacity", "--out", tmp_path / "out", "--json")["is_learned"]
+        cli(
+            "segment",
+            tmp_path / "long.wav",
+            "--format",
+            "audacity",
+            "--out",
+            tmp_path / "out",
+            "--json",
+        )["is_learned"]
         is False
     )
     found = annotations.read(tmp_path / "out/long.txt", 75, 16_000)
-    assert np.array([mark[:2] for mark in found]) == pytest.approx(np.array([mark[:2] for mark in marks]), abs=0.05)
+    assert np.array([mark[:2] for mark in found]) == pytest.approx(
+        np.array([mark[:2] for mark in marks]), abs=0.05
+    )
 
 
 def test_the_frame_classifier_beats_the_energy_rule_on_unseen_infants(data, tmp_path, cli):
@@ -68,7 +79,15 @@ def test_the_frame_classifier_beats_the_energy_rule_on_unseen_infants(data, tmp_
     assert model["frame_f1"] > max(rule["frame_f1"], 0.88) and model["event_f1"] > rule["event_f1"]
     project.export_model(tmp_path / "model")
     assert (
-        cli("segment", rows[0].path, "--model", tmp_path / "model", "--out", tmp_path / "again.csv", "--json")["units"]
+        cli(
+            "segment",
+            rows[0].path,
+            "--model",
+            tmp_path / "model",
+            "--out",
+            tmp_path / "again.csv",
+            "--json",
+        )["units"]
         == result["units"]
         > 0
     )
@@ -86,7 +105,10 @@ def test_a_later_round_encodes_no_clip_again(tmp_path, quick, monkeypatch):
     records = [project.train()]
     monkeypatch.setattr(Embedder, "frames", lambda *_: pytest.fail("encoded again"))
     records.append(project.train())
-    assert len({file_hash(project.round_folder(record) / "weights.safetensors") for record in records}) == 1
+    assert (
+        len({file_hash(project.round_folder(record) / "weights.safetensors") for record in records})
+        == 1
+    )
     assert [record["score"]["scored"] for record in history(project)] == [2, 2]
 
 
@@ -103,13 +125,39 @@ def test_from_long_stereo_recordings_with_lab_files_to_a_report(tmp_path, quick,
             annotations.write(folder / "take.lab", marks, 22)
     write_manifest(tmp_path / "infants.csv", diagnoses.items(), "infant,diagnosis")
 
-    cli("init", "--preset", "cry-units", "-p", "units", *as_flags([*quick, "pseudo.method=threshold"]))
+    cli(
+        "init",
+        "--preset",
+        "cry-units",
+        "-p",
+        "units",
+        *as_flags([*quick, "pseudo.method=threshold"]),
+    )
     cli("ingest", "recordings", "--infant-from", "folder", "-p", "units")
     assert cli("segment", "-p", "units", "--out", "units.csv", "--json")["recordings"] == 12
     assert Project("units").store.rounds()[-1]["pseudo"]["accepted"]["EXP"] > 100  # frames
-    cli("init", "--classes", "healthy,sepsis", "--level", "infant", "-p", "diagnosis", *as_flags(quick))
+    cli(
+        "init",
+        "--classes",
+        "healthy,sepsis",
+        "--level",
+        "infant",
+        "-p",
+        "diagnosis",
+        *as_flags(quick),
+    )
     assert (
-        cli("ingest", "units.csv", "--only", "EXP", "--infants", "infants.csv", "-p", "diagnosis", "--json")["clips"]
+        cli(
+            "ingest",
+            "units.csv",
+            "--only",
+            "EXP",
+            "--infants",
+            "infants.csv",
+            "-p",
+            "diagnosis",
+            "--json",
+        )["clips"]
         > 120
     )
     assert cli("train", "-p", "diagnosis", "--json")["labels"] == 9

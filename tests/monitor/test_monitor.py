@@ -37,20 +37,28 @@ AudioBufferSourceNode.prototype.start = function (...when) { played += 1; return
 def nursery(data, tmp_path_factory):
     """A detector, and audio of unseen groups: other sounds, and cries."""
     cries = [row for row in read_source(data / "cries/manifest.csv")[0] if row.label][::7]
-    sounds = [row for row in read_source(data / "sounds/manifest.csv")[0] if row.label != "baby_cry"][::5]
+    sounds = [
+        row for row in read_source(data / "sounds/manifest.csv")[0] if row.label != "baby_cry"
+    ][::5]
     folder = tmp_path_factory.mktemp("nursery")
-    project = Project.init(folder / "p", ["cry", "not_cry"], overrides=["wandb.mode=disabled", "clips.hop_s=1"])
+    project = Project.init(
+        folder / "p", ["cry", "not_cry"], overrides=["wandb.mode=disabled", "clips.hop_s=1"]
+    )
     project.ingest(
         write_manifest(
-            folder / "m.csv", [(r.path, r.infant, "cry" if r.label == "cry" else "not_cry") for r in cries + sounds]
+            folder / "m.csv",
+            [(r.path, r.infant, "cry" if r.label == "cry" else "not_cry") for r in cries + sounds],
         )
     )
     project.train()
     project.export_model(folder / "model")
     test = project.labelled()[project.corpus().is_test]
-    is_sound = np.array([test.corpus.recording(row).path.suffix == ".ogg" for row in range(len(test))])
+    is_sound = np.array(
+        [test.corpus.recording(row).path.suffix == ".ogg" for row in range(len(test))]
+    )
     other, crying = (
-        [wave for _, wave in test.corpus[rows].waves() if (wave != 0).mean() > 0.9] for rows in (is_sound, test.y == 0)
+        [wave for _, wave in test.corpus[rows].waves() if (wave != 0).mean() > 0.9]
+        for rows in (is_sound, test.y == 0)
     )
     return folder, np.concatenate(other[:4]), np.concatenate(crying[:3])
 
@@ -58,7 +66,9 @@ def nursery(data, tmp_path_factory):
 @contextmanager
 def monitoring(model, state, *flags):
     process = subprocess.Popen(
-        [*CRYLOOP, "monitor", model, "--state", state, "--json", *map(str, flags)], stdout=subprocess.PIPE, text=True
+        [*CRYLOOP, "monitor", model, "--state", state, "--json", *map(str, flags)],
+        stdout=subprocess.PIPE,
+        text=True,
     )
     try:
         yield json.loads(process.stdout.readline())["url"], (state / "token").read_text()
@@ -79,7 +89,9 @@ class Microphone(threading.Thread):
         self.start()
 
     def run(self):
-        header = b".snd" + np.array([24, 0xFFFFFFFF, 3, 16_000, 1], ">u4").tobytes()  # endless 16-bit audio
+        header = (
+            b".snd" + np.array([24, 0xFFFFFFFF, 3, 16_000, 1], ">u4").tobytes()
+        )  # endless 16-bit audio
         while True:
             with self.server.accept()[0] as line, suppress(OSError):
                 line.sendall(header)
@@ -119,7 +131,9 @@ def test_a_parent_sees_and_hears_every_state(nursery, browser, tmp_path):
         assert page.inner_text("#history") == "None yet."
         microphone.sound = crying
         shows("crying", 880)
-        assert "going on" in page.inner_text("#history") and page.inner_text("#probability").endswith("%")
+        assert "going on" in page.inner_text("#history") and page.inner_text(
+            "#probability"
+        ).endswith("%")
         microphone.sound = np.zeros(10)
         shows("silent", 330)
         microphone.sound = None
@@ -142,11 +156,19 @@ def test_a_wrong_token_a_slow_client_and_a_source_that_ends(nursery, tmp_path):
     folder, other, crying = nursery
     audio.write_wav(str(tmp_path / "night.wav"), np.concatenate([other, other, other, crying]))
     with monitoring(
-        folder / "model", tmp_path / "state", "--source", tmp_path / "night.wav", "--speed", 12, "--port", 0
+        folder / "model",
+        tmp_path / "state",
+        "--source",
+        tmp_path / "night.wav",
+        "--speed",
+        12,
+        "--port",
+        0,
     ) as (url, token):
         address = f"{url.replace('http', 'ws')}ws"
         assert [
-            httpx.get(url + query).status_code for query in ("", "?token=wrong", "?token=é", f"?token={token}")
+            httpx.get(url + query).status_code
+            for query in ("", "?token=wrong", "?token=é", f"?token={token}")
         ] == [401, 401, 401, 303]
         for refused, origin in (
             (address, None),
@@ -165,7 +187,11 @@ def test_a_wrong_token_a_slow_client_and_a_source_that_ends(nursery, tmp_path):
             states = []
             while states[-1:] != ["ended"]:
                 states.append(json.loads(quick.recv(timeout=3))["state"])
-    assert [state for state in dict.fromkeys(states) if state != "starting"] == ["calm", "crying", "ended"]
+    assert [state for state in dict.fromkeys(states) if state != "starting"] == [
+        "calm",
+        "crying",
+        "ended",
+    ]
 
 
 def test_uncertain_windows_join_the_pool_under_a_training_infant(project):
@@ -174,7 +200,12 @@ def test_uncertain_windows_join_the_pool_under_a_training_infant(project):
         Collector(project, tested)
     collect = Collector(project, "room 4")
     rng = np.random.default_rng(0)
-    for probability in (0.01, 0.99, 0.5, 0.5):  # only the first uncertain one: the next comes too soon after it
+    for probability in (
+        0.01,
+        0.99,
+        0.5,
+        0.5,
+    ):  # only the first uncertain one: the next comes too soon after it
         collect(rng.normal(0, 0.1, 80_000), probability)
     collect.worker.shutdown()
     assert project.status()["pool"] == 121 and len(list(project.folder.glob("collected/*"))) == 1
@@ -183,8 +214,12 @@ def test_uncertain_windows_join_the_pool_under_a_training_infant(project):
 
 def test_collecting_from_the_command_line(nursery, tmp_path):
     folder, other, crying = nursery
-    fading = np.linspace(0, 1, len(other)) ** 4  # from one to the other, so that some window is a toss-up
-    audio.write_wav(str(tmp_path / "mix.wav"), other * (1 - fading) + np.resize(crying, len(other)) * fading)
+    fading = (
+        np.linspace(0, 1, len(other)) ** 4
+    )  # from one to the other, so that some window is a toss-up
+    audio.write_wav(
+        str(tmp_path / "mix.wav"), other * (1 - fading) + np.resize(crying, len(other)) * fading
+    )
     flags = [
         "--source",
         tmp_path / "mix.wav",
@@ -209,5 +244,7 @@ def test_the_microphone_is_the_systems_default_device(tmp_path):
     device = f'type file slave.pcm null file "/dev/null" infile "{tmp_path / "room.raw"}"'
     (tmp_path / ".asoundrc").write_text(f"pcm.room {{ {device} }}\npcm.!default room\n")
     listen = "from cryloop.monitor.audio_source import AudioSource; print(next(AudioSource('mic').blocks()).std())"
-    heard = subprocess.check_output([sys.executable, "-c", listen], env=os.environ | {"HOME": str(tmp_path)})
+    heard = subprocess.check_output(
+        [sys.executable, "-c", listen], env=os.environ | {"HOME": str(tmp_path)}
+    )
     assert float(heard) == pytest.approx(8000 / 2**15.5, rel=0.05)

@@ -27,9 +27,16 @@ def test_rounds_learn_and_a_fifth_goes_to_testing(project, manifest):
     team = simulated_team(project, manifest)
     records = [project.round(team) for _ in range(6)]
     assert [record["labels"] for record in records] == [0, 8, 16, 24, 32, 40]
-    assert (records[-1]["test_labels"], records[0]["has_model"], records[-1]["has_model"]) == (10, False, True)
+    assert (records[-1]["test_labels"], records[0]["has_model"], records[-1]["has_model"]) == (
+        10,
+        False,
+        True,
+    )
     assert "under 5 test infants" in records[-1]["score"]["withheld"]
-    assert min(records[-1]["pseudo"]["accepted"].values()) > 0 and sum(records[-1]["pseudo"]["confidence"]) == 80
+    assert (
+        min(records[-1]["pseudo"]["accepted"].values()) > 0
+        and sum(records[-1]["pseudo"]["confidence"]) == 80
+    )
     assert records[-1]["last_answer"] == 50 and records[-1]["versions"]["torch"]
     tasks = project.store.tasks()
     splits = dict(project.store.rows("SELECT id, split FROM infants"))
@@ -37,7 +44,9 @@ def test_rounds_learn_and_a_fifth_goes_to_testing(project, manifest):
         splits[task.subject.infant] == task.purpose for task in tasks
     )
     test = project.corpus()[project.corpus().is_test]
-    assert {task.subject for task in tasks if task.purpose == "test"} == {test.subject(row) for row in range(12)}
+    assert {task.subject for task in tasks if task.purpose == "test"} == {
+        test.subject(row) for row in range(12)
+    }
     checked = history(project)[2]["pseudo_accuracy"]
     assert 0 < checked["right"] <= checked["checked"]
     assert project.export_labels(project.folder / "out.csv")["labels"] == 50  # and no pseudo-label
@@ -60,7 +69,8 @@ def test_one_class_and_a_pool_that_runs_out(project):
 
 
 @pytest.mark.parametrize(
-    "flags", [[], ["model.kind=network", "training.epochs=2", "model.input_s=1", "pseudo.method=adaptive"]]
+    "flags",
+    [[], ["model.kind=network", "training.epochs=2", "model.input_s=1", "pseudo.method=adaptive"]],
 )
 def test_no_test_infant_reaches_training_pseudo_labels_a_transform_or_the_index(
     tmp_path, manifest, quick, flags, monkeypatch
@@ -68,7 +78,9 @@ def test_no_test_infant_reaches_training_pseudo_labels_a_transform_or_the_index(
     """Two projects differ in all audio and labels of their test infants. All that is learnt or picked must be equal."""
     searched, search = [], neighbours.faiss.knn
     monkeypatch.setattr(
-        neighbours.faiss, "knn", lambda q, base, *rest: searched[-1].append(base.tobytes()) or search(q, base, *rest)
+        neighbours.faiss,
+        "knn",
+        lambda q, base, *rest: searched[-1].append(base.tobytes()) or search(q, base, *rest),
     )
     outcomes = []
     for world in range(2):
@@ -83,7 +95,9 @@ def test_no_test_infant_reaches_training_pseudo_labels_a_transform_or_the_index(
             else:
                 rows.append((row.path, row.infant, "" if n % 3 else row.label, "train"))
         project = Project.init(
-            tmp_path / f"p{world}", synthetic.CLASSES, overrides=[*quick, "encoder.precision=float32", *flags]
+            tmp_path / f"p{world}",
+            synthetic.CLASSES,
+            overrides=[*quick, "encoder.precision=float32", *flags],
         )
         project.ingest(write_manifest(tmp_path / "m.csv", rows, "path,infant,label,split"))
         searched.append([])
@@ -91,10 +105,16 @@ def test_no_test_infant_reaches_training_pseudo_labels_a_transform_or_the_index(
         folder = project.round_folder(record)
         pool = read_arrays(folder / "pool.safetensors")
         corpus = project.corpus()
-        assert (pool["pseudo"] >= 0).any() and not np.isin(pool["keys"], corpus.keys[corpus.is_test]).any()
+        assert (pool["pseudo"] >= 0).any() and not np.isin(
+            pool["keys"], corpus.keys[corpus.is_test]
+        ).any()
         picks = {task.subject[1:] for task in project.store.tasks() if task.purpose == "train"}
         outcomes.append(
-            ((folder / "weights.safetensors").read_bytes(), (folder / "pool.safetensors").read_bytes(), picks)
+            (
+                (folder / "weights.safetensors").read_bytes(),
+                (folder / "pool.safetensors").read_bytes(),
+                picks,
+            )
         )
     assert outcomes[0] == outcomes[1]
     assert searched[0] == searched[1] and (flags or searched[0])
@@ -111,7 +131,9 @@ def test_earlier_rounds_are_scored_again_when_the_test_set_grows(project, manife
     assert scores[2]["interval"][0] < scores[2]["balanced_accuracy"] <= scores[2]["interval"][1]
 
 
-def test_a_long_project_keeps_few_models_and_every_rounds_figures(labelled_project, manifest, monkeypatch):
+def test_a_long_project_keeps_few_models_and_every_rounds_figures(
+    labelled_project, manifest, monkeypatch
+):
     milestones = [number for number in range(1, 1025) if retention.is_milestone(number, 8)]
     assert len(milestones) == 64 and milestones[:18] == [*range(1, 17), 18, 20]
     monkeypatch.setattr(retention, "KEPT_HEADS", (2, 1))
@@ -134,16 +156,25 @@ def test_on_a_sampled_pool_only_new_labels_move_the_guesses(labelled_project, mo
     for module in (core, projection):
         monkeypatch.setattr(module, "FIT_ROWS", 20)
     first, second = (labelled_project.train() for _ in range(2))
-    heard = [set(pool_guesses(labelled_project.round_folder(record))["keys"].tolist()) for record in (first, second)]
+    heard = [
+        set(pool_guesses(labelled_project.round_folder(record))["keys"].tolist())
+        for record in (first, second)
+    ]
     assert heard[0] != heard[1] and second["movement"] == 0
 
 
-def test_a_sampled_pool_holds_the_queue_so_that_picks_keep_away_from_it(labelled_project, monkeypatch):
+def test_a_sampled_pool_holds_the_queue_so_that_picks_keep_away_from_it(
+    labelled_project, monkeypatch
+):
     monkeypatch.setattr(HeadModel, "pool_limit", 40)
     labelled_project.round(Silent())
     queued = [subject_key(task.subject) for task in labelled_project.store.tasks()]
     sample = pool_guesses(labelled_project.round_folder(labelled_project.train()))
-    assert len(queued) == 10 and np.isin(queued, sample["keys"]).all() and (sample["y"] < 0).sum() == 40
+    assert (
+        len(queued) == 10
+        and np.isin(queued, sample["keys"]).all()
+        and (sample["y"] < 0).sum() == 40
+    )
 
 
 def test_the_curve_outlasts_a_restore_without_models(labelled_project, manifest, tmp_path):
@@ -152,17 +183,28 @@ def test_the_curve_outlasts_a_restore_without_models(labelled_project, manifest,
     Project.restore(labelled_project.backup()["backup"], tmp_path / "elsewhere")
     restored = Project(tmp_path / "elsewhere", overrides=["wandb.mode=offline"])
     restored.train()
-    logged = json.loads(wandb_run(restored.folder, "history", "--keys", "test/balanced_accuracy_then"))
+    logged = json.loads(
+        wandb_run(restored.folder, "history", "--keys", "test/balanced_accuracy_then")
+    )
     assert [row["test/balanced_accuracy_then"] for row in logged["rows"]][:2] == scores
     assert f"<td>{scores[0]:.3f}" in Path(restored.report()["report"]).read_text()
 
 
 def test_self_training_is_scored_beside_labels_alone(labelled_project, cli):
-    flags = ["--set", "pseudo.method=adaptive", "--set", "encoder.name=openai/whisper-base"]  # for a real score
+    flags = [
+        "--set",
+        "pseudo.method=adaptive",
+        "--set",
+        "encoder.name=openai/whisper-base",
+    ]  # for a real score
     record = cli("train", "--self-train", 2, "-p", labelled_project.folder, *flags, "--json")
-    accepted = [sum(generation["pseudo"]["accepted"].values()) for generation in record["generations"]]
+    accepted = [
+        sum(generation["pseudo"]["accepted"].values()) for generation in record["generations"]
+    ]
     assert accepted[0] == 0 and min(accepted[1:]) > 20 and len(accepted) == 3
-    assert all(generation["score"]["balanced_accuracy"] > 0.5 for generation in record["generations"])
+    assert all(
+        generation["score"]["balanced_accuracy"] > 0.5 for generation in record["generations"]
+    )
     assert not labelled_project.store.tasks() and not (labelled_project.folder / "studio").exists()
 
 
@@ -173,14 +215,24 @@ def test_pseudo_labels_are_shown_by_source(labelled_project, tmp_path, cli):
 
 
 def test_the_infant_level_asks_and_counts_infants(tmp_path, manifest, quick):
-    project = Project.init(tmp_path / "p", ["healthy", "sepsis"], "infant", overrides=[*quick, "selection.batch=5"])
+    project = Project.init(
+        tmp_path / "p", ["healthy", "sepsis"], "infant", overrides=[*quick, "selection.batch=5"]
+    )
     project.ingest(manifest.parent / "audio", infant_from="folder")
-    project.ingest(infants=write_manifest(tmp_path / "known.csv", [("infant000", "sepsis")], "infant,diagnosis"))
+    project.ingest(
+        infants=write_manifest(
+            tmp_path / "known.csv", [("infant000", "sepsis")], "infant,diagnosis"
+        )
+    )
     team = SimulatedTeam(project.store, lambda subject: subject.infant % 2)
     record = [project.round(team) for _ in range(3)][-1]
     subjects = [task.subject for task in project.store.tasks()]
-    assert len({subject.infant for subject in subjects}) == 15 and not any(subject.recording for subject in subjects)
-    assert record["labels"] + record["test_labels"] == sum(project.status()["labels"].values()) == 11
+    assert len({subject.infant for subject in subjects}) == 15 and not any(
+        subject.recording for subject in subjects
+    )
+    assert (
+        record["labels"] + record["test_labels"] == sum(project.status()["labels"].values()) == 11
+    )
     assert (project.labelled().y >= 0).sum() == 44
 
 
@@ -204,7 +256,9 @@ def test_audio_and_project_can_move(tmp_path, manifest, quick):
     assert moved.train()["score"] == score
 
 
-def test_a_file_that_was_half_copied_or_deleted_stalls_nothing_and_loses_no_label(tmp_path, manifest, quick):
+def test_a_file_that_was_half_copied_or_deleted_stalls_nothing_and_loses_no_label(
+    tmp_path, manifest, quick
+):
     source = shutil.copytree(manifest.parent / "audio", tmp_path / "in")
     project = Project.init(tmp_path / "p", synthetic.CLASSES, overrides=quick)
     whole = (growing := source / "infant000/0.wav").read_bytes()
@@ -216,7 +270,10 @@ def test_a_file_that_was_half_copied_or_deleted_stalls_nothing_and_loses_no_labe
     growing.write_bytes(whole)
     kept = answered.rename(tmp_path / "elsewhere.wav")
     result = project.ingest(source, infant_from="folder")
-    assert result["added"] == 1 and {row["path"] for row in result["skipped"]} == {str(growing), str(answered)}
+    assert result["added"] == 1 and {row["path"] for row in result["skipped"]} == {
+        str(growing),
+        str(answered),
+    }
     shutil.rmtree(project.cache)
     assert project.round(team)["labels"] == 19 and project.status()["clips"] == 159
     kept.rename(answered)
@@ -224,11 +281,14 @@ def test_a_file_that_was_half_copied_or_deleted_stalls_nothing_and_loses_no_labe
     assert sum(project.status()["labels"].values()) == 20
 
 
-def test_wandb_is_one_run_that_is_refilled_after_a_failure(labelled_project, manifest, monkeypatch, capsys):
+def test_wandb_is_one_run_that_is_refilled_after_a_failure(
+    labelled_project, manifest, monkeypatch, capsys
+):
     import wandb
 
     project = Project(
-        labelled_project.folder, overrides=["wandb.mode=offline", "wandb.project=ward-3", "wandb.entity=lab"]
+        labelled_project.folder,
+        overrides=["wandb.mode=offline", "wandb.project=ward-3", "wandb.entity=lab"],
     )
     team = simulated_team(project, manifest)
     project.round(team)
@@ -238,14 +298,25 @@ def test_wandb_is_one_run_that_is_refilled_after_a_failure(labelled_project, man
     assert "W&B was not updated" in capsys.readouterr().err
     last = project.round(team)
     logged = json.loads(
-        wandb_run(project.folder, "history", "--keys", "labels,test/balanced_accuracy,test/interval_low")
+        wandb_run(
+            project.folder, "history", "--keys", "labels,test/balanced_accuracy,test/interval_low"
+        )
     )
     assert [row["labels"] for row in logged["rows"]] == [30, 40, 50]
-    assert logged["rows"][-1]["test/balanced_accuracy"] == pytest.approx(last["score"]["balanced_accuracy"])
+    assert logged["rows"][-1]["test/balanced_accuracy"] == pytest.approx(
+        last["score"]["balanced_accuracy"]
+    )
     assert logged["axes"]["test/balanced_accuracy"] == "labels"
     records = wandb_run(project.folder, "inspect", "--json")
     assert all(
-        word in records for word in ("ward-3", '"lab"', "report/learning_curve", "report/pool_map", "report/confusion")
+        word in records
+        for word in (
+            "ward-3",
+            '"lab"',
+            "report/learning_curve",
+            "report/pool_map",
+            "report/confusion",
+        )
     )
 
 

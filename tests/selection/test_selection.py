@@ -26,7 +26,10 @@ def test_picks_are_new_distinct_and_repeatable(strategy, known):
     picks = select(X, y, 15, np.arange(len(X)) % 9, strategy, seed=3, exclude=[20, 21, 22])
     assert len(set(picks)) == 15
     assert not set(picks) & {*range(known), 20, 21, 22}
-    assert picks.tolist() == select(X, y, 15, np.arange(len(X)) % 9, strategy, seed=3, exclude=[20, 21, 22]).tolist()
+    assert (
+        picks.tolist()
+        == select(X, y, 15, np.arange(len(X)) % 9, strategy, seed=3, exclude=[20, 21, 22]).tolist()
+    )
     assert (before[0] == X).all() and (before[1] == y).all()
 
 
@@ -42,7 +45,16 @@ def test_a_pool_that_runs_out_gives_what_is_left(strategy):
 def test_identical_rows_and_labels_of_one_class(strategy):
     assert len(set(select(np.ones((30, 4)), [0, 1] + [-1] * 28, 10, strategy=strategy))) == 10
     X, _, truth = blobs()
-    assert len(set(select(X, np.where((truth == 0) & (np.arange(120) < 30), 0, -1), 10, strategy=strategy))) == 10
+    assert (
+        len(
+            set(
+                select(
+                    X, np.where((truth == 0) & (np.arange(120) < 30), 0, -1), 10, strategy=strategy
+                )
+            )
+        )
+        == 10
+    )
 
 
 @every_strategy
@@ -70,7 +82,9 @@ def test_any_small_input(strategy, rows, columns, n, seed):
     assert len(set(picks) & set(free)) == len(picks) == min(n, len(free))
 
 
-@pytest.mark.parametrize(("strategy", "expected"), [("least_confidence", 1), ("margin", 0), ("entropy", 2)])
+@pytest.mark.parametrize(
+    ("strategy", "expected"), [("least_confidence", 1), ("margin", 0), ("entropy", 2)]
+)
 def test_uncertainty_scores_follow_their_formulas(strategy, expected):
     proba = [[0.5, 0.5, 0, 0], [0.4, 0.3, 0.3, 0], [0.43, 0.19, 0.19, 0.19], [0.9, 0.1, 0, 0]]
     assert select(np.eye(4), [-1] * 4, 1, strategy=strategy, proba=proba).tolist() == [expected]
@@ -92,7 +106,9 @@ def test_the_default_keeps_away_from_near_duplicates_and_from_the_queue():
 def test_the_default_spreads_over_infants():
     X, y, _ = blobs((100, 100, 100), known=10)
     infants = np.where(np.arange(300) < 200, 0, np.arange(300) % 20)
-    assert (infants[select(X, y, 20, infants)] == 0).sum() <= 4  # random would give that infant 13 or 14
+    assert (
+        infants[select(X, y, 20, infants)] == 0
+    ).sum() <= 4  # random would give that infant 13 or 14
 
 
 def test_the_default_finds_a_class_of_two_percent_sooner_than_random():
@@ -103,7 +119,10 @@ def test_the_default_finds_a_class_of_two_percent_sooner_than_random():
             y[picks] = truth[picks]
         return (y >= 0).sum()
 
-    default, random = (np.mean([labels_until_found(name, seed) for seed in range(8)]) for name in ("default", "random"))
+    default, random = (
+        np.mean([labels_until_found(name, seed) for seed in range(8)])
+        for name in ("default", "random")
+    )
     assert default < random / 2
 
 

@@ -35,7 +35,10 @@ def windows(*probabilities, hop=5):
 
 def test_episodes_do_not_flap():
     found = episodes(windows(0.4, 0.6, 0.1, 0.45, 0.9, 0.2, 0.1, 0.45, 0.7), 0.5)
-    assert [(e.start_s, e.alert_s, e.end_s, e.peak) for e in found] == [(5, 10, 25, 0.9), (40, 45, 45, 0.7)]
+    assert [(e.start_s, e.alert_s, e.end_s, e.peak) for e in found] == [
+        (5, 10, 25, 0.9),
+        (40, 45, 45, 0.7),
+    ]
     assert len(episodes(windows(*[0.51, 0.3] * 30, hop=1), 0.5)) == 1
 
 
@@ -59,19 +62,28 @@ def test_false_alarms_are_counted_by_the_hour_without_the_target():
 
 def test_an_alarm_that_never_ends_is_not_a_rare_one():
     unsure = windows(*np.random.default_rng(0).uniform(0.45, 0.55, 720))
-    quiet_hour, after_a_cry = ScoredRecording(unsure, np.zeros(720)), ScoredRecording(unsure, np.arange(720) < 12)
-    assert [detection([hour], 0.4)["false_alarms"] for hour in (quiet_hour, after_a_cry)] == [60, 59]
+    quiet_hour, after_a_cry = (
+        ScoredRecording(unsure, np.zeros(720)),
+        ScoredRecording(unsure, np.arange(720) < 12),
+    )
+    assert [detection([hour], 0.4)["false_alarms"] for hour in (quiet_hour, after_a_cry)] == [
+        60,
+        59,
+    ]
     assert detection([ScoredRecording(unsure, np.arange(720) % 2)], 0.4)["false_alarms"] == 0
     assert not episodes(unsure, threshold_for([quiet_hour], 2))
 
 
 @pytest.mark.parametrize(
-    "family", ["default", "light-cnn", "hubert-linear", "mobilenet", "gfcc-svm", "spectrogram-forest"]
+    "family",
+    ["default", "light-cnn", "hubert-linear", "mobilenet", "gfcc-svm", "spectrogram-forest"],
 )
 def test_every_family_works_without_the_project_and_names_no_infant(
     labelled_project, family, tiny_encoders, random_backbone, tmp_path, manifest
 ):
-    borrowed = {"default": tiny_encoders["whisper"], "hubert-linear": tiny_encoders["hubert"]}.get(family)
+    borrowed = {"default": tiny_encoders["whisper"], "hubert-linear": tiny_encoders["hubert"]}.get(
+        family
+    )
     borrowed = random_backbone("mobilenetv1_100") if family == "mobilenet" else borrowed
     setting = "encoder.name" if family == "default" else "model.checkpoint"
     place = [f"{setting}={shutil.copytree(borrowed, tmp_path / 'weights')}"] if borrowed else []
@@ -88,17 +100,24 @@ def test_every_family_works_without_the_project_and_names_no_infant(
     assert [row[f"p_{name}"] for name in synthetic.CLASSES] == pytest.approx(expected, abs=0.02)
     files = [file for file in moved.rglob("*") if file.is_file()]
     assert {file.suffix for file in files} == {".safetensors", ".json", ".md"}
-    assert not any(word in file.read_bytes() for file in files for word in (b"infant0", str(tmp_path.parent).encode()))
+    assert not any(
+        word in file.read_bytes()
+        for file in files
+        for word in (b"infant0", str(tmp_path.parent).encode())
+    )
     card = (moved / "README.md").read_text()
     assert all(
-        words in card for words in ("no medical device", "30 labels from 30 infants", "95% interval", "## Limits")
+        words in card
+        for words in ("no medical device", "30 labels from 30 infants", "95% interval", "## Limits")
     )
 
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory, manifest):
     """The default head, on real weights."""
-    project = Project.init(tmp_path_factory.mktemp("trained"), synthetic.CLASSES, overrides=["wandb.mode=disabled"])
+    project = Project.init(
+        tmp_path_factory.mktemp("trained"), synthetic.CLASSES, overrides=["wandb.mode=disabled"]
+    )
     project.ingest(manifest)
     project.train()
     project.export_model(project.folder / "model")
@@ -109,7 +128,9 @@ def night(path, *kinds):
     rng = np.random.default_rng(len(kinds))
     audio.write_wav(
         str(path),
-        np.concatenate([synthetic.sound(kind, rng, seconds=5) if kind else np.zeros(80_000) for kind in kinds]),
+        np.concatenate(
+            [synthetic.sound(kind, rng, seconds=5) if kind else np.zeros(80_000) for kind in kinds]
+        ),
     )
     return path
 
@@ -121,7 +142,16 @@ def test_clips_recordings_infants_and_events(model, tmp_path, cli):
     (tmp_path / "in/anna/broken.wav").write_text("no audio")
     result = cli("predict", model, tmp_path / "in", "--out", tmp_path / "p.csv", "--json")
     rows = list(csv.DictReader((tmp_path / "p.csv").read_text().splitlines()))
-    assert list(rows[0]) == ["path", "start", "end", "label", "abstained", "p_cry", "p_babble", "p_background"]
+    assert list(rows[0]) == [
+        "path",
+        "start",
+        "end",
+        "label",
+        "abstained",
+        "p_cry",
+        "p_babble",
+        "p_background",
+    ]
     assert [row["label"] or row["abstained"] for row in rows] == [
         "background",
         "cry",
@@ -133,21 +163,33 @@ def test_clips_recordings_infants_and_events(model, tmp_path, cli):
         "cry",
     ]
     assert "broken.wav" in result["skipped"][0]["path"]
-    assert [row["end"] for row in predict(model, tmp_path / "in", "recording")["predictions"]] == [35, 5]
+    assert [row["end"] for row in predict(model, tmp_path / "in", "recording")["predictions"]] == [
+        35,
+        5,
+    ]
     assert [
         (row["infant"], row["label"])
         for row in predict(model, tmp_path / "in", "infant", infant_from="folder")["predictions"]
     ] == [("anna", "cry")]
-    assert [(row["start"], row["end"]) for row in predict(model, tmp_path / "in", events=True)["predictions"]] == [
+    assert [
+        (row["start"], row["end"])
+        for row in predict(model, tmp_path / "in", events=True)["predictions"]
+    ] == [
         (5, 15),
         (30, 35),
         (0, 5),
     ]
-    overlapping = cli("predict", model, tmp_path / "in/anna/night.wav", "--set", "clips.hop_s=2.5", "--json")
+    overlapping = cli(
+        "predict", model, tmp_path / "in/anna/night.wav", "--set", "clips.hop_s=2.5", "--json"
+    )
     assert [row["start"] for row in overlapping["predictions"]][:3] == [0, 2.5, 5]
-    assert "are fixed" in cli("predict", model, tmp_path / "in", "--set", "encoder.pooling=mean", fails=True)
+    assert "are fixed" in cli(
+        "predict", model, tmp_path / "in", "--set", "encoder.pooling=mean", fails=True
+    )
     assert "--infant-from" in cli("predict", model, tmp_path / "in", "--by", "infant", fails=True)
-    assert "No audio could be read" in cli("predict", model, tmp_path / "in/anna/broken.wav", fails=True)
+    assert "No audio could be read" in cli(
+        "predict", model, tmp_path / "in/anna/broken.wav", fails=True
+    )
 
 
 def test_an_export_replaces_an_earlier_one_and_nothing_else(model, tmp_path):
@@ -160,7 +202,9 @@ def test_an_export_replaces_an_earlier_one_and_nothing_else(model, tmp_path):
     assert (out / "notes.txt").exists()
 
 
-def test_a_machine_without_bfloat16_says_what_it_gives_the_model(model, tmp_path, monkeypatch, capsys):
+def test_a_machine_without_bfloat16_says_what_it_gives_the_model(
+    model, tmp_path, monkeypatch, capsys
+):
     out = shutil.copytree(model, tmp_path / "model")
     wave = night(tmp_path / "a.wav", "cry")
     description = serialization.read_description(out)
@@ -169,13 +213,21 @@ def test_a_machine_without_bfloat16_says_what_it_gives_the_model(model, tmp_path
     serialization.write_description(out, description)
     monkeypatch.setattr(serialization, "machine", lambda: Machine(False, False))
     monkeypatch.setattr(serialization, "say_once", say)
-    assert predict(out, wave)["predictions"][0]["label"] == "cry" and "float32" in capsys.readouterr().err
+    assert (
+        predict(out, wave)["predictions"][0]["label"] == "cry"
+        and "float32" in capsys.readouterr().err
+    )
 
 
 def test_it_abstains_on_what_it_never_heard_and_not_on_new_infants(model, tmp_path):
     audio.write_wav(str(tmp_path / "whistle.wav"), tone(16_000, 2, 5000))
-    assert predict(model, tmp_path / "whistle.wav")["predictions"][0]["abstained"] == "unlike the training audio"
-    new = predict(model, synthetic.write_corpus(tmp_path / "new", infants=10, seed=7))["predictions"]
+    assert (
+        predict(model, tmp_path / "whistle.wav")["predictions"][0]["abstained"]
+        == "unlike the training audio"
+    )
+    new = predict(model, synthetic.write_corpus(tmp_path / "new", infants=10, seed=7))[
+        "predictions"
+    ]
     assert np.mean([bool(row["abstained"]) for row in new]) < 0.05
 
 
@@ -208,7 +260,12 @@ def test_the_threshold_comes_from_training_infants_alone(tmp_path, manifest, qui
     found = []
     for world in range(2):
         rows = [
-            (r.path, r.infant, synthetic.CLASSES[(synthetic.CLASSES.index(r.label) + world) % 3], "test")
+            (
+                r.path,
+                r.infant,
+                synthetic.CLASSES[(synthetic.CLASSES.index(r.label) + world) % 3],
+                "test",
+            )
             if r.infant < "infant015"
             else (r.path, r.infant, r.label * (r.path.stem < "2"), "train")
             for r in read_source(manifest)[0]
@@ -217,7 +274,10 @@ def test_the_threshold_comes_from_training_infants_alone(tmp_path, manifest, qui
         project.ingest(write_manifest(tmp_path / "m.csv", rows, "path,infant,label,split"))
         project.train()
         found.append(
-            [project.export_model(tmp_path / "model", false_alarms_per_hour=rate)["detection"] for rate in (5, 300)]
+            [
+                project.export_model(tmp_path / "model", false_alarms_per_hour=rate)["detection"]
+                for rate in (5, 300)
+            ]
         )
     (strict, loose), (other_world, _) = found
     assert strict["threshold"] == other_world["threshold"] > loose["threshold"]
@@ -225,23 +285,38 @@ def test_the_threshold_comes_from_training_infants_alone(tmp_path, manifest, qui
         strict["on_training_infants"]["false_alarms_per_hour"] <= 5
         and loose["on_training_infants"]["false_alarms_per_hour"] <= 300
     )
-    assert strict["on_training_infants"]["hours"] > 50 * 2 / 3600  # more than the labelled clips alone
-    assert loose["on_test_infants"]["episodes_caught"] > other_world["on_test_infants"]["episodes_caught"]
+    assert (
+        strict["on_training_infants"]["hours"] > 50 * 2 / 3600
+    )  # more than the labelled clips alone
+    assert (
+        loose["on_test_infants"]["episodes_caught"]
+        > other_world["on_test_infants"]["episodes_caught"]
+    )
 
 
 @pytest.mark.parametrize("preset", ["detector", "cnn1", "cnn3"])
 def test_onnx_matches_and_needs_no_torch(labelled_project, preset, tmp_path, manifest):
     project = Project(labelled_project.folder, preset, ["training.epochs=3", "training.augment=[]"])
     record = project.train()
-    paths = [night(tmp_path / "long.wav", "cry", "babble"), manifest.parent / "audio/infant039/3.wav"]
-    project.export_model(tmp_path / "model", onnx=True)
-    script = "import sys, json, cryloop; print(json.dumps(cryloop.predict(sys.argv[1], sys.argv[2:])))"
-    script += "; assert 'torch' not in sys.modules"
-    rows = json.loads(subprocess.check_output([sys.executable, "-c", script, tmp_path / "model", *paths]))[
-        "predictions"
+    paths = [
+        night(tmp_path / "long.wav", "cry", "babble"),
+        manifest.parent / "audio/infant039/3.wav",
     ]
-    expected = load_model(project.round_folder(record)).predict_proba(Sounds([audio.load(path) for path in paths]))
-    assert np.abs([[row[f"p_{name}"] for name in synthetic.CLASSES] for row in rows] - expected).max() < 1e-3
+    project.export_model(tmp_path / "model", onnx=True)
+    script = (
+        "import sys, json, cryloop; print(json.dumps(cryloop.predict(sys.argv[1], sys.argv[2:])))"
+    )
+    script += "; assert 'torch' not in sys.modules"
+    rows = json.loads(
+        subprocess.check_output([sys.executable, "-c", script, tmp_path / "model", *paths])
+    )["predictions"]
+    expected = load_model(project.round_folder(record)).predict_proba(
+        Sounds([audio.load(path) for path in paths])
+    )
+    assert (
+        np.abs([[row[f"p_{name}"] for name in synthetic.CLASSES] for row in rows] - expected).max()
+        < 1e-3
+    )
     assert b"site-packages" not in (tmp_path / "model/model.onnx").read_bytes()
 
 

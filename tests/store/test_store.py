@@ -21,7 +21,13 @@ FORMAT_1 = Path(__file__).parents[1] / "format_1"
 
 def everything(project):
     store = project.store
-    return store.answers(), store.tasks(), store.rounds(), store.imported(), store.rows("SELECT * FROM infants")
+    return (
+        store.answers(),
+        store.tasks(),
+        store.rounds(),
+        store.imported(),
+        store.rows("SELECT * FROM infants"),
+    )
 
 
 def test_answers_and_splits_are_never_overwritten(project):
@@ -46,14 +52,24 @@ def first_format(tmp_path):
 def test_a_project_in_the_first_format_opens_whole(first_format):
     project = Project(first_format)
     status = project.status()
-    assert (status["recordings"], status["infants"], status["test_infants"], status["rounds"], status["queued"]) == (
+    assert (
+        status["recordings"],
+        status["infants"],
+        status["test_infants"],
+        status["rounds"],
+        status["queued"],
+    ) == (
         12,
         4,
         1,
         2,
         4,
     )
-    assert sum(status["labels"].values()) == project.export_labels(first_format / "labels.csv")["labels"] == 5
+    assert (
+        sum(status["labels"].values())
+        == project.export_labels(first_format / "labels.csv")["labels"]
+        == 5
+    )
     assert [len(part) for part in everything(project)] == [4, 8, 2, 1, 4]
     assert Path(project.report()["report"]).exists()
 
@@ -66,7 +82,10 @@ def test_a_migration_keeps_everything_and_a_failed_one_changes_nothing(first_for
         Project(first_format)
     monkeypatch.setattr(storage, "MIGRATIONS", [*released, "CREATE TABLE later (a);\n"])
     migrated = Project(first_format)
-    assert everything(migrated) == before and migrated.store.value("PRAGMA user_version") == len(released) + 1
+    assert (
+        everything(migrated) == before
+        and migrated.store.value("PRAGMA user_version") == len(released) + 1
+    )
 
 
 def test_a_newer_project_is_refused_untouched(first_format):
@@ -92,7 +111,11 @@ def test_a_backup_restores_elsewhere_and_over_a_damaged_store(project, manifest,
     assert "cryloop restore" in cli("status", "-p", project.folder, fails=True)
     assert "no whole cryloop backup" in cli("restore", manifest, "-p", project.folder, fails=True)
     assert everything(Project.restore(backup, project.folder)) == before
-    assert next(project.folder.glob("backups/replaced-*/cryloop.db")).read_bytes().startswith(b"damaged")
+    assert (
+        next(project.folder.glob("backups/replaced-*/cryloop.db"))
+        .read_bytes()
+        .startswith(b"damaged")
+    )
 
 
 def test_a_forgotten_infant_is_gone_and_stays_gone(project, manifest, tmp_path, cli):
@@ -122,18 +145,31 @@ def test_a_forgotten_infant_is_gone_and_stays_gone(project, manifest, tmp_path, 
     with pytest.raises(UserError, match="forgotten"):
         project.export_model(tmp_path / "model")
 
-    again = project.ingest(own.recording(0).path.parent, infant_from="file")  # even under another name
-    assert again["added"] == project.ingest(manifest)["added"] == 0 and "forgotten" in again["skipped"][0]["reason"]
+    again = project.ingest(
+        own.recording(0).path.parent, infant_from="file"
+    )  # even under another name
+    assert (
+        again["added"] == project.ingest(manifest)["added"] == 0
+        and "forgotten" in again["skipped"][0]["reason"]
+    )
     record = project.round(team)
-    assert not np.isin(own.keys, read_arrays(project.round_folder(record) / "pool.safetensors")["keys"]).any()
+    assert not np.isin(
+        own.keys, read_arrays(project.round_folder(record) / "pool.safetensors")["keys"]
+    ).any()
     project.store.db.close()
     for place in (project.folder, tmp_path / "elsewhere"):
         restored = Project.restore(backup, place)
         assert restored.status()["infants"] == 39 and restored.ingest(manifest)["added"] == 0
-        assert all(record.get("heard_forgotten") for record in restored.store.rounds() if record["has_model"])
+        assert all(
+            record.get("heard_forgotten")
+            for record in restored.store.rounds()
+            if record["has_model"]
+        )
 
 
-def test_forgetting_reaches_old_clips_collected_audio_and_embedding_under_way(project, manifest, tmp_path, monkeypatch):
+def test_forgetting_reaches_old_clips_collected_audio_and_embedding_under_way(
+    project, manifest, tmp_path, monkeypatch
+):
     night = noise(project.folder / "collected/night.wav", 30)
     encoder = vectoriser(project.settings.encoder)
     project.ingest(write_manifest(tmp_path / "night.csv", [(night, "zoe")], "path,infant"))
@@ -144,5 +180,12 @@ def test_forgetting_reaches_old_clips_collected_audio_and_embedding_under_way(pr
     monkeypatch.setattr(corpus, "_SAVE_EVERY", 4)
     next(embedding := embed.fill(project))
     result = project.reopen().forget("zoe")
-    assert sum(embedding) == 0 and not night.exists() and result["backups_and_exports"] == [str(tmp_path / "study")]
-    assert set(project.corpus().vector_cache(encoder)._entries()["key"]) == {0, *project.corpus().keys}
+    assert (
+        sum(embedding) == 0
+        and not night.exists()
+        and result["backups_and_exports"] == [str(tmp_path / "study")]
+    )
+    assert set(project.corpus().vector_cache(encoder)._entries()["key"]) == {
+        0,
+        *project.corpus().keys,
+    }

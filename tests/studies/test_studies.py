@@ -25,12 +25,18 @@ def test_scores_agree_with_scikit_learn_and_intervals_are_over_infants():
     proba = rng.dirichlet([1, 1, 1], 90)
     infants = np.arange(90) // 3
     result = score(Scored(y, proba, infants), ["a", "b", "c"])
-    assert result["balanced_accuracy"] == pytest.approx(metrics.balanced_accuracy_score(y, proba.argmax(1)))
+    assert result["balanced_accuracy"] == pytest.approx(
+        metrics.balanced_accuracy_score(y, proba.argmax(1))
+    )
     for name, expected in zip(
-        ("precision", "recall", "f1"), metrics.precision_recall_fscore_support(y, proba.argmax(1)), strict=False
+        ("precision", "recall", "f1"),
+        metrics.precision_recall_fscore_support(y, proba.argmax(1)),
+        strict=False,
     ):
         assert list(result[name].values()) == pytest.approx(expected)
-    more_clips = score(Scored(*(np.repeat(rows, 50, axis=0) for rows in (y, proba, infants))), ["a", "b", "c"])
+    more_clips = score(
+        Scored(*(np.repeat(rows, 50, axis=0) for rows in (y, proba, infants))), ["a", "b", "c"]
+    )
     assert more_clips["interval"] == pytest.approx(result["interval"])
     assert score(Scored(y, proba, infants % 4), ["a", "b", "c"])["balanced_accuracy"] is None
 
@@ -38,7 +44,9 @@ def test_scores_agree_with_scikit_learn_and_intervals_are_over_infants():
 def test_labels_to_target_and_area():
     labels = np.array([10, 20, 30])
     curve = np.array([0.5, 0.9, 0.7])
-    assert [learning_curves.labels_to_target(labels, curve, target) for target in (0.4, 0.8, 0.95)] == [
+    assert [
+        learning_curves.labels_to_target(labels, curve, target) for target in (0.4, 0.8, 0.95)
+    ] == [
         10,
         pytest.approx(17.5),
         None,
@@ -69,18 +77,28 @@ def test_a_simulation_has_a_paired_random_arm_and_repeats(manifest, quick, tmp_p
         for pseudo in ("default", "none")
         for labels in ("6", "12", "15")
     ]
-    assert rows[0]["balanced_accuracy"] == rows[6]["balanced_accuracy"]  # the same first picks, on the same split
+    assert (
+        rows[0]["balanced_accuracy"] == rows[6]["balanced_accuracy"]
+    )  # the same first picks, on the same split
     assert all(int(row["pseudo_labels"]) == 0 for row in rows if row["pseudo"] == "none")
     assert summary["arms"][0]["mean"][-1] == pytest.approx(
         np.mean([float(rows[n]["balanced_accuracy"]) for n in (2, 14)])
     )
     assert "saving" in cli("simulate", manifest, *flags, "--out", tmp_path / "b")
-    assert rows_of(tmp_path / "b/curves.csv") == rows and (tmp_path / "a/curves.png").stat().st_size > 10_000
+    assert (
+        rows_of(tmp_path / "b/curves.csv") == rows
+        and (tmp_path / "a/curves.png").stat().st_size > 10_000
+    )
 
 
 def test_a_manifests_split_holds_and_unlabelled_rows_are_never_picked(manifest, quick, tmp_path):
     rows = [
-        (r.path, r.infant, r.label * (r.path.stem == "0"), "test" if r.infant < "infant020" else "train")
+        (
+            r.path,
+            r.infant,
+            r.label * (r.path.stem == "0"),
+            "test" if r.infant < "infant020" else "train",
+        )
         for r in read_source(manifest)[0]
     ]
     summary = simulate(
@@ -106,33 +124,50 @@ def test_a_manifests_split_holds_and_unlabelled_rows_are_never_picked(manifest, 
 def test_simulating_infants_and_a_network(manifest, quick, tmp_path):
     rows = [(r.path, r.infant, "ab"[int(r.infant[-1]) % 2]) for r in read_source(manifest)[0]]
     by_infant = simulate(
-        write_manifest(tmp_path / "m.csv", rows), seeds=1, out=tmp_path, overrides=[*quick, "level=infant"]
+        write_manifest(tmp_path / "m.csv", rows),
+        seeds=1,
+        out=tmp_path,
+        overrides=[*quick, "level=infant"],
     )
     assert by_infant["labels"] == [10, 20, 28]
     short = [*quick, "training.epochs=1", "model.input_s=1"]
-    assert simulate(manifest, ["random"], ["threshold"], 1, 8, 16, tmp_path, "light-cnn", short)["labels"] == [8, 16]
+    assert simulate(manifest, ["random"], ["threshold"], 1, 8, 16, tmp_path, "light-cnn", short)[
+        "labels"
+    ] == [8, 16]
 
 
 def test_the_default_reaches_085_on_real_cries_with_100_labels(data, real_cache):
-    summary = simulate(data / "cries/manifest.csv", pseudo=["default"], seeds=20, budget=100, out=real_cache)
+    summary = simulate(
+        data / "cries/manifest.csv", pseudo=["default"], seeds=20, budget=100, out=real_cache
+    )
     default, random = summary["arms"]
     assert default["mean"][-1] >= 0.85 and default["area"] > random["area"]
-    assert len(json.loads(wandb_run(real_cache, "history", "--keys", "default/default"))["rows"]) == 10
+    assert (
+        len(json.loads(wandb_run(real_cache, "history", "--keys", "default/default"))["rows"]) == 10
+    )
 
 
 def test_the_parents_reasons_score_near_chance(data, real_cache):
-    result = evaluate(data / "cries/reasons.csv", out=real_cache, overrides=["wandb.mode=disabled"])["infant"]
+    result = evaluate(
+        data / "cries/reasons.csv", out=real_cache, overrides=["wandb.mode=disabled"]
+    )["infant"]
     assert result["balanced_accuracy"] < 0.3 and result["interval"][0] < 0.2 < result["interval"][1]
 
 
 def test_made_up_diagnoses_are_learnt_only_when_the_split_is_by_segment(data, tmp_path):
     units = {}
     for row in read_source(data / "cries/reasons.csv")[0]:
-        marks = annotations.read(annotations.Finder(data / "cries/regions").find(row.path), 10, 8000)
+        marks = annotations.read(
+            annotations.Finder(data / "cries/regions").find(row.path), 10, 8000
+        )
         units.setdefault(row.infant, []).extend((row.path, start, end) for start, end, _ in marks)
-    infants = np.random.default_rng(0).permutation(sorted(units, key=lambda name: -len(units[name]))[:51])
+    infants = np.random.default_rng(0).permutation(
+        sorted(units, key=lambda name: -len(units[name]))[:51]
+    )
     rows = [
-        (*unit, name, ("healthy", "sepsis", "RDS")[n % 3]) for n, name in enumerate(infants) for unit in units[name]
+        (*unit, name, ("healthy", "sepsis", "RDS")[n % 3])
+        for n, name in enumerate(infants)
+        for unit in units[name]
     ]
     path = write_manifest(tmp_path / "m.csv", rows, "path,start,end,infant,label")
     result = evaluate(path, protocol="both", out=tmp_path, overrides=["wandb.mode=disabled"])
@@ -145,59 +180,107 @@ def test_made_up_diagnoses_are_learnt_only_when_the_split_is_by_segment(data, tm
 def two_sites(manifest, tmp_path):
     """The device gives the label away."""
     rows = [
-        (r.path, r.infant, r.label, "north" if r.infant < "infant020" else "south", r.label == "cry")
+        (
+            r.path,
+            r.infant,
+            r.label,
+            "north" if r.infant < "infant020" else "south",
+            r.label == "cry",
+        )
         for r in read_source(manifest)[0]
     ]
     return write_manifest(tmp_path / "sites.csv", rows, "path,infant,label,Site,device")
 
 
-def test_an_evaluation_compares_presets_on_the_same_folds_and_keeps_everything(two_sites, quick, tmp_path, cli):
+def test_an_evaluation_compares_presets_on_the_same_folds_and_keeps_everything(
+    two_sites, quick, tmp_path, cli
+):
     flags = [
         *as_flags(
-            [*quick, "wandb.mode=offline", "model.grid={n_estimators: [20], max_depth: [70], min_samples_split: [2]}"]
+            [
+                *quick,
+                "wandb.mode=offline",
+                "model.grid={n_estimators: [20], max_depth: [70], min_samples_split: [2]}",
+            ]
         ),
         "--out",
         tmp_path,
     ]
     result = cli(
-        "evaluate", two_sites, "--preset", "default", "--preset", "gfcc-forest", "--by", "site", *flags, "--json"
+        "evaluate",
+        two_sites,
+        "--preset",
+        "default",
+        "--preset",
+        "gfcc-forest",
+        "--by",
+        "site",
+        *flags,
+        "--json",
     )
-    first, second = (rows_of(tmp_path / f"predictions-{name}-infant.csv") for name in ("default", "gfcc-forest"))
+    first, second = (
+        rows_of(tmp_path / f"predictions-{name}-infant.csv") for name in ("default", "gfcc-forest")
+    )
     assert len(first) == 160 and [row["fold"] for row in first] == [row["fold"] for row in second]
     assert len({(row["infant"], row["fold"]) for row in first}) == 40
     assert result["infant"]["balanced_accuracy"] == pytest.approx(
-        metrics.balanced_accuracy_score(*zip(*((r["label"], r["predicted"]) for r in first), strict=True))
+        metrics.balanced_accuracy_score(
+            *zip(*((r["label"], r["predicted"]) for r in first), strict=True)
+        )
     )
     forest, (comparison,) = result["presets"]["gfcc-forest"]["infant"], result["comparisons"]
     assert comparison["difference"] == pytest.approx(
         forest["balanced_accuracy"] - result["infant"]["balanced_accuracy"]
     )
     assert comparison["interval"][0] < comparison["difference"] < comparison["interval"][1]
-    assert len(forest["importances"]) == 17 and sum(forest["importances"].values()) == pytest.approx(1)
+    assert len(forest["importances"]) == 17 and sum(
+        forest["importances"].values()
+    ) == pytest.approx(1)
     assert (
-        result["infant"]["subgroups"]["site"]["north"]["scored"] == 80 and result["infant"]["roc"]["cry"]["auc"] > 0.7
+        result["infant"]["subgroups"]["site"]["north"]["scored"] == 80
+        and result["infant"]["roc"]["cry"]["auc"] > 0.7
     )
     assert {name: found["predicts_label"] for name, found in result["metadata_alone"].items()} == {
         "device": True,
         "site": False,
     }
-    assert json.loads((tmp_path / "evaluation.json").read_text()).keys() >= {"seed", "versions", "settings"}
+    assert json.loads((tmp_path / "evaluation.json").read_text()).keys() >= {
+        "seed",
+        "versions",
+        "settings",
+    }
     assert "gfcc-forest/infant/balanced_accuracy" in wandb_run(tmp_path, "summary")
-    assert all((tmp_path / f"{name}-default-infant.png").exists() for name in ("roc", "confusion", "calibration"))
+    assert all(
+        (tmp_path / f"{name}-default-infant.png").exists()
+        for name in ("roc", "confusion", "calibration")
+    )
 
 
 def test_holding_out_a_site(two_sites, quick, tmp_path, cli):
-    words = cli("evaluate", two_sites, "--hold-out", "site", "--protocol", "both", "--out", tmp_path, *as_flags(quick))
+    words = cli(
+        "evaluate",
+        two_sites,
+        "--hold-out",
+        "site",
+        "--protocol",
+        "both",
+        "--out",
+        tmp_path,
+        *as_flags(quick),
+    )
     assert "Beware: device alone" in words and "segment (inflated)" in words
     assert {
-        (row["infant"] < "infant020", row["fold"]) for row in rows_of(tmp_path / "predictions-default-infant.csv")
+        (row["infant"] < "infant020", row["fold"])
+        for row in rows_of(tmp_path / "predictions-default-infant.csv")
     } == {(True, "0"), (False, "1")}
     with pytest.raises(UserError, match="Did you mean 'site'"):
         evaluate(two_sites, hold_out="sight", out=tmp_path, overrides=quick)
 
 
 @pytest.mark.parametrize(("trials", "expected"), [(None, 4), (3, 3)])
-def test_tuning_is_never_scored_on_the_infants_that_chose(manifest, quick, tmp_path, monkeypatch, trials, expected):
+def test_tuning_is_never_scored_on_the_infants_that_chose(
+    manifest, quick, tmp_path, monkeypatch, trials, expected
+):
     heard, tested, real = [], [], cross_validation.out_of_fold
 
     def spy(labelled, classes, settings, folds):
@@ -211,7 +294,9 @@ def test_tuning_is_never_scored_on_the_infants_that_chose(manifest, quick, tmp_p
     assert len(result["trials"]) == expected and (
         trials or len({str(trial["settings"]) for trial in result["trials"]}) == 4
     )
-    assert result["best"] == max(result["trials"], key=lambda trial: trial["search_score"])["settings"]
+    assert (
+        result["best"] == max(result["trials"], key=lambda trial: trial["search_score"])["settings"]
+    )
     assert len(tested[-1]) >= 8 and not tested[-1] & set().union(*heard[:-1])
     monkeypatch.undo()
     assert evaluate(manifest, [result["preset"]], out=tmp_path)["infant"]["balanced_accuracy"] > 0.5

@@ -16,5 +16,9 @@ class Silent:
 
 
 def simulated_team(project, manifest, error_rates=None):
-    truth = {file_hash(row.path): project.classes.index(row.label) for row in read_source(manifest)[0] if row.label}
+    truth = {
+        file_hash(row.path): project.classes.index(row.label)
+        for row in read_source(manifest)[0]
+        if row.label
+    }
     return SimulatedTeam(project.store, lambda subject: truth.get(subject.recording), error_rates)

@@ -8,7 +8,10 @@ from cryloop_platform.io.audio import write_wav
 
 def noise(path, seconds=1.0):
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_wav(str(path), np.random.default_rng(list(str(path).encode())).normal(0, 0.1, round(seconds * 16_000)))
+    write_wav(
+        str(path),
+        np.random.default_rng(list(str(path).encode())).normal(0, 0.1, round(seconds * 16_000)),
+    )
     return path
 
 

@@ -66,7 +66,10 @@ class FileStudio:
         self.path = project.folder.parent / "queue.jsonl"
         self.project = project
         self.point = point
-        self.truth = {file_hash(row.path): synthetic.CLASSES.index(row.label) for row in read_source(manifest)[0]}
+        self.truth = {
+            file_hash(row.path): synthetic.CLASSES.index(row.label)
+            for row in read_source(manifest)[0]
+        }
         self.path.touch()
 
     def tasks(self):
@@ -79,7 +82,9 @@ class FileStudio:
         rounds = {task.key: task.round for task in self.project.store.tasks()}
         waiting = {number for key, number in rounds.items() if key not in there}
         return [
-            Answer(key, "1", "anna", "class", self.truth[there[key]]) for key in there if rounds[key] not in waiting
+            Answer(key, "1", "anna", "class", self.truth[there[key]])
+            for key in there
+            if rounds[key] not in waiting
         ]
 
     def push(self, lacking):
@@ -107,7 +112,11 @@ class RealStudio:
 
     def _remote(self):
         main = self.theirs.projects().get("main")
-        return sorted(self.theirs.client.tasks(main["id"]), key=lambda task: task["id"]) if main else []
+        return (
+            sorted(self.theirs.client.tasks(main["id"]), key=lambda task: task["id"])
+            if main
+            else []
+        )
 
     def tasks(self):
         heard = {task.key: task.subject.recording for task in self.project.store.tasks()}
@@ -149,7 +158,10 @@ def training(folder, manifest, kind, point, overrides):
     if not project.store.rounds():
         project.train()
     assert not list(project.cache.glob("training/*.ckpt"))
-    return {"queued": [], "weights": file_hash(project.round_folder({"round": 1}) / "weights.safetensors")}
+    return {
+        "queued": [],
+        "weights": file_hash(project.round_folder({"round": 1}) / "weights.safetensors"),
+    }
 
 
 def rounds(folder, manifest, kind, point, overrides):
@@ -165,7 +177,9 @@ def rounds(folder, manifest, kind, point, overrides):
     subjects = {task.key: task.subject for task in project.store.tasks()}
     return {
         "queued": [recording for _, recording in studio.tasks()],
-        "answers": [(subjects[answer.task].recording, answer.class_id) for answer in project.store.answers()],
+        "answers": [
+            (subjects[answer.task].recording, answer.class_id) for answer in project.store.answers()
+        ],
         "rounds": [(record["labels"], record["pseudo"]) for record in project.store.rounds()],
     }
 
@@ -174,7 +188,9 @@ def job(folder, manifest, kind, fatal, overrides):
     if fatal.endswith("s"):
         threading.Timer(float(fatal[:-1]), die).start()
     point = Points(fatal)
-    return (training if kind == "training" else rounds)(folder, manifest, kind, point, overrides), point.passed
+    return (training if kind == "training" else rounds)(
+        folder, manifest, kind, point, overrides
+    ), point.passed
 
 
 def forked(folder, *arguments):
@@ -200,7 +216,9 @@ def main(folder, manifest, kind, stride, *overrides):
     for fatal in [*map(str, range(1 + int(stride) // 2, points + 1, int(stride))), *moments]:
         if attempt(fatal, fatal) is None:
             kills += 1
-            time.sleep(kind == "requests" and fatal.endswith("s"))  # a real restart takes longer than a request
+            time.sleep(
+                kind == "requests" and fatal.endswith("s")
+            )  # a real restart takes longer than a request
             assert attempt(fatal, "never")[0] == expected, fatal
     print(json.dumps({"kills": kills, "points": points, "queued": len(expected["queued"])}))
 

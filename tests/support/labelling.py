@@ -23,7 +23,9 @@ _IS_READY = """id => {
 @contextmanager
 def running(*words):
     """`cryloop run` as a user starts it. Yields the process and the addresses that it printed."""
-    process = subprocess.Popen([*CRYLOOP, "run", *map(str, words), "--json"], stdout=subprocess.PIPE, text=True)
+    process = subprocess.Popen(
+        [*CRYLOOP, "run", *map(str, words), "--json"], stdout=subprocess.PIPE, text=True
+    )
     try:
         line = process.stdout.readline()
         assert line, "cryloop run ended before it had a queue"
@@ -38,7 +40,9 @@ def running(*words):
 
 
 def new_page(browser):
-    return browser.new_context(viewport={"width": 1280, "height": 720}, ignore_https_errors=True).new_page()
+    return browser.new_context(
+        viewport={"width": 1280, "height": 720}, ignore_https_errors=True
+    ).new_page()
 
 
 def log_in(page, url, login_file):
@@ -97,8 +101,17 @@ def screenshot(page, name):
 
 
 def annotate(client, task, choice, **fields):
-    result = [{"from_name": "label", "to_name": "audio", "type": "choices", "value": {"choices": [choice]}}]
-    return client.sdk.annotations.create(task["id"], result=result if choice else [], lead_time=4, **fields)
+    result = [
+        {
+            "from_name": "label",
+            "to_name": "audio",
+            "type": "choices",
+            "value": {"choices": [choice]},
+        }
+    ]
+    return client.sdk.annotations.create(
+        task["id"], result=result if choice else [], lead_time=4, **fields
+    )
 
 
 def queued(studio, queue="main"):

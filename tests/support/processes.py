@@ -15,7 +15,16 @@ def killed(folder, kind, stride, *overrides):
     """CRYLOOP_KILL_STRIDE=1 tries every point."""
     manifest = synthetic.write_corpus(folder / "corpus", infants=12, clips_each=4)
     stride = os.environ.get("CRYLOOP_KILL_STRIDE", str(stride))
-    command = [sys.executable, "-m", "tests.support.crashing", folder, manifest, kind, stride, *overrides]
+    command = [
+        sys.executable,
+        "-m",
+        "tests.support.crashing",
+        folder,
+        manifest,
+        kind,
+        stride,
+        *overrides,
+    ]
     print(result := json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[2])))
     assert result["kills"] >= result["points"] // int(stride)
     return result

@@ -7,7 +7,13 @@ def exported(project):
     project.export_labels(out := project.folder / "labels.csv")
     rows = [row.cells for row in tables.read_table(out, "path")]
     return [
-        (row["path"].rpartition("/")[2], row["infant"], row["label"], float(row["start"]), float(row["end"]))
+        (
+            row["path"].rpartition("/")[2],
+            row["infant"],
+            row["label"],
+            float(row["start"]),
+            float(row["end"]),
+        )
         for row in rows
     ]
 

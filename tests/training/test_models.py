@@ -18,10 +18,15 @@ from cryloop_platform.training.schedules import learning_rate
 from tests.support.networks import SHORT, without_dropout
 from tests.support.projects import training_rows
 
-NOT_SERVED = ("xception", "mobilenet")  # by every mirror of the hub, so they run with random weights
+NOT_SERVED = (
+    "xception",
+    "mobilenet",
+)  # by every mirror of the hub, so they run with random weights
 
 
-@pytest.mark.parametrize("preset", [name for name in preset_names() if name not in ("cry-units", "sepsis-rds-cohort")])
+@pytest.mark.parametrize(
+    "preset", [name for name in preset_names() if name not in ("cry-units", "sepsis-rds-cohort")]
+)
 def test_every_preset_trains_predicts_and_loads_again(
     labelled_project, preset, tiny_encoders, random_backbone, tmp_path
 ):
@@ -36,7 +41,9 @@ def test_every_preset_trains_predicts_and_loads_again(
     model = make_model(settings, 3)
     model.fit(rows)
     assert model.self_train().shape == (8,)
-    sounds = Sounds([np.random.default_rng(0).normal(0, 0.1, size).astype(np.float32) for size in (640, 40_000)])
+    sounds = Sounds(
+        [np.random.default_rng(0).normal(0, 0.1, size).astype(np.float32) for size in (640, 40_000)]
+    )
     proba = model.predict_proba(sounds)
     assert proba.shape == (2, 3) and np.allclose(proba.sum(1), 1, atol=1e-4)
     assert np.allclose(np.linalg.norm(model.embed(rows.corpus), axis=1), 1, atol=1e-3)
@@ -49,7 +56,8 @@ def test_every_preset_trains_predicts_and_loads_again(
 
 def test_the_schedules_give_the_papers_rates():
     anneal, linear, cosine = (
-        load_settings(preset=name).training for name in ("hubert-anneal", "wav2vec2-linear", "resnet50")
+        load_settings(preset=name).training
+        for name in ("hubert-anneal", "wav2vec2-linear", "resnet50")
     )
     errors = [0.365, 0.3, 0.28, 0.29, 0.25, 0.25, 0.24]
     rates = [learning_rate(anneal, epoch, errors[:epoch]) for epoch in range(8)]
@@ -72,14 +80,21 @@ def test_fine_tuning_on_40_ms_clips_with_a_faster_head_and_frozen_convolutions(
     monkeypatch.setattr(
         torch.optim.Adam,
         "step",
-        lambda self, *a, **k: rates.append([g["lr"] for g in self.param_groups]) or step(self, *a, **k),
+        lambda self, *a, **k: (
+            rates.append([g["lr"] for g in self.param_groups]) or step(self, *a, **k)
+        ),
     )
-    model = make_model(load_settings(None, "wavlm-anneal", [f"model.checkpoint={tiny_encoders['wavlm']}", *SHORT]), 3)
+    model = make_model(
+        load_settings(None, "wavlm-anneal", [f"model.checkpoint={tiny_encoders['wavlm']}", *SHORT]),
+        3,
+    )
     model.fit(rows)
     assert rates[0] == pytest.approx([1.9e-5, 1.9e-4])
     before = model.base._build(pretrained=True).state_dict()
     changed = {
-        name.split(".")[1] for name, value in model.base.network.state_dict().items() if not value.equal(before[name])
+        name.split(".")[1]
+        for name, value in model.base.network.state_dict().items()
+        if not value.equal(before[name])
     }
     assert "transformer" in changed and "convs" not in changed
 
@@ -92,7 +107,11 @@ def test_a_backbone_is_frozen_or_not(labelled_project, frozen, network):
     model.fit(training_rows(labelled_project))
     before = model.base._build(pretrained=True).state_dict()
     assert (
-        all(value.equal(before[name]) for name, value in model.base.network.state_dict().items() if ".model." in name)
+        all(
+            value.equal(before[name])
+            for name, value in model.base.network.state_dict().items()
+            if ".model." in name
+        )
         == frozen
     )
 
@@ -119,12 +138,16 @@ def test_a_refit_hears_all_infants_and_keeps_the_calibration_of_unheard_ones(lab
     assert is_same(on_all, refitted) and not is_same(on_all, for_self_training)
 
 
-def test_training_repeats_from_a_seed_and_resumes_to_the_same_weights(labelled_project, monkeypatch):
+def test_training_repeats_from_a_seed_and_resumes_to_the_same_weights(
+    labelled_project, monkeypatch
+):
     rows = training_rows(labelled_project)
     epochs = []
     start = lightning_module.Classifier.on_train_epoch_start
     unbroken = fitted_state(rows)
-    assert is_same(unbroken, fitted_state(rows)) and not is_same(unbroken, fitted_state(rows, "seed=1"))
+    assert is_same(unbroken, fitted_state(rows)) and not is_same(
+        unbroken, fitted_state(rows, "seed=1")
+    )
 
     def stop_once(self):
         epochs.append(self.current_epoch)
@@ -157,7 +180,10 @@ def test_early_stopping_keeps_the_best_epoch(labelled_project, monkeypatch):
     losses[:] = [0.9, 0.5, 0]
     after_two = fitted_state(rows, "training.epochs=2")
     losses[:] = [0.9, 0.5, 0.6, 0.7, 0]
-    assert is_same(after_two, fitted_state(rows, "training.epochs=50", "training.patience=2")) and not losses
+    assert (
+        is_same(after_two, fitted_state(rows, "training.epochs=50", "training.patience=2"))
+        and not losses
+    )
 
 
 def test_only_training_clips_are_augmented(labelled_project, monkeypatch):
@@ -167,10 +193,14 @@ def test_only_training_clips_are_augmented(labelled_project, monkeypatch):
     model.fit(rows)
     model.predict_proba(labelled_project.corpus())
     assert model.base.is_held.any()
-    assert changed == {wave.tobytes() for _, wave in rows.corpus[(rows.y >= 0) & ~model.base.is_held].waves()}
+    assert changed == {
+        wave.tobytes() for _, wave in rows.corpus[(rows.y >= 0) & ~model.base.is_held].waves()
+    }
 
 
-def test_a_loss_that_is_not_finite_stops_and_keeps_the_last_model(labelled_project, tmp_path, manifest):
+def test_a_loss_that_is_not_finite_stops_and_keeps_the_last_model(
+    labelled_project, tmp_path, manifest
+):
     labelled_project.train()
     with pytest.raises(UserError, match="stopped being finite"):
         Project(labelled_project.folder, "cnn3", [*SHORT, "training.rate=1e30"]).train()
@@ -178,12 +208,17 @@ def test_a_loss_that_is_not_finite_stops_and_keeps_the_last_model(labelled_proje
     assert len(predict(tmp_path / "model", manifest.parent / "audio/infant000")["predictions"]) == 4
 
 
-@pytest.mark.parametrize("method", ["threshold", "adaptive", "propagation", "fixmatch", "freematch"])
+@pytest.mark.parametrize(
+    "method", ["threshold", "adaptive", "propagation", "fixmatch", "freematch"]
+)
 def test_each_way_of_self_training_changes_the_network(labelled_project, method):
     """The threshold is just above chance, since so short a training leaves the calibrated network unsure."""
     rows = training_rows(labelled_project)
     model = make_model(
-        load_settings(None, "light-cnn", [*CNN[:2], f"pseudo.method={method}", "pseudo.threshold=0.34"]), 3
+        load_settings(
+            None, "light-cnn", [*CNN[:2], f"pseudo.method={method}", "pseudo.threshold=0.34"]
+        ),
+        3,
     )
     model.fit(rows)
     before = model.predict_proba(rows.corpus)
@@ -201,14 +236,23 @@ def test_the_default_backs_off_from_a_worse_student(labelled_project, manifest, 
         load_settings(
             None,
             "light-cnn",
-            ["model.input_s=2", "pseudo.method=default", "training.validation_infants=0.3", "training.epochs=8"],
+            [
+                "model.input_s=2",
+                "pseudo.method=default",
+                "training.validation_infants=0.3",
+                "training.epochs=8",
+            ],
         ),
         3,
     )
     rows.y[::2] = -1
     model.fit(rows)
     before = model.predict_proba(rows.corpus)
-    monkeypatch.setattr(pseudo_labels, "pseudo_labels", lambda _, proba, y, *rest: np.where(y < 0, proba.argmin(1), -1))
+    monkeypatch.setattr(
+        pseudo_labels,
+        "pseudo_labels",
+        lambda _, proba, y, *rest: np.where(y < 0, proba.argmin(1), -1),
+    )
     assert (model.self_train() == -1).all()
     assert np.allclose(before, model.predict_proba(replace(rows.corpus)))
 
@@ -225,29 +269,48 @@ def test_fixmatch_and_freematch_follow_their_formulas():
 
 def test_the_saved_svm_and_forest_answer_as_scikit_learn_does():
     rng = np.random.default_rng(0)
-    X, new, y, ones = *rng.normal(size=(2, 80, 5)).astype(np.float32), rng.integers(2, size=80), np.ones(80)
+    X, new, y, ones = (
+        *rng.normal(size=(2, 80, 5)).astype(np.float32),
+        rng.integers(2, size=80),
+        np.ones(80),
+    )
     for kernel in ("linear", "rbf", "poly", "sigmoid"):
         expected = SVC(kernel=kernel, gamma=0.3, C=2).fit(X, y).decision_function(new)
         assert np.allclose(
-            classical.svm_logits(classical.fit_svm(X, y, ones, 2, 0, kernel, 0.3, C=2), new)[:, 1], expected, atol=0.02
+            classical.svm_logits(classical.fit_svm(X, y, ones, 2, 0, kernel, 0.3, C=2), new)[:, 1],
+            expected,
+            atol=0.02,
         )
     expected = RandomForestClassifier(20, random_state=0).fit(X, y, ones).predict_proba(new)
     assert np.allclose(
-        np.exp(classical.forest_logits(classical.fit_forest(X, y, ones, 2, 0, n_estimators=20), new)) - 1e-3, expected
+        np.exp(
+            classical.forest_logits(classical.fit_forest(X, y, ones, 2, 0, n_estimators=20), new)
+        )
+        - 1e-3,
+        expected,
     )
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("family", ["wav2vec2", "wav2vec2-large", "hubert", "wavlm", "whisper"])
-def test_replayed_steps_train_as_plain_ones_do(labelled_project, tiny_encoders, tmp_path, monkeypatch, family):
-    shared = ["training.epochs=3", "training.batch=7", "training.rate=1e-3", "training.precision=float32"]
+def test_replayed_steps_train_as_plain_ones_do(
+    labelled_project, tiny_encoders, tmp_path, monkeypatch, family
+):
+    shared = [
+        "training.epochs=3",
+        "training.batch=7",
+        "training.rate=1e-3",
+        "training.precision=float32",
+    ]
     checkpoint = without_dropout(tiny_encoders[family], tmp_path / "weights")
     settings = load_settings(None, "wav2vec2-linear", [*shared, f"model.checkpoint={checkpoint}"])
     rows = training_rows(labelled_project)
     proba = []
     recorded = []
     record = cuda_graphs.Replayed._recorded
-    monkeypatch.setattr(cuda_graphs.Replayed, "_recorded", lambda *given: recorded.append(1) or record(*given))
+    monkeypatch.setattr(
+        cuda_graphs.Replayed, "_recorded", lambda *given: recorded.append(1) or record(*given)
+    )
     for graphs in (0, 6):
         monkeypatch.setattr(cuda_graphs, "_MOST_GRAPHS", graphs)
         (model := make_model(settings, 3)).fit(rows)

@@ -46,7 +46,10 @@ class StudioAnnotator:
 
     def pull(self) -> list[Answer]:
         with self.client.explained():
-            queues = {name: self._remote(found["id"], found["task_number"]) for name, found in self.projects().items()}
+            queues = {
+                name: self._remote(found["id"], found["task_number"])
+                for name, found in self.projects().items()
+            }
             emails = self._emails()
         adopt_orphans(self.store, queues)
         tasks, class_ids = {task.key: task for task in self.store.tasks()}, self.store.class_ids()
@@ -61,17 +64,24 @@ class StudioAnnotator:
         """Remembered, because Label Studio no longer lists someone who was removed."""
         name = f"emails at {self.settings.studio.url or 'home'}"
         known = self.store.fact(name, {})
-        if (emails := known | {str(user): email for user, email in self.client.emails().items()}) != known:
+        if (
+            emails := known | {str(user): email for user, email in self.client.emails().items()}
+        ) != known:
             self.store.set_fact(name, emails)
         return emails
 
     def _answer(
-        self, task: Task, annotation: Mapping[str, Any], emails: Mapping[str, str], class_ids: Mapping[str, int]
+        self,
+        task: Task,
+        annotation: Mapping[str, Any],
+        emails: Mapping[str, str],
+        class_ids: Mapping[str, int],
     ) -> Answer:
         author = annotation["completed_by"]
         author = author["id"] if isinstance(author, dict) else author
         annotator, editor = (
-            emails.get(str(user), f"user {user}") for user in (author, annotation.get("updated_by") or author)
+            emails.get(str(user), f"user {user}")
+            for user in (author, annotation.get("updated_by") or author)
         )
         verdict, class_id, regions = label_config.read_result(
             annotation["result"] or [], task, self.settings.level, class_ids
@@ -79,7 +89,11 @@ class StudioAnnotator:
         if annotation["was_cancelled"]:
             verdict, class_id, regions = "skip", None, None
         elif annotation.get("parent_prediction") and annotation["lead_time"] is None:
-            verdict, class_id, regions = "invalid", None, None  # a proposal copied in bulk, which nobody heard
+            verdict, class_id, regions = (
+                "invalid",
+                None,
+                None,
+            )  # a proposal copied in bulk, which nobody heard
         origin = f"{annotation['id']} {annotation['created_at']}"
         was_proposed = bool(task.proposal)
         return Answer(
@@ -107,11 +121,15 @@ class StudioAnnotator:
                 }
                 if wanted or queue in projects or queue == "main":
                     self._reconcile(
-                        self._project(queue, projects), projects.get(queue, {}).get("task_number", 0), wanted, unwanted
+                        self._project(queue, projects),
+                        projects.get(queue, {}).get("task_number", 0),
+                        wanted,
+                        unwanted,
                     )
             if unwanted:
                 self.store.set_fact(
-                    "tasks_to_delete", [key for key in self.store.fact("tasks_to_delete") if key not in unwanted]
+                    "tasks_to_delete",
+                    [key for key in self.store.fact("tasks_to_delete") if key not in unwanted],
                 )
 
     def _project(self, queue: str, projects: Mapping[str, Mapping[str, Any]]) -> int:
@@ -119,7 +137,9 @@ class StudioAnnotator:
             return projects[queue]["id"]
         title = f"{_QUEUES[queue]}: {self.title}"
         config = self._config(with_context=False)
-        project = self.client.create_project(title, self._marker(queue), config, self.settings.level == "region")
+        project = self.client.create_project(
+            title, self._marker(queue), config, self.settings.level == "region"
+        )
         self._configs[project] = config
         return project
 
@@ -146,13 +166,17 @@ class StudioAnnotator:
                 self.client.delete_task(task["id"])
         return kept
 
-    def _reconcile(self, project: int, size: int, lacking: Mapping[Task, int], unwanted: Sequence[str]) -> None:
+    def _reconcile(
+        self, project: int, size: int, lacking: Mapping[Task, int], unwanted: Sequence[str]
+    ) -> None:
         remote = self._without_twins(self._remote(project, size))
         if unwanted:
             for key in remote.keys() & set(unwanted):
                 self.client.delete_task(remote[key]["id"])
             self.client.delete_uploads(project, unwanted)
-        for key in (remote.keys() & answered_by_records(self.store.tasks(), self.store.imported())) - set(unwanted):
+        for key in (
+            remote.keys() & answered_by_records(self.store.tasks(), self.store.imported())
+        ) - set(unwanted):
             if not remote[key]["annotations"] and key not in {task.key for task in lacking}:
                 self.client.delete_task(remote[key]["id"])
         self._show(project, self._has_short_clips())
@@ -170,16 +194,26 @@ class StudioAnnotator:
         for first in range(0, len(missing), _IMPORT_AT_ONCE):
             tasks = missing[first : first + _IMPORT_AT_ONCE]
             for task, task_id in zip(
-                tasks, self.client.import_tasks(project, self._payloads(project, tasks, first)), strict=True
+                tasks,
+                self.client.import_tasks(project, self._payloads(project, tasks, first)),
+                strict=True,
             ):
                 if lacking[task] > 1:
-                    self.client.reopen(task_id, lacking[task])  # an import ignores the overlap that it is given
+                    self.client.reopen(
+                        task_id, lacking[task]
+                    )  # an import ignores the overlap that it is given
 
     def _payloads(self, project: int, tasks: Sequence[Task], first: int) -> list[dict[str, Any]]:
         """A task shows its sound under an opaque name, or a study id. Its score is only its place in the queue."""
         context_s = self.settings.studio.context_s
-        files = {name: sound for task in tasks for name, sound in excerpts(self.store, task, context_s).items()}
-        self._show(project, with_context=False)  # Label Studio takes no upload while its page has two players
+        files = {
+            name: sound
+            for task in tasks
+            for name, sound in excerpts(self.store, task, context_s).items()
+        }
+        self._show(
+            project, with_context=False
+        )  # Label Studio takes no upload while its page has two players
         addresses = self.client.upload(project, files) if files else {}
         self._show(project, self._has_short_clips())
         payloads = []
@@ -189,7 +223,9 @@ class StudioAnnotator:
                 data["audio"] = addresses[f"{task.key}.wav"]
                 data["context"] = addresses.get(f"{task.key}-context.wav", data["audio"])
             else:
-                data["study_id"] = self.store.value("SELECT name FROM infants WHERE id = ?", task.subject.infant)
+                data["study_id"] = self.store.value(
+                    "SELECT name FROM infants WHERE id = ?", task.subject.infant
+                )
             score = task.round + place / 10**5 + _LAST * (task.purpose == "reserve")
             order = {
                 "model_version": MODEL_VERSION,

@@ -35,7 +35,9 @@ class Client:
         # A proxy from the environment must not see patients' audio on its way to loopback.
         is_local = urlsplit(access.url).hostname in ("127.0.0.1", "localhost", "::1")
         self.sdk = LabelStudio(
-            base_url=access.url, api_key=access.token, httpx_client=httpx.Client(timeout=120, trust_env=not is_local)
+            base_url=access.url,
+            api_key=access.token,
+            httpx_client=httpx.Client(timeout=120, trust_env=not is_local),
         )
 
     @contextmanager
@@ -43,16 +45,22 @@ class Client:
         try:
             yield
         except httpx.TransportError as error:
-            raise StudioDown(f"Label Studio at {self.access.public_url} does not answer ({error}).") from error
+            raise StudioDown(
+                f"Label Studio at {self.access.public_url} does not answer ({error})."
+            ) from error
         except ApiError as error:
             if error.status_code in (401, 403):
                 fix = f"Copy the one under Account & Settings to {self.access.login_file or TOKEN_VARIABLE}."
                 raise UserError(f"Label Studio rejects cryloop's token. {fix}") from error
-            raise StudioDown(f"Label Studio failed with status {error.status_code}: {str(error.body)[:200]}") from error
+            raise StudioDown(
+                f"Label Studio failed with status {error.status_code}: {str(error.body)[:200]}"
+            ) from error
 
     def _raw(self, method: str, path: str, **options: Any) -> Any:
         """For uploads, which the SDK lacks, and for lists, which it parses slowly and cuts short at any 404."""
-        response = self.sdk._client_wrapper.httpx_client.request(path, method=method, request_options=_ONCE, **options)
+        response = self.sdk._client_wrapper.httpx_client.request(
+            path, method=method, request_options=_ONCE, **options
+        )
         if not response.is_success:
             raise ApiError(status_code=response.status_code, body=response.text)
         return response.json() if response.content else None
@@ -61,7 +69,9 @@ class Client:
         fields = "id,description,task_number,total_annotations_number,skipped_annotations_number"
         return list(self._pages("api/projects/", "results", "count", {"include": fields}))
 
-    def _pages(self, path: str, items: str, total: str, query: Mapping[str, object]) -> Iterator[dict[str, Any]]:
+    def _pages(
+        self, path: str, items: str, total: str, query: Mapping[str, object]
+    ) -> Iterator[dict[str, Any]]:
         seen = 0
         for page in itertools.count(1):
             reply = self._raw("GET", path, params={**query, "page": page, "page_size": _PAGE})
@@ -70,7 +80,9 @@ class Client:
             if seen >= reply[total] or not reply[items]:
                 return
 
-    def create_project(self, title: str, description: str, config: str, shows_proposals: bool) -> int:
+    def create_project(
+        self, title: str, description: str, config: str, shows_proposals: bool
+    ) -> int:
         return self.sdk.projects.create(
             title=title[:50],
             description=description,
@@ -106,17 +118,26 @@ class Client:
     def upload(self, project: int, files: Mapping[str, bytes]) -> dict[str, str]:
         """Each file's address, which only a logged-in user can fetch."""
         parts = {name: (name, content, "audio/wav") for name, content in files.items()}
-        ids = self._raw("POST", f"api/projects/{project}/import", params={"commit_to_project": "false"}, files=parts)[
-            "file_upload_ids"
-        ]
+        ids = self._raw(
+            "POST",
+            f"api/projects/{project}/import",
+            params={"commit_to_project": "false"},
+            files=parts,
+        )["file_upload_ids"]
         stored = [
             upload["file"]
-            for upload in self._raw("GET", f"api/projects/{project}/file-uploads", params={"ids": str(ids)})
+            for upload in self._raw(
+                "GET", f"api/projects/{project}/file-uploads", params={"ids": str(ids)}
+            )
         ]
-        return {name: next(f"/data/{path}" for path in stored if path.endswith(name)) for name in files}
+        return {
+            name: next(f"/data/{path}" for path in stored if path.endswith(name)) for name in files
+        }
 
     def delete_uploads(self, project: int, keys: Sequence[str]) -> None:
-        for upload in self._raw("GET", f"api/projects/{project}/file-uploads", params={"all": "true"}):
+        for upload in self._raw(
+            "GET", f"api/projects/{project}/file-uploads", params={"all": "true"}
+        ):
             if any(key in upload["file"] for key in keys):
                 self._raw("DELETE", f"api/import/file-upload/{upload['id']}")
 
@@ -142,5 +163,8 @@ class Client:
             me = self._raw("GET", "api/current-user/whoami")
             if users.get(email.casefold(), me["id"]) == me["id"]:
                 raise UserError(f"{email} is no invited annotator of this Label Studio.")
-            self._raw("DELETE", f"api/organizations/{me['active_organization']}/memberships/{users[email.casefold()]}/")
+            self._raw(
+                "DELETE",
+                f"api/organizations/{me['active_organization']}/memberships/{users[email.casefold()]}/",
+            )
             self.sdk.organizations.reset_token()

@@ -19,7 +19,9 @@ def excerpts(store: Store, task: Task, context_s: float) -> dict[str, bytes]:
     if stop - start < min(around, recording.samples):
         spans = {f"{task.key}-context.wav": (max(start - around, 0), stop + around), **spans}
     files = {}
-    for name, wave in zip(spans, audio.read_spans(recording.checked_path(), list(spans.values())), strict=True):
+    for name, wave in zip(
+        spans, audio.read_spans(recording.checked_path(), list(spans.values())), strict=True
+    ):
         audio.write_wav(file := io.BytesIO(), wave)
         files[name] = file.getvalue()
     return files

@@ -11,7 +11,11 @@ from cryloop_platform.store.records import Region, Task, Verdict
 
 _HOTKEYS = "1234567890qwertyasdfghjkl"
 _NOTHING = "nothing to mark"
-_FLAGS: dict[str, Verdict] = {"unsure": "unsure", "bad audio": "bad_audio", "bad_audio": "bad_audio"}
+_FLAGS: dict[str, Verdict] = {
+    "unsure": "unsure",
+    "bad audio": "bad_audio",
+    "bad_audio": "bad_audio",
+}
 _HELP = {
     "clip": "Space plays. A key chooses, and Ctrl+Enter submits.",
     "region": "Space plays. Press a label's key, then drag over the sound. Ctrl+Enter submits.",
@@ -31,14 +35,19 @@ def labelling_config(settings: Settings, classes: Sequence[str], with_context: b
     SubElement(view, "Header", value=_HELP[settings.level], size="5", style="font-weight: normal")
     if settings.level == "infant":
         SubElement(
-            SubElement(view, "View", style="font-size: 2em; margin: 0.5em 0"), "Text", name=target, value="$study_id"
+            SubElement(view, "View", style="font-size: 2em; margin: 0.5em 0"),
+            "Text",
+            name=target,
+            value="$study_id",
         )
     else:
         SubElement(view, "Audio", name=target, value="$audio", hotkey="space", height="160")
     if settings.level == "region":
         group = SubElement(view, "Labels", name="regions", toName=target)
         tag = "Label"
-    choices = SubElement(view, "Choices", name="label", toName=target, choice="single-radio", showInline="true")
+    choices = SubElement(
+        view, "Choices", name="label", toName=target, choice="single-radio", showInline="true"
+    )
     if settings.level == "region":
         choices.set("choice", "single")
         SubElement(choices, "Choice", value=_NOTHING, hotkey="n")
@@ -47,7 +56,10 @@ def labelling_config(settings: Settings, classes: Sequence[str], with_context: b
         choices.set("required", "true")
     for position, name in enumerate(classes):
         SubElement(
-            group, tag, {"value": _literal(name)} | ({"hotkey": _HOTKEYS[position]} if position < len(_HOTKEYS) else {})
+            group,
+            tag,
+            {"value": _literal(name)}
+            | ({"hotkey": _HOTKEYS[position]} if position < len(_HOTKEYS) else {}),
         )
     SubElement(choices, "Choice", value="unsure", hotkey="x")
     if settings.level != "infant":
@@ -92,7 +104,9 @@ def read_result(
     """Label Studio checks nothing that it stores, so whatever does not fit the question is 'invalid'."""
     ids = {normalize_key(_literal(name)): class_id for name, class_id in class_ids.items()}
     try:
-        chosen = [normalize_key(name) for item in result for name in item["value"].get("choices", [])]
+        chosen = [
+            normalize_key(name) for item in result for name in item["value"].get("choices", [])
+        ]
         if flags := [_FLAGS[name] for name in chosen if name in _FLAGS]:
             return flags[0], None, None
         if level != "region":
@@ -112,4 +126,8 @@ def read_result(
         return "invalid", None, None
     if bool(regions) == (_NOTHING in chosen):
         return "invalid", None, None
-    return "regions", None, tuple(sorted(region for region in regions if region.stop > region.start))
+    return (
+        "regions",
+        None,
+        tuple(sorted(region for region in regions if region.stop > region.start)),
+    )

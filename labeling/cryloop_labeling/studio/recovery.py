@@ -39,7 +39,13 @@ def adopt_orphans(store: Store, queues: Mapping[str, list[dict[str, Any]]]) -> N
                 # An infant who is ingested again may draw another split, and a model's pick must never be a test label.
                 if split == "test" and found.get("meta") != task_signature(store, key, subject):
                     continue
-                purpose: Purpose = "adjudication" if queue == "adjudication" else "test" if split == "test" else "train"
+                purpose: Purpose = (
+                    "adjudication"
+                    if queue == "adjudication"
+                    else "test"
+                    if split == "test"
+                    else "train"
+                )
                 adopted.append(Task(subject, purpose, 0, found["overlap"], key=key))
     if adopted:
         store.save_tasks(adopted)

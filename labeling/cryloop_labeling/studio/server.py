@@ -45,13 +45,17 @@ def install() -> Path:
     python = home / ("Scripts" if os.name == "nt" else "bin") / "python"
     with FileLock(f"{home}.lock"):
         if not (home / "installed").exists():
-            say(f"Installing Label Studio {VERSION} in {home}. This takes a few minutes and 1 GB, once.")
+            say(
+                f"Installing Label Studio {VERSION} in {home}. This takes a few minutes and 1 GB, once."
+            )
             steps = (
                 [sys.executable, "-m", "venv", home],
                 [python, "-m", "pip", "install", f"label-studio=={VERSION}", "cheroot>=11,<12"],
             )
             for step in steps:
-                if (done := subprocess.run(list(map(str, step)), capture_output=True, text=True)).returncode:
+                if (
+                    done := subprocess.run(list(map(str, step)), capture_output=True, text=True)
+                ).returncode:
                     cause = (done.stderr or done.stdout).strip().splitlines()[-1]
                     raise UserError(
                         f"Installing Label Studio failed: {cause}\nCheck the connection and run this again."
@@ -93,29 +97,53 @@ class Server:
     def __init__(self, folder: Path, settings: StudioSettings, share: str | None) -> None:
         self.folder, login = folder, _login(folder)
         self.variables = {name.upper(): value for name, value in login.items()}
-        self.variables |= {"BASE_DATA_DIR": str(folder / "data"), "ALLOWED_HOSTS": "127.0.0.1,localhost"}
+        self.variables |= {
+            "BASE_DATA_DIR": str(folder / "data"),
+            "ALLOWED_HOSTS": "127.0.0.1,localhost",
+        }
         https = self._https(settings, share) if share else []
         port = _free_port("127.0.0.1", None if share else settings.port, 18080 if share else 8080)
-        self.command = [str(install()), str(_INSIDE / "serve.py"), "127.0.0.1", str(port), "--with-parent", *https]
+        self.command = [
+            str(install()),
+            str(_INSIDE / "serve.py"),
+            "127.0.0.1",
+            str(port),
+            "--with-parent",
+            *https,
+        ]
         url = f"http://127.0.0.1:{port}"
-        self.access = Access(url, login["user_token"], self.variables.get("HOST", url), folder / "login.json")
+        self.access = Access(
+            url, login["user_token"], self.variables.get("HOST", url), folder / "login.json"
+        )
         self.process: subprocess.Popen[bytes] | None = None
 
     def _https(self, settings: StudioSettings, share: str) -> list[str]:
         files = [
-            str(path.absolute()) for path in (settings.certificate, settings.private_key) if path and path.is_file()
+            str(path.absolute())
+            for path in (settings.certificate, settings.private_key)
+            if path and path.is_file()
         ]
         if len(files) < 2:
             raise UserError(
                 "--share serves HTTPS only. Set studio.certificate and studio.private_key to the lab's PEM files."
             )
-        if not (address := re.fullmatch(r"(?:https://)?([\w.-]+)(?::(\d{1,4}|[1-5]\d{4}|6[0-4]\d{3}))?/?", share)):
+        if not (
+            address := re.fullmatch(
+                r"(?:https://)?([\w.-]+)(?::(\d{1,4}|[1-5]\d{4}|6[0-4]\d{3}))?/?", share
+            )
+        ):
             raise UserError(
                 f"--share takes this machine's name, such as cry.lab.example or cry.lab.example:8443, not {share!r}."
             )
         host = address[1]
         # A machine's own name often resolves to loopback on the machine itself, so it is not what we bind to.
-        interface = "127.0.0.1" if host.endswith("localhost") else host if re.fullmatch(r"[\d.]+", host) else "0.0.0.0"
+        interface = (
+            "127.0.0.1"
+            if host.endswith("localhost")
+            else host
+            if re.fullmatch(r"[\d.]+", host)
+            else "0.0.0.0"
+        )
         port = _free_port(interface, int(address[2] or settings.port or 8443), 0)
         public = f"https://{host}:{port}"
         self.variables |= {
@@ -129,21 +157,32 @@ class Server:
     def ensure_running(self) -> None:
         if self.process and self.process.poll() is None:
             return
-        say("Label Studio stopped; starting it again." if self.process else "Starting Label Studio.")
+        say(
+            "Label Studio stopped; starting it again." if self.process else "Starting Label Studio."
+        )
         private_folder(self.folder / "data")
         # It also reads unprefixed names such as HOST and DEBUG, so it inherits next to nothing.
         environment = {
-            name: os.environ[name] for name in ("PATH", "HOME", "LANG", "SYSTEMROOT", "TMPDIR") if name in os.environ
+            name: os.environ[name]
+            for name in ("PATH", "HOME", "LANG", "SYSTEMROOT", "TMPDIR")
+            if name in os.environ
         }
         environment |= {f"LABEL_STUDIO_{name}": value for name, value in self.variables.items()}
         with (self.folder / "server.log").open("wb") as log:
             self.process = subprocess.Popen(
-                self.command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, start_new_session=True
+                self.command,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                env=environment,
+                start_new_session=True,
             )
         deadline = time.monotonic() + _START_WITHIN_S
         while not _is_up(self.access.url):
             if self.process.poll() is not None or time.monotonic() > deadline:
-                raise UserError(f"Label Studio did not start. Its last words are in {self.folder / 'server.log'}.")
+                raise UserError(
+                    f"Label Studio did not start. Its last words are in {self.folder / 'server.log'}."
+                )
             time.sleep(0.2)
 
     def stop(self) -> None:
@@ -160,12 +199,21 @@ def _is_up(url: str) -> bool:
 
 
 @contextmanager
-def reach(folder: Path, settings: StudioSettings, share: str | None = None) -> Iterator[tuple[Access, Server | None]]:
+def reach(
+    folder: Path, settings: StudioSettings, share: str | None = None
+) -> Iterator[tuple[Access, Server | None]]:
     """The team's own server, the one that another cryloop runs for this project, or one started for this block."""
     if settings.url:
         if not (token := os.environ.get(TOKEN_VARIABLE, "").strip()):
-            raise UserError(f"studio.url is set, so put a token of that Label Studio in the variable {TOKEN_VARIABLE}.")
-        yield Access(settings.url.rstrip("/"), token, (settings.public_url or settings.url).rstrip("/")), None
+            raise UserError(
+                f"studio.url is set, so put a token of that Label Studio in the variable {TOKEN_VARIABLE}."
+            )
+        yield (
+            Access(
+                settings.url.rstrip("/"), token, (settings.public_url or settings.url).rstrip("/")
+            ),
+            None,
+        )
         return
     address = private_folder(folder) / "address.json"
     lock = FileLock(folder / "server.lock", blocking=False)
@@ -178,7 +226,9 @@ def reach(folder: Path, settings: StudioSettings, share: str | None = None) -> I
             ) from None
         yield (
             Access(
-                token=_login(folder)["user_token"], login_file=folder / "login.json", **json.loads(address.read_text())
+                token=_login(folder)["user_token"],
+                login_file=folder / "login.json",
+                **json.loads(address.read_text()),
             ),
             None,
         )
@@ -189,7 +239,9 @@ def reach(folder: Path, settings: StudioSettings, share: str | None = None) -> I
         server = Server(folder, settings, share)
         server.ensure_running()
         with atomic_write(address) as partial:
-            partial.write_text(json.dumps({"url": server.access.url, "public_url": server.access.public_url}))
+            partial.write_text(
+                json.dumps({"url": server.access.url, "public_url": server.access.public_url})
+            )
         yield server.access, server
     finally:
         if server:

@@ -6,7 +6,9 @@ from typing import Any
 
 from cryloop_labeling.studio.client import Client
 
-_OVERLAP = timedelta(seconds=10)  # a change may be committed a moment after the time that it carries
+_OVERLAP = timedelta(
+    seconds=10
+)  # a change may be committed a moment after the time that it carries
 _WHOLE_EVERY_S = 900
 
 
@@ -21,7 +23,9 @@ class TaskCache:
     def tasks(self, count: int) -> list[dict[str, Any]]:
         """`count` is how many the project has. A deletion shows in nothing else."""
         if self._tasks and time.monotonic() - self._whole_at < _WHOLE_EVERY_S:
-            latest = max(datetime.fromisoformat(task["updated_at"]) for task in self._tasks.values())
+            latest = max(
+                datetime.fromisoformat(task["updated_at"]) for task in self._tasks.values()
+            )
             self._tasks |= self._fetched(latest - _OVERLAP)
             if len(self._tasks) == count:
                 return list(self._tasks.values())
@@ -31,4 +35,7 @@ class TaskCache:
 
     def _fetched(self, since: datetime | None) -> dict[object, dict[str, Any]]:
         # SQLite gives a deleted task's id to the next one.
-        return {(task["id"], task["data"].get("task")): task for task in self.client.tasks(self.project, since)}
+        return {
+            (task["id"], task["data"].get("task")): task
+            for task in self.client.tasks(self.project, since)
+        }

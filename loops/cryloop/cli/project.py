@@ -6,25 +6,47 @@ from typing import Annotated
 
 import typer
 
-from cryloop.cli.options import HERE, Commands, Common, InfantFrom, Infants, LabelFrom, Only, Ray, listed
+from cryloop.cli.options import (
+    HERE,
+    Commands,
+    Common,
+    InfantFrom,
+    Infants,
+    LabelFrom,
+    Only,
+    Ray,
+    listed,
+)
 from cryloop.report import messages
 from cryloop.report.messages import many
 from cryloop_platform.errors import UserError
 
 app = Commands()
-Classes = Annotated[str | None, typer.Option(metavar="A,B", help="The answers that annotators choose from.")]
-Level = Annotated[str | None, typer.Option(metavar="clip|infant|region", help="What one answer labels. Default: clip.")]
-SourcePath = Annotated[Path | None, typer.Argument(metavar="[SOURCE]", help="A manifest, or a folder of audio.")]
+Classes = Annotated[
+    str | None, typer.Option(metavar="A,B", help="The answers that annotators choose from.")
+]
+Level = Annotated[
+    str | None,
+    typer.Option(metavar="clip|infant|region", help="What one answer labels. Default: clip."),
+]
+SourcePath = Annotated[
+    Path | None, typer.Argument(metavar="[SOURCE]", help="A manifest, or a folder of audio.")
+]
 
 
 @app.command()
 def demo(
-    common: Common, place: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: cryloop-demo.")] = None
+    common: Common,
+    place: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="Default: cryloop-demo.")
+    ] = None,
 ) -> None:
     """Run the whole loop on synthetic cries, with a simulated annotator."""
     from cryloop.demo.run import SYNTHETIC, demo
 
-    result = demo(place or (Path("cryloop-demo") if common.folder == HERE else common.folder), *common.layers)
+    result = demo(
+        place or (Path("cryloop-demo") if common.folder == HERE else common.folder), *common.layers
+    )
     own = "cryloop run YOUR_RECORDINGS --classes cry,not_cry --infant-from folder -p my-project"
     common.show(
         result,
@@ -42,7 +64,10 @@ def run(
     infant_from: InfantFrom = None,
     label_from: LabelFrom = None,
     share: Annotated[
-        str | None, typer.Option(metavar="HOST[:PORT]", help="Also serve the team under this name, over HTTPS.")
+        str | None,
+        typer.Option(
+            metavar="HOST[:PORT]", help="Also serve the team under this name, over HTTPS."
+        ),
     ] = None,
 ) -> None:
     """The main job: ingest, start Label Studio, and run rounds as answers arrive."""
@@ -58,7 +83,9 @@ def run(
         Source(source, infant_from, label_from).rows()
         Project.init(common.folder, listed(classes) or None, level, *common.layers)
     project = common.project()
-    has_other_classes = {normalize_key(name) for name in listed(classes)} - project.store.class_ids().keys()
+    has_other_classes = {
+        normalize_key(name) for name in listed(classes)
+    } - project.store.class_ids().keys()
     if has_other_classes or level not in (None, project.settings.level):
         raise UserError(
             f"This project is of the {project.settings.level} level, with the classes "
@@ -81,9 +108,14 @@ def init(common: Common, classes: Classes = None, level: Level = None) -> None:
     from cryloop.project import Project
 
     project = Project.init(common.folder, listed(classes) or None, level, *common.layers)
-    result = {"project": str(project.folder), "classes": project.classes, "level": project.settings.level}
+    result = {
+        "project": str(project.folder),
+        "classes": project.classes,
+        "level": project.settings.level,
+    }
     common.show(
-        result, f"Made a project in {project.folder}. Its settings are in cryloop.yaml. Next: cryloop ingest SOURCE"
+        result,
+        f"Made a project in {project.folder}. Its settings are in cryloop.yaml. Next: cryloop ingest SOURCE",
     )
 
 
@@ -93,7 +125,9 @@ def ingest(
     source: SourcePath = None,
     infant_from: InfantFrom = None,
     label_from: LabelFrom = None,
-    split: Annotated[str | None, typer.Option(metavar="train|test", help="Put all these infants in one split.")] = None,
+    split: Annotated[
+        str | None, typer.Option(metavar="train|test", help="Put all these infants in one split.")
+    ] = None,
     infants: Infants = None,
     annotations: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Annotation files, if not beside the audio.")
@@ -118,7 +152,9 @@ def ingest(
 def embed(common: Common, ray: Ray = None) -> None:
     """Embed the clips that are not yet in the cache."""
     result = common.project().embed(ray)
-    common.show(result, f"Embedded {many(result['embedded'], 'clip')}; {result['cached']:,} were cached.")
+    common.show(
+        result, f"Embedded {many(result['embedded'], 'clip')}; {result['cached']:,} were cached."
+    )
 
 
 @app.command("round")
@@ -131,7 +167,9 @@ def one_round(common: Common) -> None:
 @app.command()
 def train(
     common: Common,
-    self_train: Annotated[int, typer.Option(min=0, max=100, help="Rounds in which each model teaches the next.")] = 1,
+    self_train: Annotated[
+        int, typer.Option(min=0, max=100, help="Rounds in which each model teaches the next.")
+    ] = 1,
 ) -> None:
     """Train on the labels so far, with no annotator or server."""
     common.show(common.project().train(self_train), messages.trained)
@@ -149,6 +187,7 @@ def presets(common: Common) -> None:
     from cryloop_platform.config.loading import PRESETS, preset_names
 
     about = {
-        name: (PRESETS / f"{name}.yaml").read_text("utf-8").splitlines()[0].lstrip("# ") for name in preset_names()
+        name: (PRESETS / f"{name}.yaml").read_text("utf-8").splitlines()[0].lstrip("# ")
+        for name in preset_names()
     }
     common.show(about, "\n".join(f"{name:28}{line}" for name, line in about.items()))

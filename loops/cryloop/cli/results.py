@@ -17,8 +17,12 @@ Out = Annotated[Path, typer.Option(metavar="PATH")]
 @app.command()
 def report(
     common: Common,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: report.html in the project.")] = None,
-    simulation: Annotated[Path | None, typer.Option(metavar="DIR", help="Add the curves of this simulation.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Default: report.html in the project.")
+    ] = None,
+    simulation: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Add the curves of this simulation.")
+    ] = None,
 ) -> None:
     """Write one HTML file that shows what the labels bought."""
     result = common.project().report(out, simulation)
@@ -30,13 +34,18 @@ def similar(
     common: Common,
     file: Annotated[Path, typer.Argument(help="The example: any audio file.")],
     n: Annotated[int, typer.Option("--count", "-n", min=1)] = 10,
-    queue: Annotated[bool, typer.Option("--queue", help="Put the unlabelled ones at the head of the queue.")] = False,
+    queue: Annotated[
+        bool, typer.Option("--queue", help="Put the unlabelled ones at the head of the queue.")
+    ] = False,
 ) -> None:
     """Find the clips that sound most like an example."""
     result = common.project().similar(file, n, queue)
     columns = ("similarity", "label", "start", "end", "path")
     queued = f"\nQueued {many(result['queued'], 'task')}; `cryloop run` serves them first." * queue
-    common.show(result, table(columns, ([clip[name] for name in columns] for clip in result["clips"])) + queued)
+    common.show(
+        result,
+        table(columns, ([clip[name] for name in columns] for clip in result["clips"])) + queued,
+    )
 
 
 @export.command()
@@ -44,7 +53,10 @@ def labels(
     common: Common,
     out: Out,
     format: Annotated[
-        str, typer.Option(metavar="csv|wavesurfer|audacity|praat|elan", help="All but csv write a folder.")
+        str,
+        typer.Option(
+            metavar="csv|wavesurfer|audacity|praat|elan", help="All but csv write a folder."
+        ),
     ] = "csv",
     only: Only = None,
 ) -> None:
@@ -57,7 +69,9 @@ def labels(
 def model(
     common: Common,
     out: Out,
-    onnx: Annotated[bool, typer.Option("--onnx", help="Also write a graph that runs without torch.")] = False,
+    onnx: Annotated[
+        bool, typer.Option("--onnx", help="Also write a graph that runs without torch.")
+    ] = False,
     false_alarms_per_hour: Annotated[
         float | None, typer.Option(min=0, metavar="X", help="Set the threshold for this rate.")
     ] = None,
@@ -68,14 +82,17 @@ def model(
     result = common.project().export_model(out, onnx, false_alarms_per_hour, target)
     detection = f"\n{messages.detected(result['detection'])}" if result["detection"] else ""
     common.show(
-        result, f"Wrote the model of round {result['round']} to {out}: {messages.in_words(result['score'])}.{detection}"
+        result,
+        f"Wrote the model of round {result['round']} to {out}: {messages.in_words(result['score'])}.{detection}",
     )
 
 
 @app.command()
 def backup(
     common: Common,
-    out: Annotated[Path | None, typer.Option(metavar="PATH", help="Default: the project's folder backups.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Default: the project's folder backups.")
+    ] = None,
 ) -> None:
     """Copy what cannot be rebuilt: settings, splits, answers, tasks and rounds."""
     result = common.project().backup(out)
@@ -100,7 +117,9 @@ def _forgotten(result: dict[str, Any]) -> str:
     clips, tasks = many(result["clips"], "clip"), many(result["tasks"], "task")
     lines = [f"Erased {clips} and {tasks}, with all vectors and answers."]
     if result["tasks_left_in_label_studio"]:
-        lines.append("Label Studio could not be reached; the next `cryloop run` deletes those tasks there.")
+        lines.append(
+            "Label Studio could not be reached; the next `cryloop run` deletes those tasks there."
+        )
     if result["models_marked"]:
         lines.append(
             f"The models of rounds {', '.join(map(str, result['models_marked']))} heard this infant, "

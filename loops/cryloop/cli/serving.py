@@ -20,11 +20,16 @@ Model = Annotated[Path, typer.Argument(help="A folder from `cryloop export model
 def predict(
     common: Common,
     model: Model,
-    sources: Annotated[list[Path], typer.Argument(metavar="SOURCE...", help="Audio files, folders or manifests.")],
+    sources: Annotated[
+        list[Path], typer.Argument(metavar="SOURCE...", help="Audio files, folders or manifests.")
+    ],
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write CSV. An interrupted run then resumes.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write CSV. An interrupted run then resumes."),
     ] = None,
-    by: Annotated[str, typer.Option(metavar="clip|recording|infant", help="What a row is about.")] = "clip",
+    by: Annotated[
+        str, typer.Option(metavar="clip|recording|infant", help="What a row is about.")
+    ] = "clip",
     events: Annotated[bool, typer.Option("--events", help="List cry episodes instead.")] = False,
     target: Target = None,
     infant_from: InfantFrom = None,
@@ -54,10 +59,13 @@ def segment(
         Path | None, typer.Argument(metavar="[SOURCE]", help="Default: the project's recordings.")
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Default: segments.csv, or the folder segments.")
+        Path | None,
+        typer.Option(metavar="PATH", help="Default: segments.csv, or the folder segments."),
     ] = None,
     format: Annotated[str, typer.Option(metavar="csv|wavesurfer|audacity|praat|elan")] = "csv",
-    model: Annotated[Path | None, typer.Option(metavar="DIR", help="A model exported from a region project.")] = None,
+    model: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A model exported from a region project.")
+    ] = None,
 ) -> None:
     """Find cry units: by loudness, or as learnt from a region project's labels."""
     from cryloop.project import Project
@@ -65,13 +73,23 @@ def segment(
 
     project = common.project() if Project.exists(common.folder) or common.folder != HERE else None
     common.show(
-        segment(source, out or Path("segments.csv" if format == "csv" else "segments"), format, model, project),
+        segment(
+            source,
+            out or Path("segments.csv" if format == "csv" else "segments"),
+            format,
+            model,
+            project,
+        ),
         _segmented,
     )
 
 
 def _segmented(result: dict[str, Any]) -> str:
-    how = "the frame classifier" if result["is_learned"] else "loudness alone, which takes any loud sound for a cry"
+    how = (
+        "the frame classifier"
+        if result["is_learned"]
+        else "loudness alone, which takes any loud sound for a cry"
+    )
     units, recordings = many(result["units"], "unit"), many(result["recordings"], "recording")
     lines = [f"Wrote {units} of {recordings} to {result['out']}, found by {how}."]
     if scores := (result["score"] or {}).get("segments"):
@@ -95,19 +113,27 @@ def monitor(
     model: Model,
     source: Annotated[
         str,
-        typer.Option(metavar="mic[:DEVICE]|ADDRESS|FILE", envvar="CRYLOOP_MONITOR_SOURCE", help="What to listen to."),
+        typer.Option(
+            metavar="mic[:DEVICE]|ADDRESS|FILE",
+            envvar="CRYLOOP_MONITOR_SOURCE",
+            help="What to listen to.",
+        ),
     ] = "mic",
-    host: Annotated[str, typer.Option(help="The address to serve on. A phone needs this machine's own.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(help="The address to serve on. A phone needs this machine's own.")
+    ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8765,
-    state: Annotated[Path, typer.Option(metavar="DIR", help="Where the token and the episodes are kept.")] = Path(
-        "cryloop-monitor"
-    ),
+    state: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where the token and the episodes are kept.")
+    ] = Path("cryloop-monitor"),
     speed: Annotated[float, typer.Option(min=0.1, help="Play a file this many times faster.")] = 1,
     target: Target = None,
     collect: Annotated[
         bool, typer.Option("--collect", help="Add uncertain windows to the pool of the project -p.")
     ] = False,
-    infant: Annotated[str | None, typer.Option(help="With --collect: the training infant who is heard.")] = None,
+    infant: Annotated[
+        str | None, typer.Option(help="With --collect: the training infant who is heard.")
+    ] = None,
 ) -> None:
     """Listen for crying, and serve a page that raises the alarm."""
     with needs_extra("monitor"):
@@ -125,7 +151,9 @@ def monitor(
     heard = AudioSource(source, speed)
     collector = Collector(common.project(), infant) if collect and infant else None
     predictor = Predictor(model, *common.layers)
-    predictor.predict([np.zeros(16_000, np.float32)])  # loads the weights now, and not during the first cry
+    predictor.predict(
+        [np.zeros(16_000, np.float32)]
+    )  # loads the weights now, and not during the first cry
     listener = Listener(predictor, heard, private_folder(state) / "events.db", target, collector)
     token = read_token(state / "token")
 

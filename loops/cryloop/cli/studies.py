@@ -11,7 +11,8 @@ from cryloop.report.messages import in_words
 
 app = Commands()
 Manifest = Annotated[
-    Path, typer.Argument(help="A manifest with labels, or a folder with --infant-from and --label-from.")
+    Path,
+    typer.Argument(help="A manifest with labels, or a folder with --infant-from and --label-from."),
 ]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where results go.")]
 
@@ -24,7 +25,8 @@ def simulate(
         str | None, typer.Option(metavar="A,B", help="Default: default. Random is always run too.")
     ] = None,
     pseudo: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Pseudo-labelling methods. Default: default,none.")
+        str | None,
+        typer.Option(metavar="A,B", help="Pseudo-labelling methods. Default: default,none."),
     ] = None,
     seeds: Annotated[int, typer.Option(min=1)] = 20,
     batch: Annotated[int, typer.Option(min=1, help="Labels a round.")] = 10,
@@ -41,7 +43,16 @@ def simulate(
 
     source = Source(manifest, infant_from, label_from, infants=infants)
     result = simulate(
-        source, listed(strategies), listed(pseudo), seeds, batch, budget, out, *common.layers, common.folder, ray
+        source,
+        listed(strategies),
+        listed(pseudo),
+        seeds,
+        batch,
+        budget,
+        out,
+        *common.layers,
+        common.folder,
+        ray,
     )
     common.show(result, simulated)
 
@@ -51,15 +62,22 @@ def evaluate(
     common: Common,
     manifest: Manifest,
     preset: Annotated[
-        list[str] | None, typer.Option("--preset", metavar="NAME|FILE", help="Give several to compare them.")
+        list[str] | None,
+        typer.Option("--preset", metavar="NAME|FILE", help="Give several to compare them."),
     ] = None,
     protocol: Annotated[
-        str, typer.Option(metavar="infant|segment|both", help="segment is the papers' split, and is inflated.")
+        str,
+        typer.Option(
+            metavar="infant|segment|both", help="segment is the papers' split, and is inflated."
+        ),
     ] = "infant",
     folds: int = 5,
-    by: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Also score each subgroup.")] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Also score each subgroup.")
+    ] = None,
     hold_out: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Test on each site in turn, trained on the others.")
+        str | None,
+        typer.Option(metavar="COLUMN", help="Test on each site in turn, trained on the others."),
     ] = None,
     out: Out = Path("evaluation"),
     infant_from: InfantFrom = None,
@@ -73,7 +91,17 @@ def evaluate(
     names = [name for given in preset or () for name in listed(given)]
     source = Source(manifest, infant_from, label_from, infants=infants)
     common.show(
-        evaluate(source, names, protocol, folds, by or (), hold_out, out, common.overrides or (), common.folder),
+        evaluate(
+            source,
+            names,
+            protocol,
+            folds,
+            by or (),
+            hold_out,
+            out,
+            common.overrides or (),
+            common.folder,
+        ),
         evaluated,
     )
 
@@ -83,7 +111,8 @@ def tune(
     common: Common,
     manifest: Manifest,
     trials: Annotated[
-        int | None, typer.Option(min=1, help="Sample this many points; by default the whole grid is tried.")
+        int | None,
+        typer.Option(min=1, help="Sample this many points; by default the whole grid is tried."),
     ] = None,
     folds: Annotated[int, typer.Option(min=2)] = 3,
     out: Out = Path("tuning"),
@@ -97,7 +126,9 @@ def tune(
     from cryloop.workspace.ingest import Source
 
     source = Source(manifest, infant_from, label_from, infants=infants)
-    result = tune(source, common.preset, trials, folds, out, common.overrides or (), common.folder, ray)
+    result = tune(
+        source, common.preset, trials, folds, out, common.overrides or (), common.folder, ray
+    )
     best = ", ".join(f"{key}={value}" for key, value in result["best"].items())
     common.show(
         result,

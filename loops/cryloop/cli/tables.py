@@ -61,9 +61,15 @@ def evaluated(result: dict[str, Any]) -> str:
     for preset, by_protocol in result["presets"].items():
         for protocol, score in by_protocol.items():
             split = "segment (inflated)" if score["inflated"] else result["hold_out"] or protocol
-            rows += [_score_row((preset, split, unit), score[f"by_{unit[:-1]}"]) for unit in ("clips", "infants")]
+            rows += [
+                _score_row((preset, split, unit), score[f"by_{unit[:-1]}"])
+                for unit in ("clips", "infants")
+            ]
             for column, groups in score["subgroups"].items():
-                rows += [_score_row((preset, split, f"{column}={value}"), group) for value, group in groups.items()]
+                rows += [
+                    _score_row((preset, split, f"{column}={value}"), group)
+                    for value, group in groups.items()
+                ]
             if "inflation" in score:
                 notes.append(
                     f"{preset}: splitting by segment changes balanced accuracy by {score['inflation']:+.3f}, "
@@ -71,7 +77,8 @@ def evaluated(result: dict[str, Any]) -> str:
                 )
             if top := sorted(score.get("importances", {}).items(), key=lambda item: -item[1])[:5]:
                 notes.append(
-                    f"{preset}: most important features: " + ", ".join(f"{name} {share:.0%}" for name, share in top)
+                    f"{preset}: most important features: "
+                    + ", ".join(f"{name} {share:.0%}" for name, share in top)
                 )
     notes += [
         "{preset} minus {against}: {difference:+.3f} (95% interval {interval[0]:+.3f} to {interval[1]:+.3f})".format(
@@ -99,4 +106,11 @@ def evaluated(result: dict[str, Any]) -> str:
     )
     chance = 1 / len(result["classes"])
     classes = f"Classes: {'/'.join(result['classes'])}. Balanced accuracy is mean recall; chance is {chance:.3f}."
-    return "\n".join([table(header, rows), classes, *notes, f"Pictures, folds and predictions are in {result['out']}."])
+    return "\n".join(
+        [
+            table(header, rows),
+            classes,
+            *notes,
+            f"Pictures, folds and predictions are in {result['out']}.",
+        ]
+    )

@@ -17,7 +17,9 @@ Email = Annotated[str, typer.Argument(help="The address of their Label Studio ac
 @with_common
 def overview(common: Common, context: typer.Context) -> None:
     if context.invoked_subcommand:
-        context.default_map = {context.invoked_subcommand: vars(common)}  # `team -p DIR invite` works too
+        context.default_map = {
+            context.invoked_subcommand: vars(common)
+        }  # `team -p DIR invite` works too
         return
     report = common.project().team()
     rows = [
@@ -27,27 +29,38 @@ def overview(common: Common, context: typer.Context) -> None:
             row["median_seconds"] and round(row["median_seconds"]),
             row["estimated_accuracy"],
             f"{row['gold_accuracy']:.2f} of {row['gold_answers']}" if row["gold_answers"] else None,
-            ", ".join("{label} as {answer} ({count})".format(**slip) for slip in row["confusions"][:3]),
+            ", ".join(
+                "{label} as {answer} ({count})".format(**slip) for slip in row["confusions"][:3]
+            ),
         )
         for row in report["annotators"]
     ]
-    alpha = "not known until tasks are answered twice" if report["alpha"] is None else f"{report['alpha']:.2f}"
+    alpha = (
+        "not known until tasks are answered twice"
+        if report["alpha"] is None
+        else f"{report['alpha']:.2f}"
+    )
     header = ("annotator", "answers", "median s", "estimated accuracy", "gold", "confusions")
     common.show(
-        report, f"{table(header, rows)}\nKrippendorff's alpha: {alpha}. Awaiting adjudication: {report['disputed']}."
+        report,
+        f"{table(header, rows)}\nKrippendorff's alpha: {alpha}. Awaiting adjudication: {report['disputed']}.",
     )
 
 
 @team.command()
 def gold(
     common: Common,
-    manifest: Annotated[Path, typer.Argument(help="Rows of path and label, and optionally start and end.")],
+    manifest: Annotated[
+        Path, typer.Argument(help="Rows of path and label, and optionally start and end.")
+    ],
 ) -> None:
     """Name clips whose label is certain, to be mixed into the queue unmarked."""
     from cryloop.workspace.team import name_gold
 
     count = name_gold(common.project(), manifest)
-    common.show({"gold": count}, f"{many(count, 'gold task')} will be mixed into the coming rounds.")
+    common.show(
+        {"gold": count}, f"{many(count, 'gold task')} will be mixed into the coming rounds."
+    )
 
 
 @team.command()
@@ -66,7 +79,9 @@ def invite(common: Common) -> None:
 
     with open_studio(common.project()) as (studio, server):
         link = studio.client.invitation()
-    common.show({"invitation": link}, link + "\nIt works while `cryloop run` is going." * bool(server))
+    common.show(
+        {"invitation": link}, link + "\nIt works while `cryloop run` is going." * bool(server)
+    )
 
 
 @team.command()
@@ -90,7 +105,10 @@ def set_aside(common: Common, email: Email) -> None:
     from cryloop.workspace.team import set_aside
 
     set_aside(common.project(), email)
-    common.show({"set_aside": email}, f"The answers of {email} count for nothing until `cryloop team bring-back`.")
+    common.show(
+        {"set_aside": email},
+        f"The answers of {email} count for nothing until `cryloop team bring-back`.",
+    )
 
 
 @team.command()

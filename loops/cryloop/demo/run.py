@@ -23,18 +23,26 @@ _MARK = ".cryloop-demo"
 _ROUNDS = 10
 
 
-def demo(folder: Path, preset: str | Path | None = None, overrides: Iterable[str] = ()) -> dict[str, Any]:
+def demo(
+    folder: Path, preset: str | Path | None = None, overrides: Iterable[str] = ()
+) -> dict[str, Any]:
     _clear(folder)
     say(SYNTHETIC)
     project = Project.init(
-        folder, synthetic.CLASSES, None, preset, ["selection.batch=10", "selection.test_share=0.4", *overrides]
+        folder,
+        synthetic.CLASSES,
+        None,
+        preset,
+        ["selection.batch=10", "selection.test_share=0.4", *overrides],
     )
     (folder / _MARK).touch()
     project.store.set_fact("note", SYNTHETIC)
     project.store.set_fact("is_synthetic", True)
     manifest = synthetic.write_corpus(folder)
     say(messages.ingested(project.ingest(folder / "audio", infant_from="folder")))
-    truth = {file_hash(row.path): synthetic.CLASSES.index(row.label) for row in read_source(manifest)[0]}
+    truth = {
+        file_hash(row.path): synthetic.CLASSES.index(row.label) for row in read_source(manifest)[0]
+    }
     annotator = SimulatedTeam(project.store, lambda subject: truth[subject.recording or ""])
     for _ in range(_ROUNDS):
         say(messages.round_done(run_round(project, annotator)))
@@ -49,8 +57,13 @@ def _clear(folder: Path) -> None:
     """Starts an earlier demo afresh. It removes only what a demo writes, and spares one that was put to real use."""
     if not folder.exists() or not any(folder.iterdir()):
         return
-    is_demo = (folder / _MARK).exists() and not (folder / "studio").exists() and (folder / STORE).exists()
-    if not is_demo or Project(folder).store.value("SELECT count(DISTINCT source) FROM recordings") > 1:
+    is_demo = (
+        (folder / _MARK).exists() and not (folder / "studio").exists() and (folder / STORE).exists()
+    )
+    if (
+        not is_demo
+        or Project(folder).store.value("SELECT count(DISTINCT source) FROM recordings") > 1
+    ):
         raise UserError(f"{folder} is not empty. Give the demo a new folder.")
     for name in ("cache", "rounds", "wandb"):
         shutil.rmtree(folder / name, ignore_errors=True)

@@ -61,14 +61,19 @@ class BackgroundIngest(threading.Thread):
                 return
         if job:
             result = job.result()
-            result["skipped"] = [row for row in result["skipped"] if (row["path"], row["reason"]) not in self._told]
+            result["skipped"] = [
+                row for row in result["skipped"] if (row["path"], row["reason"]) not in self._told
+            ]
             self._told |= {(row["path"], row["reason"]) for row in result["skipped"]}
             if result["added"] or result["labels"] or result["skipped"]:
                 say(messages.ingested(result))
 
     def _embed(self, workspace: Workspace, everything: bool) -> Iterator[int]:
         """The first minutes of every recording come before the rest of any."""
-        if not everything and workspace.store.value("SELECT max(id) FROM recordings") == self._last_recording:
+        if (
+            not everything
+            and workspace.store.value("SELECT max(id) FROM recordings") == self._last_recording
+        ):
             return
         self._last_recording = workspace.store.value("SELECT max(id) FROM recordings")
         with workspace.lock("embed"):
@@ -82,12 +87,15 @@ def remembered(workspace: Workspace, source: Source | None) -> Source | None:
     paths = ("path", "infants", "annotations")
     if source:
         workspace.store.set_fact(
-            "source", {k: str(v.absolute()) if k in paths and v else v for k, v in asdict(source).items()}
+            "source",
+            {k: str(v.absolute()) if k in paths and v else v for k, v in asdict(source).items()},
         )
         return source
     kept = workspace.store.fact("source")
     if kept and not Path(kept["path"]).exists():
-        say(f"{kept['path']} is gone, so nothing new is taken up. If it moved, give `cryloop run` its new place.")
+        say(
+            f"{kept['path']} is gone, so nothing new is taken up. If it moved, give `cryloop run` its new place."
+        )
     elif kept:
         return Source(**kept | {name: Path(kept[name]) for name in paths if kept[name]})
     return None

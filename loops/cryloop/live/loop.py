@@ -46,7 +46,10 @@ def run(
         background.start()
         try:
             say("Reading and embedding the recordings." if source else "Resuming.")
-            with open_studio(workspace.folder, workspace.store, workspace.settings, share) as (studio, server):
+            with open_studio(workspace.folder, workspace.store, workspace.settings, share) as (
+                studio,
+                server,
+            ):
                 background.caught_up.wait(FIRST_BATCH_WITHIN_S)
                 background.has_sample.wait()
                 if background.failure:
@@ -63,9 +66,18 @@ def run(
 
 class _Watch:
     def __init__(
-        self, workspace: Workspace, studio: StudioAnnotator, server: Server | None, background: BackgroundIngest
+        self,
+        workspace: Workspace,
+        studio: StudioAnnotator,
+        server: Server | None,
+        background: BackgroundIngest,
     ) -> None:
-        self.workspace, self.studio, self.server, self.background = workspace, studio, server, background
+        self.workspace, self.studio, self.server, self.background = (
+            workspace,
+            studio,
+            server,
+            background,
+        )
         self.seen: object = None
         self.pulled_at, self.publish_from, self.is_published, self.trouble = 0.0, 0.0, False, ""
 

@@ -12,7 +12,9 @@ _NEIGHBOURS, _SPREAD_STEPS, _KEPT = 8, 10, 0.3
 def above(proba: np.ndarray, y: np.ndarray, thresholds: float | np.ndarray) -> np.ndarray:
     """Listening Beyond The Labels: guesses on unlabelled rows that reach a threshold, one in all or one a class."""
     guess = proba.argmax(1)
-    return np.where((y < 0) & (proba.max(1) >= np.broadcast_to(thresholds, proba.shape[1])[guess]), guess, -1)
+    return np.where(
+        (y < 0) & (proba.max(1) >= np.broadcast_to(thresholds, proba.shape[1])[guess]), guess, -1
+    )
 
 
 def most_confident(proba: np.ndarray, y: np.ndarray, share: float = 0.5) -> np.ndarray:
@@ -20,7 +22,8 @@ def most_confident(proba: np.ndarray, y: np.ndarray, share: float = 0.5) -> np.n
     guess = proba[y < 0].argmax(1)
     confidence = proba[y < 0].max(1)
     thresholds = [
-        np.quantile(confidence[guess == c], 1 - share) if (guess == c).any() else 1 for c in range(proba.shape[1])
+        np.quantile(confidence[guess == c], 1 - share) if (guess == c).any() else 1
+        for c in range(proba.shape[1])
     ]
     return above(proba, y, np.array(thresholds))
 
@@ -30,11 +33,15 @@ def propagated(proba: np.ndarray, y: np.ndarray, vectors: np.ndarray) -> np.ndar
     neighbours = nearest(vectors, vectors, _NEIGHBOURS)[1]
     spread = start = np.where(y[:, None] >= 0, np.eye(proba.shape[1])[y], proba)
     for _ in range(_SPREAD_STEPS):
-        spread = np.where(y[:, None] >= 0, start, _KEPT * start + (1 - _KEPT) * spread[neighbours].mean(1))
+        spread = np.where(
+            y[:, None] >= 0, start, _KEPT * start + (1 - _KEPT) * spread[neighbours].mean(1)
+        )
     return spread
 
 
-def pseudo_labels(rule: str, proba: np.ndarray, y: np.ndarray, vectors: np.ndarray, threshold: float) -> np.ndarray:
+def pseudo_labels(
+    rule: str, proba: np.ndarray, y: np.ndarray, vectors: np.ndarray, threshold: float
+) -> np.ndarray:
     if rule == "threshold":
         return above(proba, y, threshold)
     return most_confident(propagated(proba, y, vectors) if rule == "propagation" else proba, y)

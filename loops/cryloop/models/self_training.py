@@ -21,7 +21,9 @@ class TrainedModel:
         from cryloop_platform.training.network import NetworkModel
 
         self.settings = settings.pseudo
-        self.base: Any = (NetworkModel if settings.model.kind == "network" else ClassicalModel)(settings, classes)
+        self.base: Any = (NetworkModel if settings.model.kind == "network" else ClassicalModel)(
+            settings, classes
+        )
         self._last: tuple[Clips, tuple[np.ndarray, np.ndarray]] | None = None
 
     def _outputs(self, clips: Clips) -> tuple[np.ndarray, np.ndarray]:
@@ -47,7 +49,9 @@ class TrainedModel:
             method, self.predict_proba(corpus), y, self.embed(corpus), self.settings.threshold
         )
         accepted[self.base.is_held] = -1
-        if not (accepted >= 0).any() or not self.base.refit(accepted, only_if_better=method == "default"):
+        if not (accepted >= 0).any() or not self.base.refit(
+            accepted, only_if_better=method == "default"
+        ):
             return nothing
         self._last = None
         return accepted
@@ -57,7 +61,9 @@ class TrainedModel:
 
     def embed(self, clips: Clips) -> np.ndarray:
         centred = self._outputs(clips)[1] - self._outputs(clips)[1].mean(0)
-        return (centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-12)).astype(np.float32)
+        return (centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-12)).astype(
+            np.float32
+        )
 
     def state(self) -> Arrays:
         return self.base.state()

@@ -35,7 +35,9 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
     try:
         return load_file(path)
     except (OSError, SafetensorError) as error:
-        raise UnreadableModel(f"Cannot read {path}: {error}. `cryloop train` makes a new model.") from error
+        raise UnreadableModel(
+            f"Cannot read {path}: {error}. `cryloop train` makes a new model."
+        ) from error
 
 
 def pool_guesses(folder: Path) -> dict[str, np.ndarray] | None:
@@ -46,13 +48,20 @@ def pool_guesses(folder: Path) -> dict[str, np.ndarray] | None:
         return None
 
 
-def save_model(folder: Path, model: "Model", settings: Settings, classes: list[str], **facts: Any) -> None:
+def save_model(
+    folder: Path, model: "Model", settings: Settings, classes: list[str], **facts: Any
+) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     write_arrays(folder / "weights.safetensors", model.state())
     settings = settings.model_copy(update={"encoder": resolved(settings.encoder)})
     write_description(
         folder,
-        {"format": FORMAT, "classes": classes, "settings": settings.model_dump(mode="json", include=_KEPT), **facts},
+        {
+            "format": FORMAT,
+            "classes": classes,
+            "settings": settings.model_dump(mode="json", include=_KEPT),
+            **facts,
+        },
     )
 
 
@@ -80,7 +89,9 @@ def settings_of(folder: Path) -> Settings:
         settings.encoder.name = settings.model.checkpoint = str(own)
     uses_encoder = settings.model.kind == "head" or settings.level == "region"
     if uses_encoder and settings.encoder.precision == "bfloat16" and not machine().has_bfloat16:
-        say_once("The model was fitted on bfloat16 vectors. This machine lacks bfloat16, and gives it float32 ones.")
+        say_once(
+            "The model was fitted on bfloat16 vectors. This machine lacks bfloat16, and gives it float32 ones."
+        )
         settings.encoder.precision = "float32"
     return settings
 

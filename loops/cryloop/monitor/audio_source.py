@@ -16,7 +16,11 @@ from cryloop_platform.io import audio
 
 _BLOCK_S = 0.2
 _STALLED_S = 5.0
-_MICROPHONES = {"linux": ("alsa", "default"), "darwin": ("avfoundation", ":default"), "win32": ("dshow", "")}
+_MICROPHONES = {
+    "linux": ("alsa", "default"),
+    "darwin": ("avfoundation", ":default"),
+    "win32": ("dshow", ""),
+}
 
 
 def _use_system_alsa() -> None:
@@ -34,7 +38,9 @@ class AudioSource:
 
     def __post_init__(self) -> None:
         if self.is_file and not Path(self.name).is_file():
-            raise UserError(f"There is no file {self.name}. A source is a file, a stream's address, mic or mic:DEVICE.")
+            raise UserError(
+                f"There is no file {self.name}. A source is a file, a stream's address, mic or mic:DEVICE."
+            )
 
     @property
     def is_file(self) -> bool:

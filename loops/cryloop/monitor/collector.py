@@ -22,7 +22,10 @@ AT_MOST_EVERY_S = 30.0
 class Collector:
     def __init__(self, workspace: Workspace, infant: str) -> None:
         store = workspace.store
-        if store.value("SELECT split FROM infants WHERE folded = ?", normalize_key(infant)) == "test":
+        if (
+            store.value("SELECT split FROM infants WHERE folded = ?", normalize_key(infant))
+            == "test"
+        ):
             raise UserError(
                 f"{infant} is a test infant, whose clips may not be chosen by a model. Name a training infant."
             )
@@ -32,7 +35,10 @@ class Collector:
         self.worker = ThreadPoolExecutor(1)  # the store may be busy, and listening cannot wait
 
     def __call__(self, wave: np.ndarray, probability: float) -> None:
-        if UNSURE[0] < probability < UNSURE[1] and time.monotonic() - self.kept_at >= AT_MOST_EVERY_S:
+        if (
+            UNSURE[0] < probability < UNSURE[1]
+            and time.monotonic() - self.kept_at >= AT_MOST_EVERY_S
+        ):
             self.kept_at = time.monotonic()
             self.worker.submit(self._keep, wave).add_done_callback(_report)
 
@@ -40,7 +46,9 @@ class Collector:
         folder = private_folder(self.workspace.folder / "collected")
         with atomic_write(path := folder / f"{secrets.token_hex(8)}.wav") as partial:
             write_wav(str(partial), wave)
-        write_table(folder / "monitor.csv", ("path", "infant", "split"), [(path.name, self.infant, "train")])
+        write_table(
+            folder / "monitor.csv", ("path", "infant", "split"), [(path.name, self.infant, "train")]
+        )
         if not ingest(self.workspace.reopen(), Source(folder / "monitor.csv"))["added"]:
             path.unlink()
         (folder / "monitor.csv").unlink()

@@ -36,11 +36,18 @@ class Listener(threading.Thread):
         on_window: Callable[[np.ndarray, float], None] | None,
     ) -> None:
         super().__init__(name="listener", daemon=True)
-        self.predictor, self.source, self.database, self.on_window = predictor, source, database, on_window
+        self.predictor, self.source, self.database, self.on_window = (
+            predictor,
+            source,
+            database,
+            on_window,
+        )
         self.target, self.threshold = predictor.detects(target)
         self.stopping = threading.Event()
         self.tracker = Tracker(self.threshold)
-        self.sound: deque[tuple[int, bytes]] = deque(maxlen=10)  # numbered blocks, for those who listen in
+        self.sound: deque[tuple[int, bytes]] = deque(
+            maxlen=10
+        )  # numbered blocks, for those who listen in
         self.heard_at = time.monotonic()
         self.trouble = ""
         self.reason = ""
@@ -49,8 +56,12 @@ class Listener(threading.Thread):
         with closing(sqlite3.connect(database)) as db:
             db.execute(_SCHEMA)
             db.execute("PRAGMA user_version = 1")
-            rows = db.execute("SELECT id, started, ended, peak FROM events ORDER BY id DESC LIMIT ?", (_SHOWN,))
-            self.events = [dict(zip(("id", "started", "ended", "peak"), row, strict=True)) for row in rows]
+            rows = db.execute(
+                "SELECT id, started, ended, peak FROM events ORDER BY id DESC LIMIT ?", (_SHOWN,)
+            )
+            self.events = [
+                dict(zip(("id", "started", "ended", "peak"), row, strict=True)) for row in rows
+            ]
 
     def state(self) -> dict[str, Any]:
         """'calm' is the last resort: only a window that was just heard and scored can give it."""
@@ -59,7 +70,13 @@ class Listener(threading.Thread):
         elif self.tracker.open:
             state = "crying"
         else:
-            state = "starting" if not self._is_scoring else "silent" if self.reason == SILENCE else "calm"
+            state = (
+                "starting"
+                if not self._is_scoring
+                else "silent"
+                if self.reason == SILENCE
+                else "calm"
+            )
         return {
             "state": state,
             "is_unfamiliar": self.reason == UNFAMILIAR,
@@ -74,7 +91,9 @@ class Listener(threading.Thread):
                 self._listen()
                 trouble = "ended" if self.source.is_file else "lost"
                 cause = "it ended"
-            except Exception as error:  # whatever it is, the parent must hear of it and the monitor must try again
+            except (
+                Exception
+            ) as error:  # whatever it is, the parent must hear of it and the monitor must try again
                 # Not its text, which may hold an address with a password.
                 trouble, cause = "lost", getattr(error, "strerror", None) or type(error).__name__
             if trouble != self.trouble and not self.stopping.is_set():
@@ -87,7 +106,10 @@ class Listener(threading.Thread):
             self.stopping.wait(RETRY_S)
 
     def _listen(self) -> None:
-        size, hop = (round(seconds * RATE) for seconds in (self.predictor.clips.window_s, self.predictor.clips.hop_s))
+        size, hop = (
+            round(seconds * RATE)
+            for seconds in (self.predictor.clips.window_s, self.predictor.clips.hop_s)
+        )
         held, heard, due = np.zeros(0, np.float32), 0, size
         for block in self.source.blocks():
             if self.stopping.is_set():
@@ -112,11 +134,17 @@ class Listener(threading.Thread):
         if (episode := self.tracker.open) and episode.end_s == end_s:
             now = time.time()
             event = (
-                {"id": self.events[0]["id"] + 1 if self.events else 1, "started": now - len(wave) / RATE}
+                {
+                    "id": self.events[0]["id"] + 1 if self.events else 1,
+                    "started": now - len(wave) / RATE,
+                }
                 if opened
                 else self.events[0]
             )
-            self.events = [event | {"ended": now, "peak": episode.peak}, *self.events[0 if opened else 1 : _SHOWN]]
+            self.events = [
+                event | {"ended": now, "peak": episode.peak},
+                *self.events[0 if opened else 1 : _SHOWN],
+            ]
             self._guarded("stored", self._store)
         if (on_window := self.on_window) and reason != SILENCE:
             self._guarded("collected", lambda: on_window(wave, probability))
@@ -124,7 +152,10 @@ class Listener(threading.Thread):
     def _store(self) -> None:
         """At every window of an episode, so that a crash leaves it with an end."""
         with closing(sqlite3.connect(self.database, timeout=1)) as db, db:
-            db.execute("INSERT OR REPLACE INTO events VALUES (:id, :started, :ended, :peak)", self.events[0])
+            db.execute(
+                "INSERT OR REPLACE INTO events VALUES (:id, :started, :ended, :peak)",
+                self.events[0],
+            )
 
     def _guarded(self, verb: str, work: Callable[[], None]) -> None:
         """A full disk must not silence an alarm."""

@@ -21,7 +21,11 @@ from cryloop_platform.errors import UserError
 SEND_WITHIN_S = 5.0
 _TICK_S, _HEARTBEAT_S = 0.05, 0.5
 _COOKIE = "cryloop_monitor"
-_HEADERS = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer", "X-Frame-Options": "DENY"}
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "no-referrer",
+    "X-Frame-Options": "DENY",
+}
 _ASK = """<!doctype html><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>cryloop monitor</title>
 <form style="font: 1.2rem system-ui; margin: 2rem"><p>This monitor needs its token.</p>
@@ -51,7 +55,9 @@ def application(listener: Listener, token: str) -> FastAPI:
         if not is_allowed(request):
             return HTMLResponse(_ASK, 401, _HEADERS)
         if "token" not in request.query_params:
-            return HTMLResponse((Path(__file__).parent / "page.html").read_text("utf-8"), headers=_HEADERS)
+            return HTMLResponse(
+                (Path(__file__).parent / "page.html").read_text("utf-8"), headers=_HEADERS
+            )
         moved = RedirectResponse("/", 303, _HEADERS)  # takes the token out of the address bar
         moved.set_cookie(_COOKIE, token, 365 * 86400, httponly=True, samesite="lax")
         return moved
@@ -85,15 +91,22 @@ async def _feed(client: WebSocket, listener: Listener, listens: bool) -> None:
         await asyncio.sleep(_TICK_S)
 
 
-def serve(listener: Listener, token: str, host: str, port: int, on_ready: Callable[[str], Any]) -> None:
+def serve(
+    listener: Listener, token: str, host: str, port: int, on_ready: Callable[[str], Any]
+) -> None:
     try:
-        listening = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listening = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
         raise UserError(
             f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another with --port."
         ) from error
     config = uvicorn.Config(
-        application(listener, token), log_level="critical", access_log=False, timeout_graceful_shutdown=1
+        application(listener, token),
+        log_level="critical",
+        access_log=False,
+        timeout_graceful_shutdown=1,
     )
     listener.start()
     try:

@@ -46,7 +46,9 @@ def learning_curve(
     spent = [record[cost] for record in rounds]
     scores = [record["score"] for record in rounds]
     low, high = np.array([score["interval"] for score in scores]).T
-    axes.fill_between(spent, low, high, color=_BLUE, alpha=0.15, linewidth=0, label="95% interval over infants")
+    axes.fill_between(
+        spent, low, high, color=_BLUE, alpha=0.15, linewidth=0, label="95% interval over infants"
+    )
     axes.plot(
         spent,
         [score["balanced_accuracy"] for score in scores],
@@ -56,23 +58,41 @@ def learning_curve(
         label="on today's test labels",
     )
     if bygone:
-        then = np.array([(record[cost], record["score_then"]["balanced_accuracy"]) for record in bygone])
+        then = np.array(
+            [(record[cost], record["score_then"]["balanced_accuracy"]) for record in bygone]
+        )
         axes.scatter(
-            then[:, 0], then[:, 1], 5, _GREY, linewidths=0, label="other rounds, on the test labels of their day"
+            then[:, 0],
+            then[:, 1],
+            5,
+            _GREY,
+            linewidths=0,
+            label="other rounds, on the test labels of their day",
         )
     if len(set(spent)) == 1:
         axes.vlines(spent, low, high, _BLUE)
     axes.axhline(
-        scores[-1]["majority_baseline"]["balanced_accuracy"], color=_GREY, linestyle=":", label="majority baseline"
+        scores[-1]["majority_baseline"]["balanced_accuracy"],
+        color=_GREY,
+        linestyle=":",
+        label="majority baseline",
     )
-    axes.set(title=title, xlabel=unit, ylabel="balanced accuracy, unseen infants", ylim=(None, 1.01), xlim=(0, None))
+    axes.set(
+        title=title,
+        xlabel=unit,
+        ylabel="balanced accuracy, unseen infants",
+        ylim=(None, 1.01),
+        xlim=(0, None),
+    )
     axes.legend(loc="lower right", bbox_to_anchor=(1, 0.06))
 
 
 @picture
 def recall(axes: Axes, score: Record) -> None:
     names = [f"{name} ({score['infants'][name]} infants)" for name in score["recall"]]
-    axes.bar_label(axes.barh(names, list(score["recall"].values()), 0.6, color=_BLUE), fmt="%.2f", padding=3)
+    axes.bar_label(
+        axes.barh(names, list(score["recall"].values()), 0.6, color=_BLUE), fmt="%.2f", padding=3
+    )
     axes.set(title="Recall by class", xlim=(0, 1.1), xticks=np.linspace(0, 1, 6))
     axes.invert_yaxis()
 
@@ -85,10 +105,18 @@ def confusion(axes: Axes, score: Record) -> None:
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (row, column), count in np.ndenumerate(counts if len(names) <= 20 else counts[:0]):
         axes.text(
-            column, row, str(count), ha="center", va="center", color="white" if shares[row, column] > 0.5 else "black"
+            column,
+            row,
+            str(count),
+            ha="center",
+            va="center",
+            color="white" if shares[row, column] > 0.5 else "black",
         )
     axes.set_xticks(
-        range(len(names)), names, rotation=40 * (len(names) > 4), ha="right" if len(names) > 4 else "center"
+        range(len(names)),
+        names,
+        rotation=40 * (len(names) > 4),
+        ha="right" if len(names) > 4 else "center",
     )
     axes.set_yticks(range(len(names)), names)
     axes.set(title="Confusion matrix", xlabel="predicted", ylabel="label")
@@ -105,7 +133,11 @@ def calibration(axes: Axes, score: Record) -> None:
         _BLUE,
         label="area shows the count",
     )
-    axes.set(title=f"Calibration (mean gap {bins['error']:.3f})", xlabel="confidence", ylabel="share that was right")
+    axes.set(
+        title=f"Calibration (mean gap {bins['error']:.3f})",
+        xlabel="confidence",
+        ylabel="share that was right",
+    )
     axes.legend(loc="upper left", markerscale=0.5)
 
 
@@ -113,10 +145,16 @@ def calibration(axes: Axes, score: Record) -> None:
 def roc(axes: Axes, score: Record) -> None:
     for name, curve in score["roc"].items():
         axes.plot(
-            curve["false_positive"], curve["true_positive"], label=f"{name} (area {curve['auc']:.3f})".lstrip("_")
+            curve["false_positive"],
+            curve["true_positive"],
+            label=f"{name} (area {curve['auc']:.3f})".lstrip("_"),
         )
     axes.plot([0, 1], [0, 1], ":", color=_GREY)
-    axes.set(title="ROC, each class against the rest", xlabel="false positive rate", ylabel="true positive rate")
+    axes.set(
+        title="ROC, each class against the rest",
+        xlabel="false positive rate",
+        ylabel="true positive rate",
+    )
     axes.legend(loc="lower right")
 
 
@@ -127,7 +165,9 @@ def pseudo_labels(axes: Axes, rounds: Sequence[Record]) -> None:
     below = np.zeros(len(edges) - 1)
     for name in dict.fromkeys(name for record in rounds for name in record["pseudo"]["accepted"]):
         counts = np.zeros(len(below))
-        counts[numbers - numbers[0]] = [record["pseudo"]["accepted"].get(name, 0) for record in rounds]
+        counts[numbers - numbers[0]] = [
+            record["pseudo"]["accepted"].get(name, 0) for record in rounds
+        ]
         axes.stairs(below + counts, edges, baseline=below, fill=True, label=name.lstrip("_"))
         below = below + counts
     axes.set(title="Pseudo-labels accepted", xlabel="round")
@@ -138,15 +178,24 @@ def pseudo_labels(axes: Axes, rounds: Sequence[Record]) -> None:
 @picture
 def confidence(axes: Axes, counts: Sequence[int]) -> None:
     axes.stairs(counts, np.linspace(0, 1, len(counts) + 1), fill=True, color=_BLUE)
-    axes.set(title="Confidence on the pool, last round", xlabel="calibrated confidence", ylabel="clips")
+    axes.set(
+        title="Confidence on the pool, last round", xlabel="calibrated confidence", ylabel="clips"
+    )
 
 
 @picture
-def pool_map(axes: Axes, places: np.ndarray, is_labelled: np.ndarray, is_queued: np.ndarray) -> None:
+def pool_map(
+    axes: Axes, places: np.ndarray, is_labelled: np.ndarray, is_queued: np.ndarray
+) -> None:
     """Counts on a grid, so that no clip's own place leaves the project."""
     counts, across, up = np.histogram2d(places[:, 0], places[:, 1], bins=(30, 20))
     axes.pcolormesh(
-        across, up, np.ma.masked_equal(counts.T, 0), cmap="Greys", vmin=-0.15 * counts.max(), vmax=1.6 * counts.max()
+        across,
+        up,
+        np.ma.masked_equal(counts.T, 0),
+        cmap="Greys",
+        vmin=-0.15 * counts.max(),
+        vmax=1.6 * counts.max(),
     )
     for rows, colour, marker, name in (
         (is_labelled, _BLUE, "o", "labelled"),
@@ -175,14 +224,18 @@ def pool_map(axes: Axes, places: np.ndarray, is_labelled: np.ndarray, is_queued:
 @picture
 def paired_curves(axes: Axes, summary: Record, title: str) -> None:
     strategies = list(dict.fromkeys(arm["strategy"] for arm in summary["arms"]))
-    methods = sorted(dict.fromkeys(arm["pseudo"] for arm in summary["arms"]), key=lambda method: method == "none")
+    methods = sorted(
+        dict.fromkeys(arm["pseudo"] for arm in summary["arms"]), key=lambda method: method == "none"
+    )
     for arm in summary["arms"]:
         colour = _GREY if arm["strategy"] == "random" else f"C{strategies.index(arm['strategy'])}"
         line = ["-", "--", "-.", ":"][methods.index(arm["pseudo"]) % 4]
         name = f"{arm['strategy']}, " + (
             "labels alone" if arm["pseudo"] == "none" else f"{arm['pseudo']} pseudo-labels"
         )
-        axes.fill_between(summary["labels"], *arm["interval"], color=colour, alpha=0.12, linewidth=0)
+        axes.fill_between(
+            summary["labels"], *arm["interval"], color=colour, alpha=0.12, linewidth=0
+        )
         axes.plot(
             summary["labels"],
             arm["mean"],

@@ -21,9 +21,15 @@ from cryloop_platform.system.files import atomic_write, check_output
 
 
 def _write(out: Path, **content: Any) -> None:
-    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
-    pages.filters["png"] = lambda picture: f"data:image/png;base64,{base64.b64encode(picture).decode()}"
-    pages.filters["figure"] = lambda value, form=".3f": "\N{EN DASH}" if value is None else format(value, form)
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True
+    )
+    pages.filters["png"] = lambda picture: (
+        f"data:image/png;base64,{base64.b64encode(picture).decode()}"
+    )
+    pages.filters["figure"] = lambda value, form=".3f": (
+        "\N{EN DASH}" if value is None else format(value, form)
+    )
     with atomic_write(out) as partial:
         page = pages.get_template("report.html").render(
             today=f"{datetime.now(UTC):%Y-%m-%d}", notice=NOT_A_DEVICE, **content
@@ -33,7 +39,9 @@ def _write(out: Path, **content: Any) -> None:
 
 
 def _curves(summary: Mapping[str, Any]) -> bytes:
-    return charts.paired_curves(summary, summary.get("title") or f"Simulated rounds, mean of {summary['seeds']} seeds")
+    return charts.paired_curves(
+        summary, summary.get("title") or f"Simulated rounds, mean of {summary['seeds']} seeds"
+    )
 
 
 def project_report(workspace: Workspace, out: Path, simulation: Path | None) -> dict[str, Any]:
@@ -41,7 +49,9 @@ def project_report(workspace: Workspace, out: Path, simulation: Path | None) -> 
     simulated: dict[str, Any] = {}
     if simulation:
         if not (simulation / "simulation.json").is_file():
-            raise UserError(f"{simulation} holds no simulation. `cryloop simulate MANIFEST --out FOLDER` makes one.")
+            raise UserError(
+                f"{simulation} holds no simulation. `cryloop simulate MANIFEST --out FOLDER` makes one."
+            )
         summary = json.loads((simulation / "simulation.json").read_text())
         simulated = {"simulation": summary, "curves": _curves(summary)}
     with workspace.lock("report"):

@@ -34,7 +34,9 @@ def in_words(result: Mapping[str, Any]) -> str:
 
 def skipped(rows: list[dict[str, str]]) -> list[str]:
     lines = [f"  Skipped {row['path']}: {row['reason']}" for row in rows[:_LISTED]]
-    return lines + [f"  ... and {len(rows) - _LISTED:,} more; --json lists them all."] * (len(rows) > _LISTED)
+    return lines + [f"  ... and {len(rows) - _LISTED:,} more; --json lists them all."] * (
+        len(rows) > _LISTED
+    )
 
 
 def ingested(result: Mapping[str, Any]) -> str:
@@ -61,10 +63,16 @@ def ready(addresses: Mapping[str, Any]) -> str:
 def round_done(record: Mapping[str, Any] | None) -> str:
     if record is None:
         return "Nothing is new since the last round, and its tasks are in the queue."
-    training, test = many(record["labels"], "training label"), many(record["test_labels"], "test label")
+    training, test = (
+        many(record["labels"], "training label"),
+        many(record["test_labels"], "test label"),
+    )
     parts = [f"Round {record['round']}: {training} and {test}"]
     if record["pseudo"]:
-        parts += [f"pseudo-labels: {counts(record['pseudo']['accepted'])}", in_words(record["score"])]
+        parts += [
+            f"pseudo-labels: {counts(record['pseudo']['accepted'])}",
+            in_words(record["score"]),
+        ]
     if record["queued"]:
         parts.append(f"queued {many(sum(record['queued'].values()), 'task')}")
     return "; ".join(parts) + f" ({record['seconds']:.1f} s)."
@@ -80,7 +88,9 @@ def trained(record: Mapping[str, Any]) -> str:
         )
         lines.append(f"{name}: {in_words(generation['score'])}")
         if len(sources := generation["pseudo"]["by_source"]) > 1:
-            lines += [f"  from {source}: {counts(by_class)}" for source, by_class in sources.items()]
+            lines += [
+                f"  from {source}: {counts(by_class)}" for source, by_class in sources.items()
+            ]
     return "\n".join(lines)
 
 

@@ -46,7 +46,9 @@ def _round_row(record: Mapping[str, Any]) -> dict[str, Any]:
     row["test/balanced_accuracy_then"] = (record["score_then"] or {}).get("balanced_accuracy")
     row |= {f"labels_by_class/{name}": count for name, count in record["labels_by_class"].items()}
     if record["pseudo"]:
-        row |= {f"pseudo/accepted/{name}": count for name, count in record["pseudo"]["accepted"].items()}
+        row |= {
+            f"pseudo/accepted/{name}": count for name, count in record["pseudo"]["accepted"].items()
+        }
     if checked := record["pseudo_accuracy"]["checked"]:
         row["pseudo/accuracy"] = record["pseudo_accuracy"]["right"] / checked
     return row
@@ -63,7 +65,11 @@ def publish_rounds(workspace: Workspace) -> bool:
             rows[-1] |= progress.figures
         rows = [{name: value for name, value in row.items() if value is not None} for row in rows]
         return publish(
-            workspace.folder / "wandb", workspace.settings, workspace.store.fact("id"), rows, progress.pictures
+            workspace.folder / "wandb",
+            workspace.settings,
+            workspace.store.fact("id"),
+            rows,
+            progress.pictures,
         )
 
 
@@ -77,14 +83,21 @@ def publish_simulation(
     # A plug-in's name may be a path.
     names = [f"{arm['strategy'].rpartition(':')[2]}/{arm['pseudo']}" for arm in summary["arms"]]
     rows = [
-        {"labels": labels, **{name: arm["mean"][step] for name, arm in zip(names, summary["arms"], strict=True)}}
+        {
+            "labels": labels,
+            **{name: arm["mean"][step] for name, arm in zip(names, summary["arms"], strict=True)},
+        }
         for step, labels in enumerate(summary["labels"])
     ]
     publish(out / "wandb", settings, _run_id(rows), rows, pictures)
 
 
-def publish_evaluation(out: Path, settings: Settings, result: Mapping[str, Any], pictures: Mapping[str, bytes]) -> None:
-    row: dict[str, float] = {"labels": next(iter(next(iter(result["presets"].values())).values()))["scored"]}
+def publish_evaluation(
+    out: Path, settings: Settings, result: Mapping[str, Any], pictures: Mapping[str, bytes]
+) -> None:
+    row: dict[str, float] = {
+        "labels": next(iter(next(iter(result["presets"].values())).values()))["scored"]
+    }
     for preset, by_protocol in result["presets"].items():
         for protocol, score in by_protocol.items():
             row |= _score_row(f"{preset}/{protocol}{'_inflated' * score['inflated']}", score)

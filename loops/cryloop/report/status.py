@@ -42,7 +42,9 @@ def status(workspace: Workspace) -> dict[str, Any]:
         "disputed": len(settled.disputed),
         "deleted_in_label_studio": store.value("SELECT count(*) FROM deletions"),
         "invalid_answers": sum(
-            answer.verdict == "invalid" for said in settled.answers.values() for answer in said.values()
+            answer.verdict == "invalid"
+            for said in settled.answers.values()
+            for answer in said.values()
         ),
         "expert_minutes": expert_minutes(store.answers()),
         "rounds": len(rounds),
@@ -58,5 +60,11 @@ def _next_step(status: dict[str, Any]) -> str:
     if status["advice"]["stop"] or (status["rounds"] and not status["pool"]):
         return "Read `cryloop report`, and take the model with `cryloop export model --out FOLDER`."
     if not status["rounds"] and sum(count > 0 for count in status["labels"].values()) > 1:
-        return "Train on the labels so far with `cryloop train`, or collect more with `cryloop run`."
-    return "Label the queue while `cryloop run` is going." if status["queued"] else "Start the loop with `cryloop run`."
+        return (
+            "Train on the labels so far with `cryloop train`, or collect more with `cryloop run`."
+        )
+    return (
+        "Label the queue while `cryloop run` is going."
+        if status["queued"]
+        else "Start the loop with `cryloop run`."
+    )

@@ -30,16 +30,24 @@ def progress_of(workspace: Workspace) -> Progress:
     labelled = workspace.labelled(settled)
     rounds = history(workspace, labelled)
     scored = [record for record in rounds if _is_given(record["score"])]
-    bygone = [record for record in rounds if not record["score"] and _is_given(record["score_then"])]
+    bygone = [
+        record for record in rounds if not record["score"] and _is_given(record["score_then"])
+    ]
     taught = [record for record in rounds if record["pseudo"]]
     pictures = {}
     if scored:
-        title = "What the labels bought" + " (synthetic audio)" * workspace.store.fact("is_synthetic", False)
+        title = "What the labels bought" + " (synthetic audio)" * workspace.store.fact(
+            "is_synthetic", False
+        )
         unit = "infants looked up" if workspace.settings.level == "infant" else "training labels"
         pictures["learning_curve"] = charts.learning_curve(scored, bygone, "labels", title, unit)
         if scored[-1]["expert_minutes"]:
             pictures["curve_by_minutes"] = charts.learning_curve(
-                scored, bygone, "expert_minutes", "What the experts' time bought", "expert minutes, testing included"
+                scored,
+                bygone,
+                "expert_minutes",
+                "What the experts' time bought",
+                "expert minutes, testing included",
             )
         pictures |= {
             chart.__name__: chart(scored[-1]["score"])
@@ -52,9 +60,13 @@ def progress_of(workspace: Workspace) -> Progress:
         }
         if pool := pool_guesses(workspace.round_folder(taught[-1])):
             keys = labelled.corpus.keys
-            queued = rows_of_subjects(labelled.corpus, (task.subject for task in settled.untouched(*QUEUE)))
+            queued = rows_of_subjects(
+                labelled.corpus, (task.subject for task in settled.untouched(*QUEUE))
+            )
             pictures["pool_map"] = charts.pool_map(
-                pool["place"], np.isin(pool["keys"], keys[labelled.y >= 0]), np.isin(pool["keys"], keys[queued])
+                pool["place"],
+                np.isin(pool["keys"], keys[labelled.y >= 0]),
+                np.isin(pool["keys"], keys[queued]),
             )
     return Progress(rounds, _figures(rounds, scored), pictures)
 
@@ -75,5 +87,7 @@ def _figures(rounds: list[dict[str, Any]], scored: list[dict[str, Any]]) -> dict
     if rounds and (total := rounds[-1]["labels"] + rounds[-1]["test_labels"]):
         figures["test_share"] = rounds[-1]["test_labels"] / total
     if checked := sum(record["pseudo_accuracy"]["checked"] for record in rounds):
-        figures["pseudo_label_accuracy"] = sum(record["pseudo_accuracy"]["right"] for record in rounds) / checked
+        figures["pseudo_label_accuracy"] = (
+            sum(record["pseudo_accuracy"]["right"] for record in rounds) / checked
+        )
     return figures

@@ -29,7 +29,9 @@ class ActiveLearner:
     def __init__(self, settings: Settings, classes: int) -> None:
         self.settings = settings
         self.model = make_model(settings, classes)
-        self._cold = self.model if isinstance(self.model, HeadModel) else HeadModel(settings, classes)
+        self._cold = (
+            self.model if isinstance(self.model, HeadModel) else HeadModel(settings, classes)
+        )
 
     def learn(
         self,
@@ -44,7 +46,10 @@ class ActiveLearner:
         The clips whose keys are `queued` stay in any sample of the pool, so that new picks keep away from them.
         """
         training = _within_limit(
-            balanced(training, self.settings.cohort, self.settings.seed), self.model.pool_limit, rng, queued
+            balanced(training, self.settings.cohort, self.settings.seed),
+            self.model.pool_limit,
+            rng,
+            queued,
         )
         fitted = FitResult(training, None, np.full(len(training), -1))
         if not self._can_train(training):
@@ -52,7 +57,9 @@ class ActiveLearner:
         for generation in range(self_train + 1):
             if not generation:
                 self.model.fit(training)
-            fitted = FitResult(training, self.model, self.model.self_train() if generation else fitted.pseudo)
+            fitted = FitResult(
+                training, self.model, self.model.self_train() if generation else fitted.pseudo
+            )
             if after_each:
                 after_each(fitted)
         return fitted
@@ -79,14 +86,24 @@ class ActiveLearner:
         corpus = fitted.training.corpus
         return fitted.model.embed(corpus) if fitted.model else self._cold.cold_vectors(corpus)
 
-    def pick(self, fitted: FitResult, n: int, queued: np.ndarray, askable: np.ndarray, seed: Any) -> np.ndarray:
+    def pick(
+        self, fitted: FitResult, n: int, queued: np.ndarray, askable: np.ndarray, seed: Any
+    ) -> np.ndarray:
         """Rows of `fitted.training` to ask about. At the infant level, each stands for its infant."""
-        corpus, y, strategy = fitted.training.corpus, fitted.training.y, self.settings.selection.strategy
+        corpus, y, strategy = (
+            fitted.training.corpus,
+            fitted.training.y,
+            self.settings.selection.strategy,
+        )
         if not n or not len(corpus):
             return np.zeros(0, int)
         vectors, proba = self.vectors(fitted), None
         if fitted.model and strategy != "random":
-            proba = self.ranking(fitted, corpus) if strategy == "default" else fitted.model.predict_proba(corpus)
+            proba = (
+                self.ranking(fitted, corpus)
+                if strategy == "default"
+                else fitted.model.predict_proba(corpus)
+            )
         _, first, infant = np.unique(corpus.infants, return_index=True, return_inverse=True)
         if self.settings.level != "infant":
             return choose(
@@ -125,7 +142,9 @@ def _means(rows: np.ndarray, group: np.ndarray) -> np.ndarray:
     return totals / np.bincount(group)[:, None].astype(rows.dtype)
 
 
-def _within_limit(training: Labelled, limit: int, rng: np.random.Generator, queued: Sequence[int]) -> Labelled:
+def _within_limit(
+    training: Labelled, limit: int, rng: np.random.Generator, queued: Sequence[int]
+) -> Labelled:
     """A large pool is sampled. So are the clips of long labelled recordings, evenly by label.
 
     Keys are hashes, so the clips with the lowest are a sample that lasts from round to round. The head is fitted on
@@ -142,4 +161,8 @@ def _within_limit(training: Labelled, limit: int, rng: np.random.Generator, queu
     pool = np.concatenate([pool[:lasting], fresh[is_queued][:lasting], fresh[~is_queued]])
     known = known[np.argsort(training.units[known], kind="stable")]
     turn = np.arange(len(known)) - np.searchsorted(training.units[known], training.units[known])
-    return training[np.sort(np.concatenate([pool[:limit], known[np.argsort(turn, kind="stable")[:labelled_limit]]]))]
+    return training[
+        np.sort(
+            np.concatenate([pool[:limit], known[np.argsort(turn, kind="stable")[:labelled_limit]]])
+        )
+    ]

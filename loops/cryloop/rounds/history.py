@@ -19,7 +19,11 @@ _CHUNK = 20_000
 
 
 def probabilities(model: Model, corpus: Corpus) -> np.ndarray:
-    chunks = [corpus] if len(corpus) <= _CHUNK else [corpus[at : at + _CHUNK] for at in range(0, len(corpus), _CHUNK)]
+    chunks = (
+        [corpus]
+        if len(corpus) <= _CHUNK
+        else [corpus[at : at + _CHUNK] for at in range(0, len(corpus), _CHUNK)]
+    )
     return np.vstack([model.predict_proba(chunk) for chunk in chunks])
 
 
@@ -40,7 +44,9 @@ def predictions_folder(workspace: Workspace, record: dict[str, Any]) -> Path:
     return workspace.cache / "vectors" / f"round-{name}"
 
 
-def remember_predictions(workspace: Workspace, record: dict[str, Any], model: Model, test: Labelled) -> None:
+def remember_predictions(
+    workspace: Workspace, record: dict[str, Any], model: Model, test: Labelled
+) -> None:
     cache = VectorCache(predictions_folder(workspace, record))
     rows = np.concatenate([np.flatnonzero(test.y >= 0), np.flatnonzero(test.y < 0)[:_AHEAD]])
     rows = rows[~cache.read(test.corpus.keys[rows])[1]]
@@ -56,7 +62,9 @@ def rescore(workspace: Workspace, record: dict[str, Any], test: Labelled) -> dic
         return None
 
 
-def _rescored(workspace: Workspace, record: dict[str, Any], test: Labelled) -> dict[str, Any] | None:
+def _rescored(
+    workspace: Workspace, record: dict[str, Any], test: Labelled
+) -> dict[str, Any] | None:
     folder = workspace.round_folder(record)
     classes = workspace.classes
     known = test[test.y >= 0]
@@ -70,18 +78,28 @@ def _rescored(workspace: Workspace, record: dict[str, Any], test: Labelled) -> d
     if not cache.read(known.corpus.keys)[1].all():
         remember_predictions(workspace, record, load_model(folder), test)
     proba = cache.read(known.corpus.keys)[0].astype(float)
-    proba = np.pad(proba, ((0, 0), (0, len(classes) - proba.shape[1])))  # classes that were added since
+    proba = np.pad(
+        proba, ((0, 0), (0, len(classes) - proba.shape[1]))
+    )  # classes that were added since
     return score(by_unit(known.y, proba, known.corpus.infants, known.units), classes)
 
 
-def pseudo_accuracy(workspace: Workspace, record: dict[str, Any], training: Labelled) -> dict[str, int]:
+def pseudo_accuracy(
+    workspace: Workspace, record: dict[str, Any], training: Labelled
+) -> dict[str, int]:
     """As far as later labels show it. Those were picked for being hard, so it is a low estimate."""
     # At the region level, pseudo-labels are frames, and no clip's label checks them.
-    if workspace.settings.level == "region" or (pool := pool_guesses(workspace.round_folder(record))) is None:
+    if (
+        workspace.settings.level == "region"
+        or (pool := pool_guesses(workspace.round_folder(record))) is None
+    ):
         return record.get("pseudo_accuracy", {"checked": 0, "right": 0})
     _, then, now = np.intersect1d(pool["keys"], training.corpus.keys, return_indices=True)
     checked = (pool["pseudo"][then] >= 0) & (training.y[now] >= 0)
-    return {"checked": int(checked.sum()), "right": int((pool["pseudo"][then] == training.y[now])[checked].sum())}
+    return {
+        "checked": int(checked.sum()),
+        "right": int((pool["pseudo"][then] == training.y[now])[checked].sum()),
+    }
 
 
 def history(workspace: Workspace, labelled: Labelled | None = None) -> list[dict[str, Any]]:

@@ -18,13 +18,17 @@ def is_milestone(number: int, per_doubling: int) -> bool:
 
 def _is_kept(record: dict[str, Any], age: int) -> bool:
     """Recent models stay, as do milestones and those that someone trained by hand."""
-    is_head = record["settings"]["level"] != "region" and record["settings"]["model"]["kind"] == "head"
+    is_head = (
+        record["settings"]["level"] != "region" and record["settings"]["model"]["kind"] == "head"
+    )
     recent, per_doubling = KEPT_HEADS if is_head else KEPT_OTHERS
     return age < recent or is_milestone(record["round"], per_doubling) or record["queued"] is None
 
 
 def thin(workspace: Workspace, training: Labelled) -> None:
-    for age, record in enumerate(record for record in workspace.store.rounds()[::-1] if record["has_model"]):
+    for age, record in enumerate(
+        record for record in workspace.store.rounds()[::-1] if record["has_model"]
+    ):
         if not _is_kept(record, age) and workspace.round_folder(record).is_dir():
             with workspace.lock("report"):
                 _drop_model(workspace, record, training)

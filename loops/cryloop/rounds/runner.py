@@ -25,7 +25,17 @@ from cryloop_platform.data.windowing import subject_key
 from cryloop_platform.errors import UserError
 from cryloop_platform.system.files import atomic_write
 
-_PACKAGES = ("cryloop", "torch", "transformers", "lightning", "timm", "faiss-cpu", "scikit-learn", "numpy", "av")
+_PACKAGES = (
+    "cryloop",
+    "torch",
+    "transformers",
+    "lightning",
+    "timm",
+    "faiss-cpu",
+    "scikit-learn",
+    "numpy",
+    "av",
+)
 
 
 def versions() -> dict[str, str]:
@@ -37,7 +47,11 @@ def input_fingerprint(workspace: Workspace) -> list[Any]:
     store = workspace.store
     counts = [
         store.value(query)
-        for query in ("SELECT max(id) FROM imported", "SELECT count(*) FROM clips", "SELECT count(*) FROM classes")
+        for query in (
+            "SELECT max(id) FROM imported",
+            "SELECT count(*) FROM clips",
+            "SELECT count(*) FROM classes",
+        )
     ]
     return [store.last_answer(), *counts, store.fact("set_aside"), store.fact("adjudicator")]
 
@@ -55,14 +69,20 @@ def run_round(
         store.record_answers(annotator.pull())
         settled = settle(store)
         waiting = len(settled.untouched(*QUEUE))
-        last = next((record for record in store.rounds()[::-1] if record["queued"] is not None), None)
+        last = next(
+            (record for record in store.rounds()[::-1] if record["queued"] is not None), None
+        )
         is_low = waiting <= batch // 2
         record = None
-        if (last is None or last["news"] != input_fingerprint(workspace)) and (is_low or not only_when_low):
+        if (last is None or last["news"] != input_fingerprint(workspace)) and (
+            is_low or not only_when_low
+        ):
             record = _Round(workspace, settled, sample()).play(asks=waiting < batch)
         else:
             store.save_tasks(
-                TaskPlanner(workspace.settings, settled, len(store.rounds()), np.random.default_rng(0)).disputes()
+                TaskPlanner(
+                    workspace.settings, settled, len(store.rounds()), np.random.default_rng(0)
+                ).disputes()
             )
         annotator.push(settle(store).lacking())
         return record
@@ -71,7 +91,9 @@ def run_round(
 def train(workspace: Workspace, self_train: int) -> dict[str, Any]:
     """A round that asks nobody."""
     with workspace.lock("round"):
-        return _Round(workspace, settle(workspace.store), None).play(asks=None, self_train=self_train)
+        return _Round(workspace, settle(workspace.store), None).play(
+            asks=None, self_train=self_train
+        )
 
 
 class _Round:
@@ -82,11 +104,18 @@ class _Round:
         self.settled = settled
         self.classes = workspace.classes
         labelled = workspace.labelled(settled, sample)
-        self.training, self.test = labelled[~labelled.corpus.is_test], labelled[labelled.corpus.is_test]
-        if sample is not None:  # test clips drawn from a part of the corpus would not be uniform, so they wait
+        self.training, self.test = (
+            labelled[~labelled.corpus.is_test],
+            labelled[labelled.corpus.is_test],
+        )
+        if (
+            sample is not None
+        ):  # test clips drawn from a part of the corpus would not be uniform, so they wait
             self.test = self.test[self.test.y >= 0]
         if not len(self.training):
-            raise UserError("The project has no clips of training infants. Add some with `cryloop ingest SOURCE`.")
+            raise UserError(
+                "The project has no clips of training infants. Add some with `cryloop ingest SOURCE`."
+            )
         self.earlier = workspace.store.rounds()
         self.number = len(self.earlier) + 1
         self.rng = np.random.default_rng([self.settings.seed, self.number])
@@ -94,9 +123,17 @@ class _Round:
 
     def play(self, asks: bool | None, self_train: int = 1) -> dict[str, Any]:
         generations: list[dict[str, Any]] = []
-        queued = [subject_key(task.subject) for task in self.settled.untouched("train") if task.subject.recording]
+        queued = [
+            subject_key(task.subject)
+            for task in self.settled.untouched("train")
+            if task.subject.recording
+        ]
         fitted = self.loop.learn(
-            self.training, self.rng, self_train, lambda fitted: generations.append(self._generation(fitted)), queued
+            self.training,
+            self.rng,
+            self_train,
+            lambda fitted: generations.append(self._generation(fitted)),
+            queued,
         )
         if asks is None and not fitted.model:
             raise UserError(
@@ -113,7 +150,9 @@ class _Round:
             "round": self.number,
             "at": datetime.now(UTC).isoformat(),
             "seed": self.settings.seed,
-            "settings": self.settings.model_dump(mode="json", exclude={"studio", "wandb", "descriptions"}),
+            "settings": self.settings.model_dump(
+                mode="json", exclude={"studio", "wandb", "descriptions"}
+            ),
             "versions": versions(),
             "last_answer": self.fingerprint[0],
             "news": self.fingerprint,
@@ -127,7 +166,9 @@ class _Round:
             "queued": None
             if asks is None
             else {purpose: purposes[purpose] for purpose in (*QUEUE, "reserve", "adjudication")},
-            "queue_depth": len(self.settled.untouched(*QUEUE, "reserve")) + len(tasks) - purposes["adjudication"],
+            "queue_depth": len(self.settled.untouched(*QUEUE, "reserve"))
+            + len(tasks)
+            - purposes["adjudication"],
         }
         record["movement"] = self._save_files(record, fitted)
         record["seconds"] = time.monotonic() - self.started
@@ -159,12 +200,18 @@ class _Round:
         in_pool = fitted.training.y < 0
         accepted = np.flatnonzero(fitted.pseudo >= 0)
         score = history.score_model(fitted.model, self.test, self.classes)
-        confidence = fitted.model.predict_proba(corpus).max(1)[in_pool] if in_pool.any() else np.zeros(0)
+        confidence = (
+            fitted.model.predict_proba(corpus).max(1)[in_pool] if in_pool.any() else np.zeros(0)
+        )
         by_source: dict[str, Counter[str]] = {}
         for row in accepted:
-            by_source.setdefault(corpus.recording(row).source, Counter())[self.classes[fitted.pseudo[row]]] += 1
+            by_source.setdefault(corpus.recording(row).source, Counter())[
+                self.classes[fitted.pseudo[row]]
+            ] += 1
         counts = getattr(
-            fitted.model, "accepted_frames", np.bincount(fitted.pseudo[accepted], minlength=len(self.classes))
+            fitted.model,
+            "accepted_frames",
+            np.bincount(fitted.pseudo[accepted], minlength=len(self.classes)),
         )
         pseudo = {
             "pool": int(in_pool.sum()),
@@ -173,7 +220,8 @@ class _Round:
         }
         return {
             "score": score,
-            "pseudo": pseudo | {"confidence": np.histogram(confidence.clip(0, 1), 20, (0, 1))[0].tolist()},
+            "pseudo": pseudo
+            | {"confidence": np.histogram(confidence.clip(0, 1), 20, (0, 1))[0].tolist()},
         }
 
     def _save_files(self, record: dict[str, Any], fitted: FitResult) -> float | None:
@@ -189,10 +237,18 @@ class _Round:
             save_model(folder, fitted.model, self.settings, self.classes, at=record["at"])
             write_arrays(
                 folder / POOL,
-                {"keys": corpus.keys, "guess": guess, "pseudo": fitted.pseudo, "place": place, "y": fitted.training.y},
+                {
+                    "keys": corpus.keys,
+                    "guess": guess,
+                    "pseudo": fitted.pseudo,
+                    "place": place,
+                    "y": fitted.training.y,
+                },
             )
         history.remember_predictions(self.workspace, record, fitted.model, self.test)
-        if not self.earlier or not (before := pool_guesses(self.workspace.round_folder(self.earlier[-1]))):
+        if not self.earlier or not (
+            before := pool_guesses(self.workspace.round_folder(self.earlier[-1]))
+        ):
             return None
         _, then, now = np.intersect1d(before["keys"], corpus.keys, return_indices=True)
         return movement(before["guess"][then], guess[now]) if len(now) else None

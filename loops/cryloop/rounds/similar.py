@@ -27,7 +27,9 @@ def similar(workspace: Workspace, example: Path, n: int, queue: bool) -> dict[st
     training = labelled[~labelled.corpus.is_test]
     corpus = training.corpus
     if not len(corpus):
-        raise UserError("The project has no clips of training infants. Add some with `cryloop ingest SOURCE`.")
+        raise UserError(
+            "The project has no clips of training infants. Add some with `cryloop ingest SOURCE`."
+        )
     sounds = Sounds([wave for _, wave in clips_of_file(example, workspace.settings.clips)])
     sample = corpus[:FIT_ROWS]
     maps = Pool.of(embeddings(sample, encoder), sample.infants).arrays
@@ -39,7 +41,9 @@ def similar(workspace: Workspace, example: Path, n: int, queue: bool) -> dict[st
     query = vectors(sounds).mean(0, keepdims=True)
     hits: list[tuple[float, int]] = []
     for first in range(0, len(corpus), _CHUNK):
-        similarity, rows = nearest(query / np.linalg.norm(query), vectors(corpus[first : first + _CHUNK]), n)
+        similarity, rows = nearest(
+            query / np.linalg.norm(query), vectors(corpus[first : first + _CHUNK]), n
+        )
         hits += zip(similarity[0].tolist(), (first + rows[0]).tolist(), strict=True)
     hits = sorted(hits, reverse=True)[:n]
     names = dict(workspace.store.rows("SELECT id, name FROM infants"))
@@ -60,7 +64,9 @@ def similar(workspace: Workspace, example: Path, n: int, queue: bool) -> dict[st
     tasks = []
     if queue:
         with workspace.lock("round"):
-            is_free = (training.y < 0) & ~rows_of_subjects(corpus, (task.subject for task in workspace.store.tasks()))
+            is_free = (training.y < 0) & ~rows_of_subjects(
+                corpus, (task.subject for task in workspace.store.tasks())
+            )
             subjects = [corpus.subject(row) for _, row in hits if is_free[row]]
             if workspace.settings.level == "infant":
                 subjects = list(dict.fromkeys(Subject(subject.infant) for subject in subjects))

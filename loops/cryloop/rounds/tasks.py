@@ -31,15 +31,26 @@ def rows_of_subjects(corpus: Corpus, subjects: Iterable[Subject]) -> np.ndarray:
 
 
 class TaskPlanner:
-    def __init__(self, settings: Settings, settled: Settled, number: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, settings: Settings, settled: Settled, number: int, rng: np.random.Generator
+    ) -> None:
         self.settings, self.settled, self.number, self.rng = settings, settled, number, rng
         self.asked = {task.subject for task in settled.tasks}
         self.team = len(
-            {p for task in settled.tasks if task.purpose != "adjudication" for p in settled.answers.get(task.key, {})}
+            {
+                p
+                for task in settled.tasks
+                if task.purpose != "adjudication"
+                for p in settled.answers.get(task.key, {})
+            }
         )
 
     def _subject(self, corpus: Corpus, row: int) -> Subject:
-        return Subject(int(corpus.infants[row])) if self.settings.level == "infant" else corpus.subject(row)
+        return (
+            Subject(int(corpus.infants[row]))
+            if self.settings.level == "infant"
+            else corpus.subject(row)
+        )
 
     def _task(self, subject: Subject, purpose: Purpose) -> Task:
         is_doubled = self.rng.random() < self.settings.team.overlap_share and self.team > 1
@@ -61,9 +72,17 @@ class TaskPlanner:
             self.rng,
         )
         picks = [self._task(self._subject(corpus, row), "train") for row in rows]
-        if self.settings.level == "region" and self.settings.team.propose_regions and fitted.model and len(rows):
+        if (
+            self.settings.level == "region"
+            and self.settings.team.propose_regions
+            and fitted.model
+            and len(rows)
+        ):
             proposals = fitted.model.regions(corpus[rows])  # type: ignore[attr-defined]
-            picks = [replace(task, proposal=regions) for task, regions in zip(picks, proposals, strict=True)]
+            picks = [
+                replace(task, proposal=regions)
+                for task, regions in zip(picks, proposals, strict=True)
+            ]
         tasks = tests + checks + picks
         return [tasks[at] for at in self.rng.permutation(len(tasks))]
 
@@ -77,14 +96,18 @@ class TaskPlanner:
         """In the order of their keys: uniform, fixed before any model, and still uniform when the corpus grows."""
         spent = [task.purpose for task in self.settled.tasks if task.purpose in QUEUE]
         owed = min(
-            round(self.settings.selection.test_share * (len(spent) + size)) - spent.count("test"), size // 2 or 1
+            round(self.settings.selection.test_share * (len(spent) + size)) - spent.count("test"),
+            size // 2 or 1,
         )
         order = np.arange(len(test))
         if self.settings.level == "infant":  # or infants with many clips would come first
             first = np.unique(test.corpus.infants, return_index=True)[1]
-            order = first[np.argsort([clip_key(str(key), (0, 0)) for key in test.corpus.keys[first]])]
+            order = first[
+                np.argsort([clip_key(str(key), (0, 0)) for key in test.corpus.keys[first]])
+            ]
         return [
-            self._task(subject, "test") for _, subject in zip(range(owed), self._unasked(test, order), strict=False)
+            self._task(subject, "test")
+            for _, subject in zip(range(owed), self._unasked(test, order), strict=False)
         ]
 
     def _gold(self, size: int) -> list[Task]:
@@ -121,7 +144,10 @@ class TaskPlanner:
                 if rows and np.isfinite(p := held_out[rows, training.y[rows]].mean()):
                     against = (1 - confidence) * (1 - p) / (held_out.shape[1] - 1)
                     wrong[task] = against / (against + confidence * p + 1e-12)
-        worst = sorted((task for task in wrong if wrong[task] > _WORTH_ASKING_AGAIN), key=lambda task: -wrong[task])
+        worst = sorted(
+            (task for task in wrong if wrong[task] > _WORTH_ASKING_AGAIN),
+            key=lambda task: -wrong[task],
+        )
         return [replace(task, wanted=task.wanted + 1, is_doubted=True) for task in worst[:most]]
 
     def disputes(self) -> list[Task]:
@@ -129,7 +155,11 @@ class TaskPlanner:
         busy = {task.subject for task in self.settled.lacking()} | {
             t.subject for t in self.settled.tasks if t.purpose == "adjudication"
         }
-        due = dict.fromkeys(task.subject for task in self.settled.tasks if task.subject in self.settled.disputed - busy)
+        due = dict.fromkeys(
+            task.subject
+            for task in self.settled.tasks
+            if task.subject in self.settled.disputed - busy
+        )
         return [Task(subject, "adjudication", self.number) for subject in due]
 
     def reserve(self, training: Labelled, days_work: int) -> list[Task]:
@@ -138,4 +168,7 @@ class TaskPlanner:
         if short <= 0 or self.settings.level == "infant" or (training.y < 0).sum() < 10 * days_work:
             return []
         subjects = self._unasked(training, self.rng.permutation(len(training)))
-        return [self._task(subject, "reserve") for _, subject in zip(range(short), subjects, strict=False)]
+        return [
+            self._task(subject, "reserve")
+            for _, subject in zip(range(short), subjects, strict=False)
+        ]

@@ -43,7 +43,9 @@ def find_strategy(name: str | Strategy) -> Strategy:
         return STRATEGIES[key]
     place, _, function = name.rpartition(":")
     try:
-        return runpy.run_path(place)[function] if place.endswith(".py") else pkgutil.resolve_name(name)
+        return (
+            runpy.run_path(place)[function] if place.endswith(".py") else pkgutil.resolve_name(name)
+        )
     except (ImportError, AttributeError, OSError, KeyError, ValueError) as error:
         raise UserError(
             f"Cannot load the strategy {name}: {error}. Name it as module:function or file.py:function."
@@ -73,11 +75,22 @@ def choose(
         proba = None
     recordings = np.arange(len(y)) if recordings is None else recordings
     query = Query(
-        vectors, y, proba, free.copy(), covered, groups, recordings, np.ones(len(y)), n, np.random.default_rng(seed)
+        vectors,
+        y,
+        proba,
+        free.copy(),
+        covered,
+        groups,
+        recordings,
+        np.ones(len(y)),
+        n,
+        np.random.default_rng(seed),
     )
     picks = np.asarray(pick(query), int)
     if picks.shape != (n,) or len(set(picks.tolist()) & set(np.flatnonzero(free).tolist())) != n:
-        raise UserError(f"The strategy {strategy} must return {n} distinct rows where query.free is true.")
+        raise UserError(
+            f"The strategy {strategy} must return {n} distinct rows where query.free is true."
+        )
     return picks
 
 
@@ -98,7 +111,11 @@ def select(
     """
     find_strategy(strategy)
     pool, y = Pool.of(X, groups), np.asarray(y)
-    if n < 0 or y.shape != (len(pool),) or (proba is not None and (np.ndim(proba) != 2 or len(proba) != len(pool))):
+    if (
+        n < 0
+        or y.shape != (len(pool),)
+        or (proba is not None and (np.ndim(proba) != 2 or len(proba) != len(pool)))
+    ):
         raise UserError(
             f"X has {len(pool)} rows. y must have as many labels, proba as many rows, and n cannot be negative."
         )
@@ -112,8 +129,14 @@ def select(
     if numbered.max() > 0:
         learner = Learner().fit(pool, numbered)
         vectors = learner.embed(pool)
-        if proba is None:  # the default sets its own temperature, which spares it the five fits of calibration
-            proba = softmax(learner.logits(pool), axis=1) if strategy == "default" else learner.predict_proba(pool)
+        if (
+            proba is None
+        ):  # the default sets its own temperature, which spares it the five fits of calibration
+            proba = (
+                softmax(learner.logits(pool), axis=1)
+                if strategy == "default"
+                else learner.predict_proba(pool)
+            )
     return choose(
         strategy,
         n,

@@ -15,7 +15,9 @@ def badge(query: Query) -> np.ndarray:
     while len(picks) < query.n:
         last = picks[-1]
         free[last] = False
-        distances = np.minimum(distances, lengths + lengths[last] - 2 * (residual @ residual[last]) * (x @ x[last]))
+        distances = np.minimum(
+            distances, lengths + lengths[last] - 2 * (residual @ residual[last]) * (x @ x[last])
+        )
         chances = distances.clip(1e-30) * free
         picks.append(query.rng.choice(len(x), p=chances / chances.sum()))
     return np.array(picks)

@@ -17,7 +17,9 @@ def herding(query: Query) -> np.ndarray:
     while len(picks) < query.n:
         best = gains.argmax()
         gains[best] = np.maximum(k[best] - coverage, 0) @ u
-        if gains[best] >= gains.max():  # gains only fall, so a fresh one that still leads is the best
+        if (
+            gains[best] >= gains.max()
+        ):  # gains only fall, so a fresh one that still leads is the best
             picks.append(best)
             coverage, gains[best] = np.maximum(coverage, k[best]), -1
     return np.array(picks)

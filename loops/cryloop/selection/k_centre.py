@@ -8,7 +8,11 @@ from cryloop_platform.embedding.neighbours import nearest
 
 def k_centre(query: Query) -> np.ndarray:
     x = query.vectors
-    closeness = nearest(x, x[query.covered], 1)[0][:, 0] if query.covered.any() else query.rng.random(len(x)) - 3
+    closeness = (
+        nearest(x, x[query.covered], 1)[0][:, 0]
+        if query.covered.any()
+        else query.rng.random(len(x)) - 3
+    )
     closeness[~query.free] = np.inf
     picks = []
     for _ in range(query.n):

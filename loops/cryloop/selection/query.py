@@ -21,7 +21,9 @@ class Query:
     rng: np.random.Generator
 
     def __getitem__(self, rows: np.ndarray) -> "Query":
-        arrays = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        arrays = {
+            name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)
+        }
         return replace(self, **arrays)
 
     def margins(self) -> np.ndarray:

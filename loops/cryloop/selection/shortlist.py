@@ -17,7 +17,9 @@ _MAX_COVERED, _MAX_WEIGHED = 1024, 16_384
 def shortlist(query: Query) -> tuple[np.ndarray, np.ndarray]:
     """Rows worth comparing, and the mass of the pool that lies nearest to each."""
     x, size = query.vectors, max(ROWS, 2 * query.n)
-    free, covered = (query.rng.permutation(np.flatnonzero(rows)) for rows in (query.free, query.covered))
+    free, covered = (
+        query.rng.permutation(np.flatnonzero(rows)) for rows in (query.free, query.covered)
+    )
     covered = covered[:_MAX_COVERED]
     weighed = query.rng.permutation(len(x))[:_MAX_WEIGHED]
     parts = [free[: size // 2]]
@@ -28,7 +30,9 @@ def shortlist(query: Query) -> tuple[np.ndarray, np.ndarray]:
     closeness = nearest(x[looked_at], x[np.concatenate([covered, parts[0]])], 1)[0][:, 0]
     parts += [looked_at[np.argsort(closeness, kind="stable")[: size // 8]], free]
     ordered = np.concatenate(parts)
-    rows = np.concatenate([covered, ordered[np.sort(np.unique(ordered, return_index=True)[1])[:size]]])
+    rows = np.concatenate(
+        [covered, ordered[np.sort(np.unique(ordered, return_index=True)[1])[:size]]]
+    )
     return rows, np.bincount(nearest(x[weighed], x[rows], 1)[1][:, 0], minlength=len(rows)) + 1e-3
 
 

@@ -17,7 +17,9 @@ _NEIGHBOURS, _MAX_CLUSTERS = 20, 500
 def typiclust(query: Query) -> np.ndarray:
     x, free = query.vectors, query.free.copy()
     count = min(query.covered.sum() + query.n, _MAX_CLUSTERS, len(x))
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # duplicates leave clusters empty
+    with warnings.catch_warnings(
+        action="ignore", category=ConvergenceWarning
+    ):  # duplicates leave clusters empty
         cluster = KMeans(count, n_init=1, random_state=query.rng.integers(2**31)).fit_predict(
             x, sample_weight=query.mass
         )

@@ -14,7 +14,9 @@ from cryloop.selection.shortlist import on_shortlist
 _NOISE = 0.3
 _SOFTNESS = 1.3
 _DUPLICATE, _OF_A_DUPLICATE = 0.995, 0.01  # a noisy process would gladly hear the same sound twice
-_ONE_CLASS_FOR = 16  # labels; the other class may then be hiding among infants with few clips, who get more say
+_ONE_CLASS_FOR = (
+    16  # labels; the other class may then be hiding among infants with few clips, who get more say
+)
 _SAME_SOURCE = 0.8  # what is left of a row's gain for each pick of this batch from its infant, and from its recording
 
 
@@ -24,7 +26,9 @@ def doubt(query: Query) -> np.ndarray:
         return np.ones(len(query.y))
     logits = np.log(query.proba[:, query.proba.any(0)].clip(1e-300))
     logits -= logits.mean(1, keepdims=True)
-    second, first = np.sort(softmax(_SOFTNESS * logits / (logits.std() + 1e-12), axis=1), axis=1)[:, -2:].T
+    second, first = np.sort(softmax(_SOFTNESS * logits / (logits.std() + 1e-12), axis=1), axis=1)[
+        :, -2:
+    ].T
     # Good and Turing: the share of labels whose class was seen once is the chance that the next is of a new class.
     counts = np.bincount(query.y[query.y >= 0])
     unseen = np.count_nonzero(counts == 1) / max(counts.sum(), 1)
@@ -36,7 +40,9 @@ def variance_reduction(query: Query) -> np.ndarray:
     x, covered = query.vectors, query.covered
     S = np.exp(x @ x.T - 1)
     if covered.any():
-        root = np.linalg.cholesky(S[covered][:, covered] + _NOISE * np.eye(covered.sum(), dtype=np.float32))
+        root = np.linalg.cholesky(
+            S[covered][:, covered] + _NOISE * np.eye(covered.sum(), dtype=np.float32)
+        )
         explained = linalg.solve_triangular(root, S[covered], lower=True, check_finite=False)
         S -= explained.T @ explained
     u = doubt(query).astype(np.float32)

@@ -23,18 +23,26 @@ def is_silent(wave: np.ndarray) -> bool:
 
 def profile(wave: np.ndarray) -> np.ndarray:
     """By band: the level against the loudest band, how widely it varies, and how fast."""
-    power = np.square(np.abs(fft.rfft(sliding_window_view(wave - wave.mean(), _SIZE)[::_SIZE] * _TAPER)))
+    power = np.square(
+        np.abs(fft.rfft(sliding_window_view(wave - wave.mean(), _SIZE)[::_SIZE] * _TAPER))
+    )
     bands = np.add.reduceat(power, _BAND_EDGES, axis=1)
     levels = 10 * np.log10(bands / (bands.mean(0).max() + 1e-20) + 1e-6)
     return np.concatenate(
-        [levels.mean(0), 2 * levels.std(0), 2 * np.abs(np.diff(levels, axis=0, prepend=levels[:1])).mean(0)]
+        [
+            levels.mean(0),
+            2 * levels.std(0),
+            2 * np.abs(np.diff(levels, axis=0, prepend=levels[:1])).mean(0),
+        ]
     )
 
 
 def reference(profiles: np.ndarray, infants: np.ndarray) -> dict[str, np.ndarray]:
     """The limit comes from how far training clips lie from those of other infants, as a new infant's will."""
     distances = np.where(
-        (infants[:, None] == infants) if len(set(infants)) > 1 else np.eye(len(infants), dtype=bool),
+        (infants[:, None] == infants)
+        if len(set(infants)) > 1
+        else np.eye(len(infants), dtype=bool),
         np.inf,
         cdist(profiles, profiles),
     )
@@ -48,4 +56,8 @@ def reason_to_abstain(wave: np.ndarray, known: dict[str, np.ndarray]) -> str:
     """Empty where there is none."""
     if is_silent(wave):
         return SILENCE
-    return UNFAMILIAR if np.square(known["profiles"] - profile(wave)).sum(1).min() > known["limit"].item() ** 2 else ""
+    return (
+        UNFAMILIAR
+        if np.square(known["profiles"] - profile(wave)).sum(1).min() > known["limit"].item() ** 2
+        else ""
+    )

@@ -22,11 +22,22 @@ from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.system.files import atomic_write
 
 _PROFILES = 1000
-_EXPORTED = {"model.json", "weights.safetensors", "familiar.safetensors", "model.onnx", "pretrained", "README.md"}
+_EXPORTED = {
+    "model.json",
+    "weights.safetensors",
+    "familiar.safetensors",
+    "model.onnx",
+    "pretrained",
+    "README.md",
+}
 
 
 def export_model(
-    workspace: Workspace, out: Path, onnx: bool, false_alarms_per_hour: float | None, target: str | None
+    workspace: Workspace,
+    out: Path,
+    onnx: bool,
+    false_alarms_per_hour: float | None,
+    target: str | None,
 ) -> dict[str, Any]:
     record = _latest(workspace)
     held = {path.name for path in out.iterdir()} if out.is_dir() else set()
@@ -40,7 +51,9 @@ def export_model(
     labelled = workspace.labelled()
     training = labelled[~labelled.corpus.is_test]
     test = labelled[labelled.corpus.is_test & (labelled.y < len(classes))]
-    counts = {name: record[name] for name in ("labels", "labels_by_class", "training_infants", "versions")}
+    counts = {
+        name: record[name] for name in ("labels", "labels_by_class", "training_infants", "versions")
+    }
     description |= {
         "classes": classes,
         "data": counts,
@@ -48,7 +61,13 @@ def export_model(
         "note": workspace.store.fact("note"),
     }
     description["detection"] = _detector(
-        model, training[training.y < len(classes)], test, classes, settings, target, false_alarms_per_hour
+        model,
+        training[training.y < len(classes)],
+        test,
+        classes,
+        settings,
+        target,
+        false_alarms_per_hour,
     )
     with atomic_write(out.absolute()) as partial:
         partial.mkdir()
@@ -58,11 +77,16 @@ def export_model(
         if onnx:
             from cryloop.serving.onnx_export import write_onnx
 
-            description["onnx_error"] = write_onnx(model, training.corpus[:8], partial / "model.onnx")
+            description["onnx_error"] = write_onnx(
+                model, training.corpus[:8], partial / "model.onnx"
+            )
         serialization.write_description(partial, description)
-        card = jinja2.Template((Path(__file__).parent / "model_card.md").read_text("utf-8"), trim_blocks=True)
+        card = jinja2.Template(
+            (Path(__file__).parent / "model_card.md").read_text("utf-8"), trim_blocks=True
+        )
         (partial / "README.md").write_text(
-            card.render(**description, in_words=in_words, detected=detected, notice=NOT_A_DEVICE), "utf-8"
+            card.render(**description, in_words=in_words, detected=detected, notice=NOT_A_DEVICE),
+            "utf-8",
         )
     workspace.note_export(out)
     return {
@@ -74,11 +98,17 @@ def export_model(
 
 
 def _latest(workspace: Workspace) -> dict[str, Any]:
-    record = next((record for record in workspace.store.rounds()[::-1] if record["has_model"]), None)
+    record = next(
+        (record for record in workspace.store.rounds()[::-1] if record["has_model"]), None
+    )
     if not record or not workspace.round_folder(record).is_dir():
-        raise UserError("The project has no trained model. `cryloop train` makes one from the labels so far.")
+        raise UserError(
+            "The project has no trained model. `cryloop train` makes one from the labels so far."
+        )
     if record.get("heard_forgotten"):
-        raise UserError("The latest model heard an infant who has since been forgotten. Run `cryloop train` first.")
+        raise UserError(
+            "The latest model heard an infant who has since been forgotten. Run `cryloop train` first."
+        )
     return record
 
 
@@ -100,7 +130,11 @@ def _detector(
     if normalize_key(target or "cry") not in names or settings.level != "clip":
         return None
     class_id = names.index(normalize_key(target or "cry"))
-    chosen = {"threshold": 0.5} if rate is None else choose_threshold(training, len(classes), settings, class_id, rate)
+    chosen = (
+        {"threshold": 0.5}
+        if rate is None
+        else choose_threshold(training, len(classes), settings, class_id, rate)
+    )
     return {
         "target": classes[class_id],
         **chosen,
@@ -120,10 +154,14 @@ def _carry_pretrained(settings: Settings, written: dict[str, Any], folder: Path)
         shutil.copyfile(Path(checkpoint, "config.json"), folder / "config.json")
     for section, name in (("encoder", "name"), ("model", "checkpoint")):
         if written[section][name] and Path(written[section][name]).is_dir():
-            written[section][name] = Path(written[section][name]).name  # no path of this machine goes out
+            written[section][name] = Path(
+                written[section][name]
+            ).name  # no path of this machine goes out
 
 
 def _familiar(training: Labelled) -> dict[str, np.ndarray]:
     corpus = training.corpus[:_PROFILES]
     profiles = {row: abstention.profile(wave) for row, wave in corpus.waves()}
-    return abstention.reference(np.array([profiles[row] for row in range(len(corpus))]), corpus.infants)
+    return abstention.reference(
+        np.array([profiles[row] for row in range(len(corpus))]), corpus.infants
+    )

@@ -25,7 +25,8 @@ class _Whole(nn.Module):
 
     def forward(self, windows: torch.Tensor) -> torch.Tensor:
         return (
-            self.network.classifier(self.network.body(self.network.front(windows))) * self.inverse_temperature
+            self.network.classifier(self.network.body(self.network.front(windows)))
+            * self.inverse_temperature
             + self.absent
         )
 
@@ -45,13 +46,19 @@ def write_onnx(model: Any, examples: Clips, path: Path) -> float:
         example = torch.rand(2, network.front.samples)
         batch = {"windows": {0: torch.export.Dim.DYNAMIC}}
         program = torch.onnx.export(
-            _Whole(model.base).cpu().eval(), (example,), dynamic_shapes=batch, output_names=["logits"], verbose=False
+            _Whole(model.base).cpu().eval(),
+            (example,),
+            dynamic_shapes=batch,
+            output_names=["logits"],
+            verbose=False,
         )
     assert program
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with this machine's paths
     program.save(path, external_data=False)
-    if (error := float(np.abs(OnnxModel(path).predict_proba(examples) - expected).max())) > TOLERANCE:
+    if (
+        error := float(np.abs(OnnxModel(path).predict_proba(examples) - expected).max())
+    ) > TOLERANCE:
         raise UserError(
             f"The ONNX graph differs from the model by {error:.1e}, so it was not exported. Export without --onnx."
         )

@@ -56,7 +56,9 @@ def predict(
     journal = Path(f"{out}.progress") if out else None
     rows: list[dict[str, Any]] = []
     by_infant = defaultdict(list)
-    for path, clips in track(_resumed(predictor, Path(model), list(files), journal), "Predicting", len(files)):
+    for path, clips in track(
+        _resumed(predictor, Path(model), list(files), journal), "Predicting", len(files)
+    ):
         if isinstance(clips, str):
             skipped.append({"path": str(path), "reason": clips})
         elif detects:
@@ -81,7 +83,9 @@ def predict(
     return {"predictions": rows, "skipped": skipped}
 
 
-def _row(predictor: Predictor, about: dict[str, Any], clips: list[ClipPrediction]) -> dict[str, Any]:
+def _row(
+    predictor: Predictor, about: dict[str, Any], clips: list[ClipPrediction]
+) -> dict[str, Any]:
     """The mean over the clips that it does not abstain on. If there are none, the label is empty."""
     believed = [clip[3:] for clip in clips if not clip[2]]
     proba = np.mean(believed or [clip[3:] for clip in clips], axis=0)
@@ -90,17 +94,33 @@ def _row(predictor: Predictor, about: dict[str, Any], clips: list[ClipPrediction
         if believed
         else {"label": "", "abstained": Counter(clip[2] for clip in clips).most_common(1)[0][0]}
     )
-    return about | verdict | {f"p_{name}": round(float(p), 6) for name, p in zip(predictor.classes, proba, strict=True)}
+    return (
+        about
+        | verdict
+        | {
+            f"p_{name}": round(float(p), 6)
+            for name, p in zip(predictor.classes, proba, strict=True)
+        }
+    )
 
 
 def _events(
     predictor: Predictor, path: Path, clips: list[ClipPrediction], target: int, threshold: float
 ) -> list[dict[str, Any]]:
     """Unfamiliar sound still counts, as it did when the threshold was set: a missed cry is the worse mistake."""
-    windows = (Window(start, end, 0 if reason == SILENCE else proba[target]) for start, end, reason, *proba in clips)
+    windows = (
+        Window(start, end, 0 if reason == SILENCE else proba[target])
+        for start, end, reason, *proba in clips
+    )
     label = predictor.classes[target]
     return [
-        {"path": str(path), "start": e.start_s, "end": e.end_s, "label": label, "peak": round(e.peak, 6)}
+        {
+            "path": str(path),
+            "start": e.start_s,
+            "end": e.end_s,
+            "label": label,
+            "peak": round(e.peak, 6),
+        }
         for e in episodes(windows, threshold)
     ]
 
@@ -112,9 +132,15 @@ def _resumed(
     if not journal:
         yield from _judged(predictor, paths)
         return
-    identity = file_hash(model / "model.json") + file_hash(model / "weights.safetensors") + str(predictor.clips)
+    identity = (
+        file_hash(model / "model.json")
+        + file_hash(model / "weights.safetensors")
+        + str(predictor.clips)
+    )
     done = {}
-    keys = {path: f"{identity} {file_stamp(path) if path.is_file() else ''} {path}" for path in paths}
+    keys = {
+        path: f"{identity} {file_stamp(path) if path.is_file() else ''} {path}" for path in paths
+    }
     journal.parent.mkdir(parents=True, exist_ok=True)
     with journal.open("a+b") as lines:
         lines.seek(0)
@@ -133,17 +159,25 @@ def _resumed(
                 yield path, clips
 
 
-def _judged(predictor: Predictor, paths: Iterable[Path]) -> Iterator[tuple[Path, list[ClipPrediction] | str]]:
+def _judged(
+    predictor: Predictor, paths: Iterable[Path]
+) -> Iterator[tuple[Path, list[ClipPrediction] | str]]:
     """Clips of many short files share a batch, and a long file fills many."""
     failures: dict[Path, str] = {}
 
     def clips() -> Iterator[tuple[Path, Any, Any]]:
         for path in paths:
             try:
-                yield from ((path, span, wave) for span, wave in clips_of_file(path, predictor.clips))
+                yield from (
+                    (path, span, wave) for span, wave in clips_of_file(path, predictor.clips)
+                )
             except UnreadableAudio as error:
                 failures[path] = error.reason
-                yield path, (0, 0), np.zeros(RATE, np.float32)  # keeps the file's place in the order
+                yield (
+                    path,
+                    (0, 0),
+                    np.zeros(RATE, np.float32),
+                )  # keeps the file's place in the order
 
     def judged() -> Iterator[tuple[Path, ClipPrediction]]:
         waiting = clips()

@@ -21,9 +21,13 @@ class OnnxModel:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # a monitor idles between windows
+        options.add_session_config_entry(
+            "session.intra_op.allow_spinning", "0"
+        )  # a monitor idles between windows
         options.intra_op_num_threads = 1  # one window is too little work to share
-        self.session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        self.session = onnxruntime.InferenceSession(
+            path, options, providers=["CPUExecutionProvider"]
+        )
         self.samples = self.session.get_inputs()[0].shape[1]
 
     def predict_proba(self, clips: Clips) -> np.ndarray:
@@ -35,19 +39,27 @@ class OnnxModel:
 
 
 class Predictor:
-    def __init__(self, folder: Path, preset: str | Path | None = None, overrides: Iterable[str] = ()) -> None:
+    def __init__(
+        self, folder: Path, preset: str | Path | None = None, overrides: Iterable[str] = ()
+    ) -> None:
         self.description = serialization.read_description(folder)
         fitted = serialization.settings_of(folder)
         wanted = load_settings(fitted, preset, overrides)
         if wanted.model_copy(update={"clips": fitted.clips}) != fitted:
-            raise UserError("An exported model's settings are fixed, but for how audio is cut, such as clips.hop_s.")
+            raise UserError(
+                "An exported model's settings are fixed, but for how audio is cut, such as clips.hop_s."
+            )
         self.clips = wanted.clips
         if self.description["settings"]["level"] == "region":
-            raise UserError(f"{folder} marks regions. Run it with `cryloop segment SOURCE --model {folder}`.")
+            raise UserError(
+                f"{folder} marks regions. Run it with `cryloop segment SOURCE --model {folder}`."
+            )
         self.classes: list[str] = self.description["classes"]
         self.known = serialization.read_arrays(folder / "familiar.safetensors")
         self.model: Any = (
-            OnnxModel(folder / "model.onnx") if (folder / "model.onnx").exists() else serialization.load_model(folder)
+            OnnxModel(folder / "model.onnx")
+            if (folder / "model.onnx").exists()
+            else serialization.load_model(folder)
         )
 
     def detects(self, target: str | None = None) -> tuple[int, float]:
@@ -56,7 +68,9 @@ class Predictor:
         names = [normalize_key(name) for name in self.classes]
         if (name := normalize_key(target or exported.get("target", "cry"))) not in names:
             raise unknown("class for --target", name, self.classes)
-        return names.index(name), exported["threshold"] if name == normalize_key(exported.get("target", "")) else 0.5
+        return names.index(name), exported["threshold"] if name == normalize_key(
+            exported.get("target", "")
+        ) else 0.5
 
     def predict(self, waves: Sequence[np.ndarray]) -> tuple[np.ndarray, list[str]]:
         """Probabilities, and for each clip why they should not be believed, if so."""
@@ -70,5 +84,7 @@ class Predictor:
             return self.classes[int(proba.argmax())]
         target, threshold = self.detects()
         return self.classes[
-            target if proba[target] >= threshold else int(np.where(np.arange(len(proba)) == target, -1, proba).argmax())
+            target
+            if proba[target] >= threshold
+            else int(np.where(np.arange(len(proba)) == target, -1, proba).argmax())
         ]

@@ -25,7 +25,9 @@ _AT_ONCE = 32
 Tagging = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
 
 
-def _marks(path: Path, tag: Tagging, classes: list[str], clips: ClipSettings) -> tuple[list[Mark], float]:
+def _marks(
+    path: Path, tag: Tagging, classes: list[str], clips: ClipSettings
+) -> tuple[list[Mark], float]:
     """Windows lie end to end, and a unit that spans their edge stays one. Also returns the recording's length."""
     windows = clips_of_file(path, clips.model_copy(update={"hop_s": clips.window_s}))
     pieces = []
@@ -37,13 +39,17 @@ def _marks(path: Path, tag: Tagging, classes: list[str], clips: ClipSettings) ->
     for end, found in pieces:
         frames[end // framing.FRAME - len(found) : end // framing.FRAME] = found
     regions = framing.regions_of(frames, 0, len(classes))
-    return [Mark(start / audio.RATE, end / audio.RATE, classes[c]) for start, end, c in regions], stop / audio.RATE
+    return [
+        Mark(start / audio.RATE, end / audio.RATE, classes[c]) for start, end, c in regions
+    ], stop / audio.RATE
 
 
 def _tagger(model: Path | None) -> tuple[Tagging, list[str], ClipSettings]:
     if model is None:
         return (
-            lambda waves: [np.where(framing.loud_units(framing.levels_db(wave)), 0, 1) for wave in waves],
+            lambda waves: [
+                np.where(framing.loud_units(framing.levels_db(wave)), 0, 1) for wave in waves
+            ],
             ["cry"],
             ClipSettings(window_s=10),
         )
@@ -59,7 +65,11 @@ def _tagger(model: Path | None) -> tuple[Tagging, list[str], ClipSettings]:
 
 
 def segment(
-    source: Path | None, out: Path, format: str = "csv", model: Path | None = None, workspace: Workspace | None = None
+    source: Path | None,
+    out: Path,
+    format: str = "csv",
+    model: Path | None = None,
+    workspace: Workspace | None = None,
 ) -> dict[str, Any]:
     """With no `source`, the project's recordings. A region project with labels trains its classifier first."""
     check_destination(out, format)
@@ -73,7 +83,10 @@ def segment(
     own = (
         {}
         if corpus is None
-        else {(r := corpus.recordings[n]).checked_path(): r for n in np.unique(corpus.clips["recording"]).tolist()}
+        else {
+            (r := corpus.recordings[n]).checked_path(): r
+            for n in np.unique(corpus.clips["recording"]).tolist()
+        }
     )
     listed, skipped = listed_audio(source) if source else ([(path, "") for path in own], [])
     found, failures = [], [vars(row) for row in skipped]
@@ -89,7 +102,9 @@ def segment(
         write_spans(workspace, out, {own[path]: marks for path, _, marks in found})
     else:
         write_table(
-            out, ("path", "start", "end", "label"), ((str(path), *mark) for path, _, marks in found for mark in marks)
+            out,
+            ("path", "start", "end", "label"),
+            ((str(path), *mark) for path, _, marks in found for mark in marks),
         )
     if workspace:
         workspace.note_export(out)
@@ -110,13 +125,16 @@ def _trained(workspace: Workspace) -> tuple[Path | None, dict[str, Any] | None]:
 
     labelled = workspace.labelled()
     training = {
-        labelled.corpus.recording(row).hash for row in np.flatnonzero(~labelled.corpus.is_test & (labelled.y >= 0))
+        labelled.corpus.recording(row).hash
+        for row in np.flatnonzero(~labelled.corpus.is_test & (labelled.y >= 0))
     }
     if not any(label.regions for content in training for label in labelled.reviews[content]):
         return None, None
     rounds = workspace.store.rounds()
     is_fresh = (
-        rounds and rounds[-1]["news"] == input_fingerprint(workspace) and workspace.round_folder(rounds[-1]).is_dir()
+        rounds
+        and rounds[-1]["news"] == input_fingerprint(workspace)
+        and workspace.round_folder(rounds[-1]).is_dir()
     )
     record = rounds[-1] if is_fresh else train(workspace, 1)
     return workspace.round_folder(record), record["score"]

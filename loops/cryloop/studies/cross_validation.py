@@ -74,7 +74,10 @@ class OutOfFold:
     def scored(self, rows: np.ndarray | bool = True, units: np.ndarray | None = None) -> Scored:
         rows, own = self.tested & rows, self.labelled
         return by_unit(
-            own.y[rows], self.proba[rows], own.corpus.infants[rows], (own.units if units is None else units)[rows]
+            own.y[rows],
+            self.proba[rows],
+            own.corpus.infants[rows],
+            (own.units if units is None else units)[rows],
         )
 
 
@@ -97,10 +100,13 @@ def out_of_fold(
         held = folds == fold
         started, loop = time.monotonic(), ActiveLearner(settings, classes)
         fitted = loop.learn(
-            labelled[~held if leaks else ~np.isin(infants, infants[held])], np.random.default_rng(settings.seed)
+            labelled[~held if leaks else ~np.isin(infants, infants[held])],
+            np.random.default_rng(settings.seed),
         )
         if not fitted.model:
-            raise UserError("A fold leaves fewer than two classes to train on. Each class needs several infants.")
+            raise UserError(
+                "A fold leaves fewer than two classes to train on. Each class needs several infants."
+            )
         result.training_s += time.monotonic() - started
         result.proba[held & wanted] = probabilities(fitted.model, labelled.corpus[held & wanted])
         if explain := getattr(getattr(fitted.model, "base", None), "importances", None):

@@ -44,27 +44,36 @@ def evaluate(
         raise UserError("Cross-validation needs 2 folds or more.")
     out, overrides = Path(out), list(overrides)
     candidates = {
-        Path(preset or "default").stem: study_settings(project, preset, overrides) for preset in presets or [""]
+        Path(preset or "default").stem: study_settings(project, preset, overrides)
+        for preset in presets or [""]
     }
     first = next(iter(candidates.values()))
     for settings in candidates.values():
-        make_model(settings, 2)  # a mistake in the last preset should not wait for the first to train
+        make_model(
+            settings, 2
+        )  # a mistake in the last preset should not wait for the first to train
     study = load_study(manifest, first, out, project)
     groups = {name: cross_validation.column(study, name) for name in by}
     honest = (
-        cross_validation.by_site(study, hold_out) if hold_out else cross_validation.by_infant(study, folds, first.seed)
+        cross_validation.by_site(study, hold_out)
+        if hold_out
+        else cross_validation.by_infant(study, folds, first.seed)
     )
     plans = {"infant": honest, "segment": cross_validation.by_segment(study, folds, first.seed)}
     runs, results = {}, {name: {} for name in candidates}  # type: ignore[var-annotated]
     for name, settings in candidates.items():
         for kind in _PROTOCOLS[protocol]:
-            say(f"Evaluating {name}, split by {hold_out if hold_out and kind == 'infant' else kind}.")
+            say(
+                f"Evaluating {name}, split by {hold_out if hold_out and kind == 'infant' else kind}."
+            )
             runs[name, kind] = run = cross_validation.out_of_fold(
                 study.labelled, len(study.classes), settings, plans[kind], leaks=kind == "segment"
             )
             results[name][kind] = _described(run, study, groups, is_inflated=kind == "segment")
             _write_predictions(out / f"predictions-{name}-{kind}.csv", run, study)
-        scores = [results[name].get(kind, {}).get("balanced_accuracy") for kind in ("segment", "infant")]
+        scores = [
+            results[name].get(kind, {}).get("balanced_accuracy") for kind in ("segment", "infant")
+        ]
         if None not in scores:
             results[name]["segment"]["inflation"] = scores[0] - scores[1]
     baseline, *others = candidates
@@ -96,14 +105,18 @@ def evaluate(
     return result
 
 
-def _described(run: OutOfFold, study: Study, groups: dict[str, np.ndarray], is_inflated: bool) -> dict[str, Any]:
+def _described(
+    run: OutOfFold, study: Study, groups: dict[str, np.ndarray], is_inflated: bool
+) -> dict[str, Any]:
     """The main score counts each label once; `by_infant` averages an infant's clips of one class."""
     own, classes = study.labelled, study.classes
     clips = np.arange(len(own))
     main = run.scored(units=clips if is_inflated else None)
     result = score(main, classes) | {"inflated": is_inflated, "training_seconds": run.training_s}
     result["by_clip"] = score(run.scored(units=clips), classes)
-    result["by_infant"] = score(run.scored(units=own.corpus.infants * len(classes) + own.y), classes)
+    result["by_infant"] = score(
+        run.scored(units=own.corpus.infants * len(classes) + own.y), classes
+    )
     result["subgroups"] = {
         name: {
             str(value) or "(empty)": score(run.scored(values == value), classes)
@@ -113,11 +126,13 @@ def _described(run: OutOfFold, study: Study, groups: dict[str, np.ndarray], is_i
     }
     if result["balanced_accuracy"] is not None:
         result["roc"] = {
-            name: _roc(main.y == class_id, main.proba[:, class_id]) for class_id, name in enumerate(classes)
+            name: _roc(main.y == class_id, main.proba[:, class_id])
+            for class_id, name in enumerate(classes)
         }
     if run.importances and run.importances[0]:
         result["importances"] = {
-            name: float(np.mean([fold.get(name, 0) for fold in run.importances])) for name in run.importances[0]
+            name: float(np.mean([fold.get(name, 0) for fold in run.importances]))
+            for name in run.importances[0]
         }
     return result
 
@@ -142,11 +157,13 @@ def _metadata_alone(study: Study, folds: np.ndarray) -> dict[str, Any]:
         tested = (folds != cross_validation.ALWAYS_TRAINED) & (own.y >= 0)
         for fold in np.unique(folds[tested]):
             trained = (folds != fold) & (own.y >= 0)
-            counts = np.bincount(value[trained] * classes + own.y[trained], minlength=len(values) * classes).reshape(
-                -1, classes
-            )
+            counts = np.bincount(
+                value[trained] * classes + own.y[trained], minlength=len(values) * classes
+            ).reshape(-1, classes)
             proba[folds == fold] = (counts / counts.sum(0).clip(1))[value[folds == fold]]
-        result = score(Scored(own.y[tested], proba[tested], own.corpus.infants[tested]), study.classes)
+        result = score(
+            Scored(own.y[tested], proba[tested], own.corpus.infants[tested]), study.classes
+        )
         if result["balanced_accuracy"] is not None:
             found[name] = {key: result[key] for key in ("balanced_accuracy", "interval")} | {
                 "predicts_label": result["interval"][0] > 1 / classes
@@ -169,5 +186,16 @@ def _write_predictions(path: Path, run: OutOfFold, study: Study) -> None:
         for row in np.flatnonzero(run.tested)
     )
     write_table(
-        path, ("path", "start", "end", "infant", "fold", "label", "predicted", *(f"p_{name}" for name in classes)), rows
+        path,
+        (
+            "path",
+            "start",
+            "end",
+            "infant",
+            "fold",
+            "label",
+            "predicted",
+            *(f"p_{name}" for name in classes),
+        ),
+        rows,
     )

@@ -29,7 +29,15 @@ from cryloop_platform.system.progress import track
 
 Arm = tuple[str, str]  # strategy and pseudo-labelling method
 _HELD_OUT = 0.3
-_COLUMNS = ("strategy", "pseudo", "seed", "labels", "balanced_accuracy", "pseudo_labels", "stop_advised")
+_COLUMNS = (
+    "strategy",
+    "pseudo",
+    "seed",
+    "labels",
+    "balanced_accuracy",
+    "pseudo_labels",
+    "stop_advised",
+)
 
 
 def simulate(
@@ -50,7 +58,11 @@ def simulate(
     out = Path(out)
     methods = pseudo or [settings.pseudo.method, "none"]
     arms = list(
-        dict.fromkeys((s, p) for s in [*(strategies or [settings.selection.strategy]), "random"] for p in methods)
+        dict.fromkeys(
+            (s, p)
+            for s in [*(strategies or [settings.selection.strategy]), "random"]
+            for p in methods
+        )
     )
     if min(seeds, batch, budget) < 1:
         raise UserError("seeds, batch and budget must be 1 or more.")
@@ -61,10 +73,20 @@ def simulate(
     embeddings(study.labelled.corpus, settings.encoder)
     steps = [*range(batch, budget, batch), budget]
     play = functools.partial(replay_seed, study, settings, arms, steps)
-    played = list(track(map_jobs(play, range(seeds), ray, is_light=settings.model.kind == "head"), "Simulating", seeds))
+    played = list(
+        track(
+            map_jobs(play, range(seeds), ray, is_light=settings.model.kind == "head"),
+            "Simulating",
+            seeds,
+        )
+    )
     rows = [row for seed_rows, _ in played for row in seed_rows]
-    write_table(out / "curves.csv", _COLUMNS, ([row[column] for column in _COLUMNS] for row in rows))
-    summary = summarise(rows, arms, float(np.mean([ceiling for _, ceiling in played])), len(study.classes))
+    write_table(
+        out / "curves.csv", _COLUMNS, ([row[column] for column in _COLUMNS] for row in rows)
+    )
+    summary = summarise(
+        rows, arms, float(np.mean([ceiling for _, ceiling in played])), len(study.classes)
+    )
     summary |= {"seeds": seeds, "level": settings.level, "classes": study.classes, "out": str(out)}
     (out / "simulation.json").write_text(json.dumps(summary))
     publish_simulation(out, settings, summary, simulation_report(summary, out))
@@ -78,7 +100,10 @@ def held_out(study: Study, seed: int) -> np.ndarray:
     # By each infant's first clip, an order that does not depend on that of the manifest's rows.
     candidates = list(dict.fromkeys(infants[~study.never_test & (study.labelled.y >= 0)].tolist()))
     return np.isin(
-        infants, np.random.default_rng(seed).permutation(candidates)[: max(round(_HELD_OUT * len(candidates)), 1)]
+        infants,
+        np.random.default_rng(seed).permutation(candidates)[
+            : max(round(_HELD_OUT * len(candidates)), 1)
+        ],
     )
 
 
@@ -104,7 +129,11 @@ def replay_seed(
 
 
 def replay(
-    loop: ActiveLearner, truth: Labelled, test: Labelled, steps: Sequence[int], classes: Sequence[str]
+    loop: ActiveLearner,
+    truth: Labelled,
+    test: Labelled,
+    steps: Sequence[int],
+    classes: Sequence[str],
 ) -> list[dict[str, Any]]:
     """A row with no known label is never picked. At the infant level, one pick reveals the whole infant."""
     known = replace(truth, y=np.full(len(truth), -1))
@@ -132,8 +161,12 @@ def replay(
         rounds.append(
             {
                 "labels": spent,
-                "labels_by_class": dict(zip(classes, known.counts(len(classes)).tolist(), strict=True)),
-                "movement": None if earlier is None or guesses is None else stopping.movement(earlier, guesses),
+                "labels_by_class": dict(
+                    zip(classes, known.counts(len(classes)).tolist(), strict=True)
+                ),
+                "movement": None
+                if earlier is None or guesses is None
+                else stopping.movement(earlier, guesses),
                 "balanced_accuracy": _score(loop, fitted, test),
                 "pseudo_labels": int((fitted.pseudo >= 0).sum()),
             }
@@ -150,12 +183,16 @@ def _score(loop: ActiveLearner, fitted: FitResult, test: Labelled) -> float:
     return balanced_accuracy(scored.y, scored.proba.argmax(1))
 
 
-def summarise(rows: Sequence[dict[str, Any]], arms: Sequence[Arm], ceiling: float, classes: int) -> dict[str, Any]:
+def summarise(
+    rows: Sequence[dict[str, Any]], arms: Sequence[Arm], ceiling: float, classes: int
+) -> dict[str, Any]:
     """The target is 90% of the way from chance to the score with all labels. Savings are against plain random picks."""
     runs: dict[Arm, dict[int, list[dict[str, Any]]]] = {arm: {} for arm in arms}
     for row in rows:
         runs[row["strategy"], row["pseudo"]].setdefault(row["seed"], []).append(row)
-    labels = np.array([row["labels"] for row in max(runs[arms[0]].values(), key=lambda run: run[-1]["labels"])])
+    labels = np.array(
+        [row["labels"] for row in max(runs[arms[0]].values(), key=lambda run: run[-1]["labels"])]
+    )
     # A seed whose pool ran out early stays at its last score.
     scores = {
         arm: np.array(
@@ -167,14 +204,18 @@ def summarise(rows: Sequence[dict[str, Any]], arms: Sequence[Arm], ceiling: floa
         for arm, seeds in runs.items()
     }
     target = 1 / classes + 0.9 * (ceiling - 1 / classes)
-    baseline = ("random", "none") if ("random", "none") in arms else next(arm for arm in arms if arm[0] == "random")
+    baseline = (
+        ("random", "none")
+        if ("random", "none") in arms
+        else next(arm for arm in arms if arm[0] == "random")
+    )
     baseline_labels = learning_curves.labels_to_target(labels, scores[baseline].mean(0), target)
     summaries = []
     for arm, own in scores.items():
         needed = learning_curves.labels_to_target(labels, own.mean(0), target)
-        ratios = learning_curves.resampled_labels(labels, scores[baseline], target) / learning_curves.resampled_labels(
-            labels, own, target
-        )
+        ratios = learning_curves.resampled_labels(
+            labels, scores[baseline], target
+        ) / learning_curves.resampled_labels(labels, own, target)
         summaries.append(
             {
                 "strategy": arm[0],

@@ -36,7 +36,9 @@ class Study:
         return bool(self.labelled.corpus.is_test.any())
 
 
-def study_settings(project: str | Path | None, preset: str | Path | None, overrides: Iterable[str]) -> Settings:
+def study_settings(
+    project: str | Path | None, preset: str | Path | None, overrides: Iterable[str]
+) -> Settings:
     """A project, if there is one in that folder, lends its settings."""
     config = Path(project) / CONFIG if project and (Path(project) / CONFIG).is_file() else None
     return load_settings(config, preset, overrides)
@@ -47,7 +49,9 @@ def load_study(
 ) -> Study:
     """Vectors are cached in `out`, so that a second run there starts at once."""
     if settings.level == "region":
-        raise UserError("This compares classifiers of clips or infants. `cryloop segment` scores a region project.")
+        raise UserError(
+            "This compares classifiers of clips or infants. `cryloop segment` scores a region project."
+        )
     source = manifest if isinstance(manifest, Source) else Source(Path(manifest))
     rows, _ = source.rows()
     note_export(project, out)
@@ -64,14 +68,22 @@ def load_study(
             labelled = workspace.labelled()
             infants: dict[int, Any] = dict(workspace.store.rows("SELECT id, name FROM infants"))
             metadata = labelled.corpus.metadata(workspace.store)
-    if len(np.unique(labelled.y[labelled.y >= 0])) < 2 or len(np.unique(labelled.corpus.infants[labelled.y >= 0])) < 2:
-        raise UserError(f"{source.path} must give readable audio of two classes and two infants at least.")
+    if (
+        len(np.unique(labelled.y[labelled.y >= 0])) < 2
+        or len(np.unique(labelled.corpus.infants[labelled.y >= 0])) < 2
+    ):
+        raise UserError(
+            f"{source.path} must give readable audio of two classes and two infants at least."
+        )
     training = {normalize_key(row.infant) for row in rows if row.split == "train"}
     never_test = np.isin(
-        labelled.corpus.infants, [infant for infant, name in infants.items() if normalize_key(name) in training]
+        labelled.corpus.infants,
+        [infant for infant, name in infants.items() if normalize_key(name) in training],
     )
     if never_test[labelled.y >= 0].all():
-        raise UserError(f"{source.path} puts every labelled infant in the training split, so none is left to test on.")
+        raise UserError(
+            f"{source.path} puts every labelled infant in the training split, so none is left to test on."
+        )
     return Study(labelled, names, never_test, metadata, infants)
 
 
@@ -80,15 +92,20 @@ def _classes(rows: list[Row], source: Source, settings: Settings) -> list[str]:
     labels = [row.label for row in rows]
     if source.infants:
         labels += [
-            row.cells.get("diagnosis") or row.cells.get("label", "") for row in read_table(source.infants, "infant")
+            row.cells.get("diagnosis") or row.cells.get("label", "")
+            for row in read_table(source.infants, "infant")
         ]
     merge = {normalize_label(label): name for label, name in settings.cohort.merge.items()}
     dropped = {"", *map(normalize_label, [*settings.cohort.exclude, *source.only])}
     found: dict[str, str] = {}
     for label in labels:
         if normalize_label(label) not in dropped:
-            found.setdefault(normalize_label(name := merge.get(normalize_label(label), label)), name)
-    if "*" in settings.cohort.exclude or (found and found.keys() == set(map(normalize_label, settings.classes))):
+            found.setdefault(
+                normalize_label(name := merge.get(normalize_label(label), label)), name
+            )
+    if "*" in settings.cohort.exclude or (
+        found and found.keys() == set(map(normalize_label, settings.classes))
+    ):
         return settings.classes
     if len(found) < 2:
         raise UserError(f"{source.path} needs a column 'label' with two classes at least.")

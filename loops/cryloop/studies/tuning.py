@@ -21,15 +21,21 @@ from cryloop_platform.evaluation.classification import balanced_accuracy, score
 from cryloop_platform.system.cluster import map_jobs
 from cryloop_platform.system.progress import say
 
-_AT_ONCE = 4  # trials drawn before any is scored; fixed, so that a cluster finds what one machine would
+_AT_ONCE = (
+    4  # trials drawn before any is scored; fixed, so that a cluster finds what one machine would
+)
 
 
 def _with(settings: Settings, values: dict[str, str]) -> Settings:
     return load_settings(settings, overrides=[f"{key}={value}" for key, value in values.items()])
 
 
-def _tried(labelled: Labelled, classes: int, settings: Settings, folds: np.ndarray, values: dict[str, str]) -> float:
-    scored = cross_validation.out_of_fold(labelled, classes, _with(settings, values), folds).scored()
+def _tried(
+    labelled: Labelled, classes: int, settings: Settings, folds: np.ndarray, values: dict[str, str]
+) -> float:
+    scored = cross_validation.out_of_fold(
+        labelled, classes, _with(settings, values), folds
+    ).scored()
     return balanced_accuracy(scored.y, scored.proba.argmax(1))
 
 
@@ -53,7 +59,9 @@ def tune(
             "There is nothing to search. Name values, such as --set 'search.training.rate=[0.001, 0.0001]'."
         )
     for key, values in settings.search.items():
-        if key.startswith(("clips", "cohort.merge", "cohort.exclude", "cohort.ranges", "classes", "level")):
+        if key.startswith(
+            ("clips", "cohort.merge", "cohort.exclude", "cohort.ranges", "classes", "level")
+        ):
             raise UserError(f"{key} decides which clips there are, so it cannot be searched.")
         for value in values:
             _with(settings, {key: value})
@@ -67,33 +75,51 @@ def tune(
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     search = optuna.create_study(
-        direction="maximize", sampler=optuna.samplers.TPESampler(seed=settings.seed, constant_liar=True)
+        direction="maximize",
+        sampler=optuna.samplers.TPESampler(seed=settings.seed, constant_liar=True),
     )
-    space = {key: optuna.distributions.CategoricalDistribution(values) for key, values in settings.search.items()}
+    space = {
+        key: optuna.distributions.CategoricalDistribution(values)
+        for key, values in settings.search.items()
+    }
     size = math.prod(map(len, settings.search.values()))
     if trials is None or trials >= size:
         trials = size
         for point in np.ndindex(*map(len, settings.search.values())):
             search.enqueue_trial(
-                {key: values[at] for (key, values), at in zip(settings.search.items(), point, strict=True)}
+                {
+                    key: values[at]
+                    for (key, values), at in zip(settings.search.items(), point, strict=True)
+                }
             )
     for done in range(0, trials, _AT_ONCE):
         asked = [search.ask(space) for _ in range(min(_AT_ONCE, trials - done))]  # type: ignore[arg-type]
-        for trial, reached in zip(asked, map_jobs(work, [trial.params for trial in asked], ray), strict=True):
+        for trial, reached in zip(
+            asked, map_jobs(work, [trial.params for trial in asked], ray), strict=True
+        ):
             search.tell(trial, reached)
             say(f"Trial {trial.number + 1} of {trials}: {reached:.3f} with {trial.params}")
 
     best = _with(settings, search.best_params)
     final = cross_validation.out_of_fold(
-        study.labelled, len(study.classes), best, np.where(is_final, 0, cross_validation.ALWAYS_TRAINED)
+        study.labelled,
+        len(study.classes),
+        best,
+        np.where(is_final, 0, cross_validation.ALWAYS_TRAINED),
     )
     result = {
         "best": search.best_params,
         "score": score(final.scored(), study.classes),
-        "trials": [{"settings": trial.params, "search_score": trial.value} for trial in search.trials],
+        "trials": [
+            {"settings": trial.params, "search_score": trial.value} for trial in search.trials
+        ],
         "choosing_infants": len(np.unique(choosing.corpus.infants)),
         "preset": str(out / "best.yaml"),
     }
-    (out / "best.yaml").write_text(commented_yaml(best.model_copy(update={"search": {}, "classes": []})), "utf-8")
-    (out / "tuning.json").write_text(json.dumps(result | {"seed": settings.seed, "versions": versions()}, indent=1))
+    (out / "best.yaml").write_text(
+        commented_yaml(best.model_copy(update={"search": {}, "classes": []})), "utf-8"
+    )
+    (out / "tuning.json").write_text(
+        json.dumps(result | {"seed": settings.seed, "versions": versions()}, indent=1)
+    )
     return result

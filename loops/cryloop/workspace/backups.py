@@ -20,11 +20,18 @@ _DAILY_KEPT = 30
 def backup(workspace: Workspace, out: Path | None = None) -> Path:
     """Safe while the loop runs."""
     name = f"cryloop-{datetime.now(UTC):%Y%m%d-%H%M%S}.zip"
-    path = (out / name if out.is_dir() else out) if out else private_folder(workspace.folder / "backups") / name
+    path = (
+        (out / name if out.is_dir() else out)
+        if out
+        else private_folder(workspace.folder / "backups") / name
+    )
     check_output(path, rb"PK.{28}" + STORE.encode())  # a zip names its first file there
     workspace.note_export(path)
     workspace.store.set_fact("home", str(workspace.folder))
-    with tempfile.TemporaryDirectory(dir=workspace.folder) as scratch, atomic_write(path) as partial:
+    with (
+        tempfile.TemporaryDirectory(dir=workspace.folder) as scratch,
+        atomic_write(path) as partial,
+    ):
         with closing(sqlite3.connect(Path(scratch, STORE))) as copy:
             workspace.store.db.backup(copy)
         partial.touch(0o600)
@@ -63,7 +70,9 @@ def restore(source: Path, folder: Path) -> None:
             raise UserError(f"{source} is no whole cryloop backup: {error}.") from error
         with closing((store := Store(Path(scratch, STORE))).db):
             lists = [place / FORGOTTEN for place in (folder, Path(store.fact("home")))]
-            if digests := {digest for path in lists if path.exists() for digest in path.read_text().split()}:
+            if digests := {
+                digest for path in lists if path.exists() for digest in path.read_text().split()
+            }:
                 with atomic_write(folder / FORGOTTEN) as partial:
                     partial.write_text("".join(f"{digest}\n" for digest in sorted(digests)))
                 if erase_listed(store, folder):

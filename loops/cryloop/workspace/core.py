@@ -22,15 +22,22 @@ CONFIG, STORE = "cryloop.yaml", "cryloop.db"
 
 class Workspace:
     def __init__(
-        self, folder: str | Path = ".", preset: str | Path | None = None, overrides: Iterable[str] = ()
+        self,
+        folder: str | Path = ".",
+        preset: str | Path | None = None,
+        overrides: Iterable[str] = (),
     ) -> None:
         """Opens a project. `preset` and `overrides` (as key=value) hold for this object and are not saved."""
         self.folder = Path(folder).absolute()
         self._layers = (preset, tuple(overrides))
         if not (self.folder / CONFIG).is_file():
-            raise UserError(f"There is no project in {self.folder}. Make one with `cryloop init`, or name one with -p.")
+            raise UserError(
+                f"There is no project in {self.folder}. Make one with `cryloop init`, or name one with -p."
+            )
         if not (self.folder / STORE).is_file():
-            raise UserError(f"{self.folder / STORE} is missing. Bring back a backup with `cryloop restore`.")
+            raise UserError(
+                f"{self.folder / STORE} is missing. Bring back a backup with `cryloop restore`."
+            )
         self.store = Store(self.folder / STORE)
         self.cache = self.folder / "cache"
         self.reload()
@@ -67,7 +74,9 @@ class Workspace:
             )
         ids = self.store.class_ids()
         named = {ids.get(normalize_key(name)) for name in settings.classes}
-        if missing := [name for class_id, name in enumerate(self.store.classes()) if class_id not in named]:
+        if missing := [
+            name for class_id, name in enumerate(self.store.classes()) if class_id not in named
+        ]:
             raise UserError(
                 f"The class {missing[0]!r} left the settings. Put it back; `cryloop classes rename` renames one."
             )
@@ -84,7 +93,9 @@ class Workspace:
         return self.store.classes()
 
     def corpus(self) -> Corpus:
-        return within_ranges(Corpus.from_store(self.store, self.cache), self.store, self.settings.cohort)
+        return within_ranges(
+            Corpus.from_store(self.store, self.cache), self.store, self.settings.cohort
+        )
 
     def labelled(self, settled: Settled | None = None, corpus: Corpus | None = None) -> Labelled:
         settled = settled or settle(self.store)
@@ -101,7 +112,9 @@ class Workspace:
     def note_export(self, path: Path) -> None:
         """Remembered so that `forget` can say where an infant's data went."""
         with self.store.transaction():
-            self.store.set_fact("exports", sorted({*self.store.fact("exports", []), str(path.absolute())}))
+            self.store.set_fact(
+                "exports", sorted({*self.store.fact("exports", []), str(path.absolute())})
+            )
 
     @contextmanager
     def lock(self, job: str, wait: bool = True) -> Iterator[None]:

@@ -35,7 +35,9 @@ def embed(workspace: Workspace, ray: str | None = None) -> dict[str, int]:
         return {"embedded": len(missing), "cached": cached}
 
 
-def fill(workspace: Workspace, until_s: float = np.inf, shows_progress: bool = True) -> Iterator[int]:
+def fill(
+    workspace: Workspace, until_s: float = np.inf, shows_progress: bool = True
+) -> Iterator[int]:
     """Embeds the missing clips that start before `until_s`, and yields how many were just saved."""
     count = functools.partial(workspace.store.value, "SELECT count(*) FROM forgotten")
     forgotten, missing = count(), unembedded(workspace)[0]

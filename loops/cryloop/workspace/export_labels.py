@@ -26,11 +26,15 @@ def check_destination(out: Path, format: str) -> None:
         raise unknown("format", format, ["csv", *annotations.FORMATS])
 
 
-def export_labels(workspace: Workspace, out: Path, format: str, only: Sequence[str]) -> dict[str, Any]:
+def export_labels(
+    workspace: Workspace, out: Path, format: str, only: Sequence[str]
+) -> dict[str, Any]:
     """Labels only: a pseudo-label is never exported."""
     check_destination(out, format)
     classes = workspace.classes
-    if strange := [name for name in only if normalize_label(name) not in map(normalize_label, classes)]:
+    if strange := [
+        name for name in only if normalize_label(name) not in map(normalize_label, classes)
+    ]:
         raise unknown("class", strange[0], classes)
     marks: dict[Recording, list[Mark]] = defaultdict(list)
     for recording, start, stop, class_id in _labelled_spans(workspace):
@@ -40,7 +44,9 @@ def export_labels(workspace: Workspace, out: Path, format: str, only: Sequence[s
         write_spans(workspace, out, marks)
     else:
         write_annotations(
-            out, format, [(recording.path, recording.samples / RATE, own) for recording, own in marks.items()]
+            out,
+            format,
+            [(recording.path, recording.samples / RATE, own) for recording, own in marks.items()],
         )
     workspace.note_export(out)
     return {"out": str(out), "labels": sum(map(len, marks.values()))}
@@ -50,22 +56,34 @@ def write_spans(workspace: Workspace, out: Path, marks: Mapping[Recording, list[
     """With each infant and its split, so that a test infant stays one in the next project."""
     owners = {
         row[0]: row[1:]
-        for row in workspace.store.rows("SELECT hash, name, split FROM recordings JOIN infants i ON i.id = infant")
+        for row in workspace.store.rows(
+            "SELECT hash, name, split FROM recordings JOIN infants i ON i.id = infant"
+        )
     }
     rows = sorted(
-        (str(recording.path), *mark, *owners[recording.hash]) for recording, own in marks.items() for mark in own
+        (str(recording.path), *mark, *owners[recording.hash])
+        for recording, own in marks.items()
+        for mark in own
     )
     write_table(out, ("path", "start", "end", "label", "infant", "split"), rows)
 
 
-def write_annotations(out: Path, format: str, files: Sequence[tuple[Path, float, list[Mark]]]) -> None:
+def write_annotations(
+    out: Path, format: str, files: Sequence[tuple[Path, float, list[Mark]]]
+) -> None:
     """Replaces a file only if it is as cryloop wrote it: any other may hold hours of an expert's work."""
     suffix = annotations.FORMATS[format]
     names = _names([path for path, *_ in files])
     ledger = out / ".cryloop-written"
-    planned = [(out / f"{names[path]}{suffix}", duration_s, marks) for path, duration_s, marks in files if marks]
+    planned = [
+        (out / f"{names[path]}{suffix}", duration_s, marks)
+        for path, duration_s, marks in files
+        if marks
+    ]
     written = set(ledger.read_text().split()) if ledger.exists() else set()
-    if theirs := [target for target, *_ in planned if target.exists() and file_hash(target) not in written]:
+    if theirs := [
+        target for target, *_ in planned if target.exists() and file_hash(target) not in written
+    ]:
         raise UserError(
             f"{theirs[0]} was made or changed by someone else, so it stays. Name another folder with --out."
         )
@@ -109,7 +127,9 @@ def _labelled_spans(workspace: Workspace) -> Iterator[tuple[Recording, int, int,
     spans: dict[tuple[int, Recording], list[int]] = {}
     for row in np.flatnonzero(labelled.y >= 0):
         start, stop = corpus.clips[row][["start", "stop"]].item()
-        span = spans.setdefault((labelled.units[row], corpus.recording(row)), [start, stop, int(labelled.y[row])])
+        span = spans.setdefault(
+            (labelled.units[row], corpus.recording(row)), [start, stop, int(labelled.y[row])]
+        )
         span[:2] = min(span[0], start), max(span[1], stop)
     for (_, recording), (start, stop, class_id) in spans.items():
         yield recording, start, stop, class_id
@@ -119,7 +139,9 @@ def _joined(reviews: list[Label]) -> list[tuple[int, int, int]]:
     """A region that the edge between two excerpts cut in two becomes one again."""
     edges = {label.subject.start for label in reviews} & {label.subject.stop for label in reviews}
     joined: list[tuple[int, int, int]] = []
-    for start, stop, class_id in sorted({region for label in reviews for region in label.regions or ()}):
+    for start, stop, class_id in sorted(
+        {region for label in reviews for region in label.regions or ()}
+    ):
         if joined and start in edges and joined[-1][1:] == (start, class_id):
             start = joined.pop()[0]
         joined.append((start, stop, class_id))

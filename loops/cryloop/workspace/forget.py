@@ -21,16 +21,22 @@ FORGOTTEN = "forgotten.txt"
 def forget(workspace: Workspace, name: str) -> dict[str, Any]:
     store = workspace.store
     with workspace.lock("round"):
-        if (infant := store.value("SELECT id FROM infants WHERE folded = ?", normalize_key(name))) is None:
+        if (
+            infant := store.value("SELECT id FROM infants WHERE folded = ?", normalize_key(name))
+        ) is None:
             raise UserError(f"The project has no infant {name!r}.")
-        sources = [path for (path,) in store.rows("SELECT path FROM recordings WHERE infant = ?", infant)]
+        sources = [
+            path for (path,) in store.rows("SELECT path FROM recordings WHERE infant = ?", infant)
+        ]
         others = _clips_of_others(store, infant)
         clips = store.value("SELECT count(*) FROM clips") - len(others)
         with (workspace.folder / FORGOTTEN).open("a") as listed:
             listed.write(f"{store.digest(name)}\n")
         # Files go first: if this is cut short, the store still knows the infant and the command can run again.
         erase_vectors(workspace, others)
-        for collected in (Path(path) for path in sources if Path(path).parent == workspace.folder / "collected"):
+        for collected in (
+            Path(path) for path in sources if Path(path).parent == workspace.folder / "collected"
+        ):
             collected.unlink(missing_ok=True)
         shutil.rmtree(workspace.cache / "training", ignore_errors=True)
         tasks = [key for (key,) in store.rows("SELECT key FROM tasks WHERE infant = ?", infant)]
@@ -51,7 +57,9 @@ def forget(workspace: Workspace, name: str) -> dict[str, Any]:
         "tasks": len(tasks),
         "tasks_left_in_label_studio": 0 if not tasks or _cleared_studio(workspace) else len(tasks),
         # Label Studio stops serving a deleted upload, but leaves its file on the disk.
-        "files_on_your_server": [f"media/upload/*/*{task}*" for task in tasks if workspace.settings.studio.url],
+        "files_on_your_server": [
+            f"media/upload/*/*{task}*" for task in tasks if workspace.settings.studio.url
+        ],
         "models_marked": marked,
         "source_files": [path for path in sources if Path(path).exists()],
         "backups_and_exports": [path for path in copies if Path(path).exists()],
@@ -91,7 +99,9 @@ def erase_listed(store: Store, folder: Path) -> bool:
     digests = set((folder / FORGOTTEN).read_text().split())
     with store.transaction():
         listed = [
-            infant for infant, name in store.rows("SELECT id, name FROM infants") if store.digest(name) in digests
+            infant
+            for infant, name in store.rows("SELECT id, name FROM infants")
+            if store.digest(name) in digests
         ]
         for infant in listed:
             digests |= {
@@ -101,7 +111,9 @@ def erase_listed(store: Store, folder: Path) -> bool:
             tasks = [key for (key,) in store.rows("SELECT key FROM tasks WHERE infant = ?", infant)]
             store.set_fact("tasks_to_delete", store.fact("tasks_to_delete", []) + tasks)
             store.rows("DELETE FROM infants WHERE id = ?", infant)
-        store.db.executemany("INSERT OR IGNORE INTO forgotten VALUES (?)", [(digest,) for digest in digests])
+        store.db.executemany(
+            "INSERT OR IGNORE INTO forgotten VALUES (?)", [(digest,) for digest in digests]
+        )
     store.rows("PRAGMA wal_checkpoint(TRUNCATE)")
     return bool(listed)
 
@@ -113,7 +125,10 @@ def _cleared_studio(workspace: Workspace) -> bool:
     if not workspace.settings.studio.url and not (workspace.folder / "studio" / "data").exists():
         return True
     try:
-        with open_studio(workspace.folder, workspace.store, workspace.settings) as (studio, _), workspace.lock("round"):
+        with (
+            open_studio(workspace.folder, workspace.store, workspace.settings) as (studio, _),
+            workspace.lock("round"),
+        ):
             studio.push({})
     except UserError:
         return False

@@ -30,9 +30,15 @@ class Source:
     def rows(self) -> tuple[list[Row], list[Skipped]]:
         if self.split not in (None, "train", "test"):
             raise UserError(f"--split is train or test, not {self.split!r}.")
-        rows, skipped = read_source(self.path, self.infant_from, self.label_from) if self.path else ([], [])
-        if self.split and (other := next((row for row in rows if row.split not in ("", self.split)), None)):
-            raise UserError(f"{other.where} is in the {other.split} split, which --split {self.split} contradicts.")
+        rows, skipped = (
+            read_source(self.path, self.infant_from, self.label_from) if self.path else ([], [])
+        )
+        if self.split and (
+            other := next((row for row in rows if row.split not in ("", self.split)), None)
+        ):
+            raise UserError(
+                f"{other.where} is in the {other.split} split, which --split {self.split} contradicts."
+            )
         return [replace(row, split=self.split) for row in rows] if self.split else rows, skipped
 
     @property
@@ -44,14 +50,22 @@ class Source:
 class IngestJob:
     def __init__(self, workspace: Workspace, source: Source) -> None:
         if not source.path and not source.infants:
-            raise UserError("Name a manifest or a folder to ingest, or a table of infants with --infants.")
+            raise UserError(
+                "Name a manifest or a folder to ingest, or a table of infants with --infants."
+            )
         self.store = workspace.store
         (self.rows, self.skipped) = source.rows()
         self.files = len({row.path for row in self.rows})
         label_map = LabelMap(workspace.store, workspace.settings.cohort, source.only)
         imported = self.store.value("SELECT count(*) FROM imported")
-        self.in_table = import_infant_table(workspace.store, source.infants, label_map) if source.infants else None
-        self.ingest = Ingest(workspace.store, workspace.settings, source.name, label_map, Finder(source.annotations))
+        self.in_table = (
+            import_infant_table(workspace.store, source.infants, label_map)
+            if source.infants
+            else None
+        )
+        self.ingest = Ingest(
+            workspace.store, workspace.settings, source.name, label_map, Finder(source.annotations)
+        )
         self.ingest.result.labels = self.store.value("SELECT count(*) FROM imported") - imported
 
     def steps(self) -> Iterator[int]:
@@ -59,8 +73,14 @@ class IngestJob:
         return self.ingest.run(self.rows)
 
     def result(self) -> dict[str, Any]:
-        result = asdict(replace(self.ingest.result, skipped=self.skipped + self.ingest.result.skipped))
-        return result if self.in_table is None else result | {"unmatched": unmatched(self.store, self.in_table)}
+        result = asdict(
+            replace(self.ingest.result, skipped=self.skipped + self.ingest.result.skipped)
+        )
+        return (
+            result
+            if self.in_table is None
+            else result | {"unmatched": unmatched(self.store, self.in_table)}
+        )
 
 
 def ingest(workspace: Workspace, source: Source) -> dict[str, Any]:

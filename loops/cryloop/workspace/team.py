@@ -28,14 +28,20 @@ def name_gold(workspace: Workspace, manifest: Path) -> int:
         if not row.path.is_file() or not (found := store.rows(query, file_hash(row.path))):
             raise UserError(f"{row.where}: {row.path} is not in the project. Ingest it first.")
         infant, content, samples, split = found[0]
-        start, stop = (round(seconds * RATE) for seconds in row.span_s) if row.span_s else (0, samples)
+        start, stop = (
+            (round(seconds * RATE) for seconds in row.span_s) if row.span_s else (0, samples)
+        )
         if split == "test":
-            raise UserError(f"{row.where}: this is a test infant, whose clips are drawn by lot and never chosen.")
+            raise UserError(
+                f"{row.where}: this is a test infant, whose clips are drawn by lot and never chosen."
+            )
         if (class_id := label_map.class_of(row.label, row.where)) is None or not 0 < min(
             stop, samples
         ) - start <= 30 * RATE:
             raise UserError(f"{row.where}: a gold task needs a label, and a span of 30 s at most.")
-        gold.append(Label(Subject(infant, content, start, min(stop, samples)), class_id, source=GOLD))
+        gold.append(
+            Label(Subject(infant, content, start, min(stop, samples)), class_id, source=GOLD)
+        )
     with store.transaction():
         store.add_imported(gold)
     return len(gold)
@@ -43,18 +49,26 @@ def name_gold(workspace: Workspace, manifest: Path) -> int:
 
 def name_adjudicator(workspace: Workspace, email: str) -> None:
     if not re.fullmatch(r"\S+@\S+", email):
-        raise UserError(f"Name the adjudicator by the address of their Label Studio account, not as {email!r}.")
+        raise UserError(
+            f"Name the adjudicator by the address of their Label Studio account, not as {email!r}."
+        )
     workspace.store.set_fact("adjudicator", email.lower())
 
 
 def set_aside(workspace: Workspace, annotator: str, aside: bool = True) -> None:
     """Their answers stay in the store, count for nothing, and their tasks go to others."""
-    known = {normalize_key(person): person for said in standing(workspace.store.answers()).values() for person in said}
+    known = {
+        normalize_key(person): person
+        for said in standing(workspace.store.answers()).values()
+        for person in said
+    }
     if normalize_key(annotator) not in known:
         raise unknown("annotator", annotator, known.values())
     with workspace.store.transaction():
         others = set(workspace.store.fact("set_aside", [])) - {known[normalize_key(annotator)]}
-        workspace.store.set_fact("set_aside", sorted(others | {known[normalize_key(annotator)]} if aside else others))
+        workspace.store.set_fact(
+            "set_aside", sorted(others | {known[normalize_key(annotator)]} if aside else others)
+        )
 
 
 def add_class(workspace: Workspace, name: str) -> None:

@@ -31,9 +31,13 @@ def _parse(text: str, origin: object) -> Any:
     try:
         depth = 0
         for event in yaml.parse(text):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(
+                event, yaml.CollectionEndEvent
+            )
             if depth > MAX_DEPTH or isinstance(event, yaml.AliasEvent):
-                raise UserError(f"{origin}: settings may nest {MAX_DEPTH} deep at most, and use no YAML aliases.")
+                raise UserError(
+                    f"{origin}: settings may nest {MAX_DEPTH} deep at most, and use no YAML aliases."
+                )
         return yaml.load(text, _TextLoader)
     except yaml.YAMLError as error:
         raise UserError(f"{origin} is not valid YAML: {' '.join(str(error).split())}") from error
@@ -85,14 +89,26 @@ def _keys(section: Section, prefix: str = "") -> Iterator[str]:
 
 
 def load_settings(
-    base: Path | Settings | None = None, preset: str | Path | None = None, overrides: Iterable[str] = (), **values: Any
+    base: Path | Settings | None = None,
+    preset: str | Path | None = None,
+    overrides: Iterable[str] = (),
+    **values: Any,
 ) -> Settings:
     """Later sources win: `base`, the preset (a name or a file), `overrides` as key=value, then `values`."""
-    layers = [read_layer(base)] if isinstance(base, Path) else [base.model_dump(mode="json")] if base else []
+    layers = (
+        [read_layer(base)]
+        if isinstance(base, Path)
+        else [base.model_dump(mode="json")]
+        if base
+        else []
+    )
     if preset:
         is_file = Path(preset).suffix in (".yaml", ".yml")
         layers.append(read_layer(Path(preset) if is_file else _named_preset(str(preset))))
-    layers += [*map(_override, overrides), {key: value for key, value in values.items() if value is not None}]
+    layers += [
+        *map(_override, overrides),
+        {key: value for key, value in values.items() if value is not None},
+    ]
     merged = Settings().model_dump(mode="json")
     for layer in layers:
         merged = _merged(merged, layer)
@@ -103,7 +119,9 @@ def load_settings(
         key = ".".join(map(str, first["loc"]))
         if first["type"] == "extra_forbidden":
             raise unknown("setting", key, _keys(Settings())) from error
-        raise UserError(f"Setting {key or 'classes'}: {first['msg'].removeprefix('Value error, ')}.") from error
+        raise UserError(
+            f"Setting {key or 'classes'}: {first['msg'].removeprefix('Value error, ')}."
+        ) from error
 
 
 def commented_yaml(settings: Settings) -> str:

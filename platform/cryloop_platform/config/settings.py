@@ -16,18 +16,30 @@ class Section(BaseModel):
 
 
 class ClipSettings(Section):
-    whole_up_to_s: float = Field(default=10, description="A recording up to this long is one clip.", gt=0, le=30)
-    window_s: float = Field(default=5, description="Longer ones are cut into windows of this length.", ge=0.04, le=30)
-    hop_s: float = Field(default=5, description="Time from one window's start to the next.", ge=0.04)
+    whole_up_to_s: float = Field(
+        default=10, description="A recording up to this long is one clip.", gt=0, le=30
+    )
+    window_s: float = Field(
+        default=5, description="Longer ones are cut into windows of this length.", ge=0.04, le=30
+    )
+    hop_s: float = Field(
+        default=5, description="Time from one window's start to the next.", ge=0.04
+    )
     test_infants: float = Field(
-        default=0.25, description="Share of new infants that go to the test split, for good.", ge=0, lt=1
+        default=0.25,
+        description="Share of new infants that go to the test split, for good.",
+        ge=0,
+        lt=1,
     )
 
 
 class CohortSettings(Section):
-    merge: dict[str, str] = Field(default={}, description="Imported label -> the class that it counts as.")
+    merge: dict[str, str] = Field(
+        default={}, description="Imported label -> the class that it counts as."
+    )
     exclude: list[str] = Field(
-        default=[], description="Imported labels that keep an infant out of the project's work; '*' is all others."
+        default=[],
+        description="Imported labels that keep an infant out of the project's work; '*' is all others.",
     )
     ranges: dict[str, tuple[float, float]] = Field(
         default={}, description="Column -> [lowest, highest]; anything else is left out."
@@ -39,13 +51,17 @@ class CohortSettings(Section):
 
 class EncoderSettings(Section):
     name: str = Field(
-        default="openai/whisper-base", description="A Whisper, wav2vec 2.0, HuBERT or WavLM checkpoint, or its folder."
+        default="openai/whisper-base",
+        description="A Whisper, wav2vec 2.0, HuBERT or WavLM checkpoint, or its folder.",
     )
     layers: list[NonNegativeInt] = Field(
-        default=[1, 2, 3, 4, 5], description="Hidden states to keep; the encoder stops at the last.", min_length=1
+        default=[1, 2, 3, 4, 5],
+        description="Hidden states to keep; the encoder stops at the last.",
+        min_length=1,
     )
     pooling: Pooling = Field(
-        default="loud", description="Over time: mean, mean+std, or loud (both, weighted by amplitude)."
+        default="loud",
+        description="Over time: mean, mean+std, or loud (both, weighted by amplitude).",
     )
     precision: Literal["auto", "float32", "bfloat16", "int8"] = Field(
         default="auto", description="auto is the machine's fastest."
@@ -60,16 +76,24 @@ class ModelSettings(Section):
         default="light_cnn",
         description="light_cnn, cnn1, cnn3, backbone, textures, ssl, fusion_input or fusion_learned.",
     )
-    features: list[Feature] = Field(default=["mel"], description="What a network, SVM or forest hears.", min_length=1)
+    features: list[Feature] = Field(
+        default=["mel"], description="What a network, SVM or forest hears.", min_length=1
+    )
     checkpoint: str | None = Field(
         default=None, description="Pretrained weights: a timm name, a speech encoder, or a folder."
     )
     frozen: bool = Field(default=False, description="Keep the pretrained weights fixed.")
     input_s: float = Field(
-        default=5, description="Input length of the spectrogram models, which window longer clips.", ge=1, le=30
+        default=5,
+        description="Input length of the spectrogram models, which window longer clips.",
+        ge=1,
+        le=30,
     )
     pre_emphasis: float = Field(
-        default=0, description="Coefficient of the first-order high-pass before a speech encoder.", ge=0, le=1
+        default=0,
+        description="Coefficient of the first-order high-pass before a speech encoder.",
+        ge=0,
+        le=1,
     )
     dropout: float = Field(default=0.5, description="Dropout between dense layers.", ge=0, lt=1)
     grid: dict[str, list[int | float | str]] = Field(
@@ -81,35 +105,50 @@ class ModelSettings(Section):
     def _numbers(cls, grid: Any) -> Any:
         def number(text: Any) -> Any:
             return (
-                text if not isinstance(text, str) or text[:1].isalpha() else float(text) if "." in text else int(text)
+                text
+                if not isinstance(text, str) or text[:1].isalpha()
+                else float(text)
+                if "." in text
+                else int(text)
             )
 
         if not isinstance(grid, dict):
             return grid
         return {
-            key: [number(v) for v in (values if isinstance(values, list) else [values])] for key, values in grid.items()
+            key: [number(v) for v in (values if isinstance(values, list) else [values])]
+            for key, values in grid.items()
         }
 
 
 class TrainingSettings(Section):
     epochs: int = Field(
-        default=20, description="Most passes over the training clips; the best validation epoch is kept.", ge=1
+        default=20,
+        description="Most passes over the training clips; the best validation epoch is kept.",
+        ge=1,
     )
     max_minutes: float | None = Field(default=None, description="Stop a fit after this long.", gt=0)
     processes: int = Field(
-        default=1, description="Split each batch over this many GPUs, or CPU processes, by DDP.", ge=1, le=64
+        default=1,
+        description="Split each batch over this many GPUs, or CPU processes, by DDP.",
+        ge=1,
+        le=64,
     )
     batch: int = Field(default=32, description="Clips in a step.", ge=2)
     rate: float = Field(default=1e-3, description="Adam's first learning rate.", gt=0)
     head_rate_factor: float = Field(
-        default=1, description="The rate of new layers, as a multiple of that of pretrained ones.", gt=0
+        default=1,
+        description="The rate of new layers, as a multiple of that of pretrained ones.",
+        gt=0,
     )
     weight_decay: float = Field(default=0, description="L2 penalty.", ge=0)
     schedule: Literal["constant", "anneal", "linear", "cosine"] = Field(
         default="constant", description="How the rate falls by epoch."
     )
     anneal_factor: float = Field(
-        default=0.5, description="anneal multiplies the rate by this when validation stalls.", gt=0, le=1
+        default=0.5,
+        description="anneal multiplies the rate by this when validation stalls.",
+        gt=0,
+        le=1,
     )
     final_rate: float = Field(default=0, description="Where linear and cosine end.", ge=0)
     patience: int | None = Field(
@@ -119,14 +158,18 @@ class TrainingSettings(Section):
         default="loss", description="The validation figure that chooses the epoch."
     )
     validation_infants: float = Field(
-        default=0.15, description="Share of labelled training infants kept for validation.", ge=0, lt=1
+        default=0.15,
+        description="Share of labelled training infants kept for validation.",
+        ge=0,
+        lt=1,
     )
     refit_on_all: bool = Field(
         default=False,
         description="Keep the last epoch, calibrate, then train anew with validation infants, if pseudo.method is none.",
     )
     augment: list[Augmentation] = Field(
-        default=[], description="Changes to training clips. Pitch may erase what tells diseases apart."
+        default=[],
+        description="Changes to training clips. Pitch may erase what tells diseases apart.",
     )
     augment_chance: float = Field(default=0.2, description="Chance of each change.", ge=0, le=1)
     precision: Literal["auto", "float32", "bfloat16"] = Field(
@@ -139,24 +182,37 @@ class PseudoSettings(Section):
         default="default",
         description="default, none, threshold, adaptive or propagation; fixmatch, freematch (networks).",
     )
-    threshold: float = Field(default=0.85, description="Confidence from which a guess is accepted.", gt=0, le=1)
+    threshold: float = Field(
+        default=0.85, description="Confidence from which a guess is accepted.", gt=0, le=1
+    )
 
 
 class SelectionSettings(Section):
-    strategy: str = Field(default="default", description="A built-in strategy, or your own as module:function.")
+    strategy: str = Field(
+        default="default", description="A built-in strategy, or your own as module:function."
+    )
     batch: int = Field(default=20, description="Tasks queued by a round.", ge=1, le=10_000)
     test_share: float = Field(
-        default=0.2, description="Share of each batch that goes, unmarked, to test infants.", ge=0, lt=1
+        default=0.2,
+        description="Share of each batch that goes, unmarked, to test infants.",
+        ge=0,
+        lt=1,
     )
 
 
 class TeamSettings(Section):
     overlap_share: float = Field(
-        default=0.1, description="Share of tasks answered twice, once two annotators are at work.", ge=0, le=1
+        default=0.1,
+        description="Share of tasks answered twice, once two annotators are at work.",
+        ge=0,
+        le=1,
     )
-    gold_share: float = Field(default=0.1, description="Most of a batch that gold tasks may take.", ge=0, le=1)
+    gold_share: float = Field(
+        default=0.1, description="Most of a batch that gold tasks may take.", ge=0, le=1
+    )
     propose_regions: bool = Field(
-        default=True, description="Training excerpts of the region level come with regions to correct."
+        default=True,
+        description="Training excerpts of the region level come with regions to correct.",
     )
 
 
@@ -168,27 +224,39 @@ class StudioSettings(Section):
         le=65535,
     )
     url: str | None = Field(
-        default=None, description="Your own Label Studio instead; its token goes in LABEL_STUDIO_API_KEY."
+        default=None,
+        description="Your own Label Studio instead; its token goes in LABEL_STUDIO_API_KEY.",
     )
-    public_url: str | None = Field(default=None, description="Its address for annotators, if that is another.")
+    public_url: str | None = Field(
+        default=None, description="Its address for annotators, if that is another."
+    )
     context_s: float = Field(
-        default=2, description="Clips shorter than this also play with this much sound on each side.", ge=0, le=30
+        default=2,
+        description="Clips shorter than this also play with this much sound on each side.",
+        ge=0,
+        le=30,
     )
     certificate: Path | None = Field(default=None, description="PEM certificate for `run --share`.")
     private_key: Path | None = Field(default=None, description="Its PEM key.")
 
 
 class WandbSettings(Section):
-    mode: Literal["offline", "online", "disabled"] = Field(default="offline", description="Only online sends anything.")
+    mode: Literal["offline", "online", "disabled"] = Field(
+        default="offline", description="Only online sends anything."
+    )
     entity: str | None = Field(default=None, description="W&B team or user.")
     project: str = Field(default="cryloop", description="W&B project.")
 
 
 class Settings(Section):
     classes: list[str] = Field(
-        default=[], description="The answers. Add one here; rename one with `cryloop classes rename`.", max_length=200
+        default=[],
+        description="The answers. Add one here; rename one with `cryloop classes rename`.",
+        max_length=200,
     )
-    descriptions: dict[str, str] = Field(default={}, description="Class -> what annotators read about it.")
+    descriptions: dict[str, str] = Field(
+        default={}, description="Class -> what annotators read about it."
+    )
     level: Literal["clip", "infant", "region"] = Field(
         default="clip", description="What one answer labels. Fixed once the project exists."
     )
@@ -203,7 +271,9 @@ class Settings(Section):
     team: TeamSettings = TeamSettings()
     studio: StudioSettings = StudioSettings()
     wandb: WandbSettings = WandbSettings()
-    search: dict[str, list[str]] = Field(default={}, description="Setting -> the values that `cryloop tune` tries.")
+    search: dict[str, list[str]] = Field(
+        default={}, description="Setting -> the values that `cryloop tune` tries."
+    )
 
     @model_validator(mode="after")
     def _distinct_classes(self) -> Self:
@@ -211,7 +281,9 @@ class Settings(Section):
         seen: set[str] = set()
         for name in self.classes:
             if not name or not name.isprintable() or name.casefold() in RESERVED_ANSWERS:
-                raise ValueError(f"{name!r} cannot be a class; annotators always have 'unsure' and 'bad audio'")
+                raise ValueError(
+                    f"{name!r} cannot be a class; annotators always have 'unsure' and 'bad audio'"
+                )
             if name.casefold() in seen:
                 raise ValueError(f"the class {name!r} is named twice")
             seen.add(name.casefold())

@@ -19,8 +19,14 @@ def within_ranges(corpus: Corpus, store: Store, cohort: CohortSettings) -> Corpu
     for name, (low, high) in cohort.ranges.items():
         cells = [row.get(normalize_key(name)) for row in metadata]
         if not any(cells):
-            raise unknown("column in cohort.ranges", name, sorted({column for row in metadata for column in row}))
-        kept &= [cell is not None and low <= number(cell, f"The column {name}") <= high for cell in cells]
+            raise unknown(
+                "column in cohort.ranges",
+                name,
+                sorted({column for row in metadata for column in row}),
+            )
+        kept &= [
+            cell is not None and low <= number(cell, f"The column {name}") <= high for cell in cells
+        ]
     return corpus[kept]
 
 
@@ -31,7 +37,10 @@ def balanced(training: Labelled, cohort: CohortSettings, seed: int) -> Labelled:
     for by in ("infants", "clips"):
         if by in cohort.balance and (training.y >= 0).any():
             owner = training.corpus.infants if by == "infants" else np.arange(len(training))
-            members = {c: np.unique(owner[kept & (training.y == c)]) for c in np.unique(training.y[training.y >= 0])}
+            members = {
+                c: np.unique(owner[kept & (training.y == c)])
+                for c in np.unique(training.y[training.y >= 0])
+            }
             smallest = min(map(len, members.values()))
             for c, owners in members.items():
                 kept &= (training.y != c) | np.isin(owner, rng.permutation(owners)[:smallest])

@@ -18,7 +18,14 @@ from cryloop_platform.store import Store
 from cryloop_platform.store.records import Subject
 
 _CLIP = np.dtype(
-    [("key", "<i8"), ("recording", "<i8"), ("start", "<i8"), ("stop", "<i8"), ("infant", "<i8"), ("is_test", "?")]
+    [
+        ("key", "<i8"),
+        ("recording", "<i8"),
+        ("start", "<i8"),
+        ("stop", "<i8"),
+        ("infant", "<i8"),
+        ("is_test", "?"),
+    ]
 )
 _SAVE_EVERY = 256
 
@@ -58,7 +65,9 @@ class Recording(NamedTuple):
     sample_rate: int
 
     def is_in_place(self) -> bool:
-        return self.path.is_file() and (file_stamp(self.path) == self.stamp or file_hash(self.path) == self.hash)
+        return self.path.is_file() and (
+            file_stamp(self.path) == self.stamp or file_hash(self.path) == self.hash
+        )
 
     def checked_path(self) -> Path:
         if not self.is_in_place():
@@ -71,7 +80,8 @@ class Recording(NamedTuple):
 
 def _recordings(store: Store, condition: str = "", *values: object) -> dict[int, Recording]:
     rows = store.rows(
-        f"SELECT id, hash, path, stamp, source, samples, codec, sample_rate FROM recordings {condition}", *values
+        f"SELECT id, hash, path, stamp, source, samples, codec, sample_rate FROM recordings {condition}",
+        *values,
     )
     return {row[0]: Recording(row[1], Path(row[2]), *row[3:]) for row in rows}
 
@@ -155,26 +165,39 @@ class Corpus:
 
     def subject(self, row: int) -> Subject:
         clip = self.clips[row]
-        return Subject(int(clip["infant"]), self.recording(row).hash, int(clip["start"]), int(clip["stop"]))
+        return Subject(
+            int(clip["infant"]), self.recording(row).hash, int(clip["start"]), int(clip["stop"])
+        )
 
     def metadata(self, store: Store) -> list[dict[str, str]]:
         """For each clip: facts of its file, then its infant's columns, then those of its own row."""
         own = dict(store.rows("SELECT key, metadata FROM clips WHERE metadata != '{}'"))
-        infants = {infant: json.loads(text) for infant, text in store.rows("SELECT id, metadata FROM infants")}
+        infants = {
+            infant: json.loads(text)
+            for infant, text in store.rows("SELECT id, metadata FROM infants")
+        }
         return [
             {"source": file.source, "codec": file.codec, "sample_rate": str(file.sample_rate)}
             | infants[infant]
             | json.loads(own.get(key, "{}"))
             for key, infant, file in zip(
-                self.keys.tolist(), self.infants.tolist(), map(self.recording, range(len(self))), strict=True
+                self.keys.tolist(),
+                self.infants.tolist(),
+                map(self.recording, range(len(self))),
+                strict=True,
             )
         ]
 
     def waves(self) -> Iterator[Numbered]:
         order = np.lexsort((self.clips["start"], self.clips["recording"])).tolist()
-        by_file = [list(rows) for _, rows in itertools.groupby(order, key=self.clips["recording"].__getitem__)]
+        by_file = [
+            list(rows)
+            for _, rows in itertools.groupby(order, key=self.clips["recording"].__getitem__)
+        ]
         spans = self.clips[["start", "stop"]]
-        return decode_files(_read, [(self.recording(rows[0]), rows, spans[rows].tolist()) for rows in by_file])
+        return decode_files(
+            _read, [(self.recording(rows[0]), rows, spans[rows].tolist()) for rows in by_file]
+        )
 
     def vector_cache(self, vectoriser: Vectoriser) -> VectorCache:
         return VectorCache(self.cache / "vectors" / vectoriser.name)

@@ -28,6 +28,10 @@ def _held(read: Callable[[T], Iterable[Numbered]], file: T) -> list[Numbered] | 
 def decode_files(read: Callable[[T], Iterable[Numbered]], files: list[T]) -> Iterator[Numbered]:
     """The waves that `read` gives for each file, in order."""
     decoders = cores() // 2
-    ahead = map_in_processes(functools.partial(_held, read), files, decoders) if decoders > 1 else [None] * len(files)
+    ahead = (
+        map_in_processes(functools.partial(_held, read), files, decoders)
+        if decoders > 1
+        else [None] * len(files)
+    )
     for file, waves in zip(files, ahead, strict=True):
         yield from read(file) if waves is None else waves

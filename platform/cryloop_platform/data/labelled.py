@@ -18,13 +18,21 @@ class Labelled:
     y: np.ndarray  # -1 where there is no label
     units: np.ndarray
     trust: np.ndarray  # 1, or less for a label that votes left in doubt
-    reviews: Mapping[str, list[Label]] = field(default_factory=dict)  # the region level's labels, by recording
+    reviews: Mapping[str, list[Label]] = field(
+        default_factory=dict
+    )  # the region level's labels, by recording
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: np.ndarray) -> "Labelled":
-        return replace(self, corpus=self.corpus[rows], y=self.y[rows], units=self.units[rows], trust=self.trust[rows])
+        return replace(
+            self,
+            corpus=self.corpus[rows],
+            y=self.y[rows],
+            units=self.units[rows],
+            trust=self.trust[rows],
+        )
 
     @property
     def weights(self) -> np.ndarray:
@@ -35,7 +43,9 @@ class Labelled:
     def counts(self, classes: int) -> np.ndarray:
         """Labels by class."""
         known = self.y >= 0
-        return np.bincount(self.y[known][np.unique(self.units[known], return_index=True)[1]], minlength=classes)
+        return np.bincount(
+            self.y[known][np.unique(self.units[known], return_index=True)[1]], minlength=classes
+        )
 
 
 def lay_labels(
@@ -53,7 +63,10 @@ def lay_labels(
     units = np.full(len(corpus), -1)
     trusted = np.ones(len(corpus))
     reviews, nothing = defaultdict(list), np.zeros(0, int)
-    widest_first = sorted(labels.values(), key=lambda label: (label.subject.start or 0) - (label.subject.stop or 2**62))
+    widest_first = sorted(
+        labels.values(),
+        key=lambda label: (label.subject.start or 0) - (label.subject.stop or 2**62),
+    )
     for unit, label in enumerate(widest_first):
         infant, recording, start, stop = label.subject
         if recording is None or start is None or stop is None:
@@ -62,7 +75,11 @@ def lay_labels(
             rows = rows_of.get(ids.get(recording, -1), nothing)
             first, last = clips["start"][rows], clips["stop"][rows]
             exact = (first == start) & (last == stop)
-            rows = rows[exact if exact.any() else 2 * (last.clip(None, stop) - first.clip(start)) > last - first]
+            rows = rows[
+                exact
+                if exact.any()
+                else 2 * (last.clip(None, stop) - first.clip(start)) > last - first
+            ]
             if label.regions is not None:
                 reviews[recording].append(label)
         y[rows] = label.class_id or 0

@@ -21,7 +21,9 @@ def cache_name(checkpoint: str, *settings: object) -> str:
     """Differs with the checkpoint, with the files of a local one, and with any of `settings`."""
     files = sorted(Path(checkpoint).glob("*.safetensors")) + sorted(Path(checkpoint).glob("*.bin"))
     stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    return hashlib.sha256(json.dumps([_METHOD, checkpoint, stamps, settings]).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps([_METHOD, checkpoint, stamps, settings]).encode()).hexdigest()[
+        :16
+    ]
 
 
 class VectorCache:
@@ -53,7 +55,9 @@ class VectorCache:
                 return np.zeros((len(keys), 0), np.float16), np.zeros(len(keys), bool)
             order = np.argsort(entries["key"], kind="stable")
             rows = order[np.searchsorted(entries["key"][order], keys, side="right") - 1]
-            vectors: np.ndarray = np.empty((len(rows), width := int(entries["width"][0])), np.float16)
+            vectors: np.ndarray = np.empty(
+                (len(rows), width := int(entries["width"][0])), np.float16
+            )
             for at in range(0, len(rows), _ROWS_A_MAP):
                 stored = np.memmap(self._vectors, np.float16, "r", shape=(len(entries), width))
                 vectors[at : at + _ROWS_A_MAP] = stored[rows[at : at + _ROWS_A_MAP]]
@@ -63,7 +67,9 @@ class VectorCache:
     def add(self, keys: Sequence[int] | np.ndarray, vectors: np.ndarray) -> None:
         vectors = np.ascontiguousarray(vectors, np.float16)
         width = vectors.shape[1]
-        new = np.array([(key, zlib.crc32(row), width) for key, row in zip(keys, vectors, strict=True)], _ENTRY)
+        new = np.array(
+            [(key, zlib.crc32(row), width) for key, row in zip(keys, vectors, strict=True)], _ENTRY
+        )
         with self._lock:
             entries = self._entries()
             kept = len(entries) if len(entries) and entries["width"][0] == width else 0
@@ -82,7 +88,9 @@ class VectorCache:
                 self._vectors.unlink(missing_ok=True)  # whatever a damaged index left behind
                 return
             rows = np.flatnonzero(~np.isin(entries["key"], keys))
-            stored = np.memmap(self._vectors, np.float16, "r+", shape=(len(entries), int(entries["width"][0])))
+            stored = np.memmap(
+                self._vectors, np.float16, "r+", shape=(len(entries), int(entries["width"][0]))
+            )
             index = np.memmap(self._index, _ENTRY, "r+", shape=len(entries))
             stored[rows], index["key"][rows], index["checksum"][rows] = 0, 0, 0
             stored.flush()

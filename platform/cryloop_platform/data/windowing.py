@@ -16,7 +16,10 @@ TOO_SHORT = "shorter than 40 ms"
 
 def clip_key(recording: str, span: Span) -> int:
     """63 bits that name a clip by its content. Being uniform, they also give a fixed random order."""
-    return int.from_bytes(hashlib.sha256(f"{recording} {span[0]} {span[1]}".encode()).digest()[:8]) >> 1
+    return (
+        int.from_bytes(hashlib.sha256(f"{recording} {span[0]} {span[1]}".encode()).digest()[:8])
+        >> 1
+    )
 
 
 def subject_key(subject: Subject) -> int:

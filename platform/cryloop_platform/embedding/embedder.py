@@ -16,7 +16,9 @@ from cryloop_platform.io.audio import RATE, Numbered
 from cryloop_platform.system import devices
 from cryloop_platform.system.precision import embedding_precision
 
-_LENGTH_STEP = 4 * FRAME_SAMPLES  # kernels are set up anew for each shape, so lengths are rounded up to few
+_LENGTH_STEP = (
+    4 * FRAME_SAMPLES
+)  # kernels are set up anew for each shape, so lengths are rounded up to few
 _BATCH_S = {"cpu": 10, "cuda": 600}
 _SORTED_BATCHES = 12
 
@@ -27,7 +29,9 @@ def padded(waves: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
     batch = np.zeros((len(waves), -(-max(lengths) // _LENGTH_STEP) * _LENGTH_STEP), np.float32)
     for row, wave in zip(batch, waves, strict=True):
         row[: len(wave)] = wave
-    return torch.from_numpy(batch).to(devices.device()), torch.tensor(lengths, device=devices.device())
+    return torch.from_numpy(batch).to(devices.device()), torch.tensor(
+        lengths, device=devices.device()
+    )
 
 
 def batches_by_length(waves: Iterable[Numbered]) -> Iterator[list[Numbered]]:
@@ -74,10 +78,14 @@ class Embedder:
         self.settings = settings
         self.precision = embedding_precision(settings.precision)
         self.encoder = _inference_encoder(settings.name, max(settings.layers), self.precision)
-        self.width = self.encoder.width * len(settings.layers) * (1 if settings.pooling == "mean" else 2)
+        self.width = (
+            self.encoder.width * len(settings.layers) * (1 if settings.pooling == "mean" else 2)
+        )
 
     def _states(self, waves: Tensor, lengths: Tensor) -> tuple[list[Tensor], Tensor]:
-        with torch.autocast(waves.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
+        with torch.autocast(
+            waves.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"
+        ):
             features, frames = self.encoder.front(waves, lengths)
             states = self.encoder.states(features, frames)
         return [states[layer] for layer in self.settings.layers], frames
@@ -89,21 +97,34 @@ class Embedder:
         size = states[0].shape[1]
         weights = valid(frames, size).float()
         if self.settings.pooling == "loud":
-            weights *= (waves.unflatten(1, (-1, FRAME_SAMPLES))[:, :size].square().mean(2) + 1e-10).sqrt()
+            weights *= (
+                waves.unflatten(1, (-1, FRAME_SAMPLES))[:, :size].square().mean(2) + 1e-10
+            ).sqrt()
         weights = (weights / weights.sum(1, keepdim=True))[:, None]
-        vectors = torch.cat([pool(state, weights, self.settings.pooling) for state in states], 1).cpu().numpy()
+        vectors = (
+            torch.cat([pool(state, weights, self.settings.pooling) for state in states], 1)
+            .cpu()
+            .numpy()
+        )
         return [(row, vector) for (row, _), vector in zip(batch, vectors, strict=True)]
 
     @torch.inference_mode()
     def _framed(self, batch: list[Numbered]) -> list[Numbered]:
         states, frames = self._states(*padded([wave for _, wave in batch]))
         joined = torch.cat(states, 2).half().cpu().numpy()
-        return [(row, clip[:count]) for (row, _), clip, count in zip(batch, joined, frames.tolist(), strict=True)]
+        return [
+            (row, clip[:count])
+            for (row, _), clip, count in zip(batch, joined, frames.tolist(), strict=True)
+        ]
 
     def vectors(self, waves: Iterable[Numbered]) -> Iterator[Numbered]:
         """Each clip's number with its vector, in no fixed order."""
-        return itertools.chain.from_iterable(devices.map_on_cores(self._pooled, batches_by_length(waves)))
+        return itertools.chain.from_iterable(
+            devices.map_on_cores(self._pooled, batches_by_length(waves))
+        )
 
     def frames(self, waves: Iterable[Numbered]) -> Iterator[Numbered]:
         """Each clip's number with its (frames, layers * width) states, one frame every 20 ms."""
-        return itertools.chain.from_iterable(devices.map_on_cores(self._framed, batches_by_length(waves)))
+        return itertools.chain.from_iterable(
+            devices.map_on_cores(self._framed, batches_by_length(waves))
+        )

@@ -35,7 +35,9 @@ def embed(
         "pooling": pooling,
         "precision": precision,
     }
-    settings = load_settings(encoder={name: value for name, value in given.items() if value is not None}).encoder
+    settings = load_settings(
+        encoder={name: value for name, value in given.items() if value is not None}
+    ).encoder
     embedder = Embedder(settings)
     totals = np.zeros((len(files), embedder.width), np.float32)
     counts = np.zeros((len(files), 1), np.float32)

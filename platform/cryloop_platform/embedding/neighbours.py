@@ -13,7 +13,9 @@ def nearest(queries: np.ndarray, base: np.ndarray, k: int) -> tuple[np.ndarray, 
     return faiss.knn(queries, base, min(k, len(base)), faiss.METRIC_INNER_PRODUCT)
 
 
-def nearest_in_other_groups(vectors: np.ndarray, groups: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+def nearest_in_other_groups(
+    vectors: np.ndarray, groups: np.ndarray, k: int
+) -> tuple[np.ndarray, np.ndarray]:
     """As `nearest`, among the vectors themselves, from other groups as far as there are enough of those."""
     k = min(k, len(vectors) - 1)
     sizes = np.bincount(groups)
@@ -27,9 +29,11 @@ def nearest_in_other_groups(vectors: np.ndarray, groups: np.ndarray, k: int) -> 
         rows[groups == group] = others[found]
     if len(rest := np.flatnonzero(~is_large[groups])):
         close, found = nearest(vectors[rest], vectors, 4 * k + 1)
-        order = np.argsort((groups[found] == groups[rest, None]) * 1 + (found == rest[:, None]), axis=1, kind="stable")[
-            :, :k
-        ]
+        order = np.argsort(
+            (groups[found] == groups[rest, None]) * 1 + (found == rest[:, None]),
+            axis=1,
+            kind="stable",
+        )[:, :k]
         similarity[rest] = np.take_along_axis(close, order, 1)
         rows[rest] = np.take_along_axis(found, order, 1)
     return similarity, rows

@@ -35,6 +35,8 @@ def image_backbone(name: str, pretrained: bool = True, **options: Any) -> Any:
         cached = Path(located(f"timm/{name}")) / "model.safetensors" if not is_local else None
         overlay = {"file": str(cached)} if cached and cached.is_file() else None
         model_name = f"local-dir:{name}" if is_local else name
-        return timm.create_model(model_name, pretrained, pretrained_cfg_overlay=overlay, num_classes=0, **options)
+        return timm.create_model(
+            model_name, pretrained, pretrained_cfg_overlay=overlay, num_classes=0, **options
+        )
     except Exception as error:  # the hub, httpx and timm share no base class
         raise download_failed(name, error) from error

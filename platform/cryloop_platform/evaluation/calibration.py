@@ -24,5 +24,7 @@ def fit_inverse_temperature(
     factors = expected * np.exp(_STEPS)
     weights = balanced_weights(y, weights)
     weights *= weights.sum() / (weights @ weights)  # unequal weights are worth fewer rows
-    likelihood = log_softmax(factors[:, None, None] * logits, axis=2)[:, np.arange(len(y)), y] @ weights
+    likelihood = (
+        log_softmax(factors[:, None, None] * logits, axis=2)[:, np.arange(len(y)), y] @ weights
+    )
     return float(factors[np.argmax(likelihood + _LOG_PRIOR)])

@@ -36,7 +36,9 @@ def resampled_scores(scored: Scored) -> np.ndarray:
     counts, right = np.zeros((2, len(names), scored.proba.shape[1]))
     np.add.at(counts, (infant, scored.y), 1)
     np.add.at(right, (infant, scored.y), scored.proba.argmax(1) == scored.y)
-    draws = np.random.default_rng(0).multinomial(len(names), np.full(len(names), 1 / len(names)), _RESAMPLES)
+    draws = np.random.default_rng(0).multinomial(
+        len(names), np.full(len(names), 1 / len(names)), _RESAMPLES
+    )
     drawn = draws @ counts
     return ((draws @ right) / drawn.clip(1)).sum(1) / (drawn > 0).sum(1)
 
@@ -46,8 +48,13 @@ def interval(values: np.ndarray) -> list[float]:
 
 
 def paired_difference(first: Scored, second: Scored) -> dict[str, Any]:
-    difference = balanced_accuracy(first.y, first.proba.argmax(1)) - balanced_accuracy(second.y, second.proba.argmax(1))
-    return {"difference": difference, "interval": interval(resampled_scores(first) - resampled_scores(second))}
+    difference = balanced_accuracy(first.y, first.proba.argmax(1)) - balanced_accuracy(
+        second.y, second.proba.argmax(1)
+    )
+    return {
+        "difference": difference,
+        "interval": interval(resampled_scores(first) - resampled_scores(second)),
+    }
 
 
 def score(scored: Scored, classes: list[str]) -> dict[str, Any]:
@@ -56,19 +63,33 @@ def score(scored: Scored, classes: list[str]) -> dict[str, Any]:
     counts = {name: len(np.unique(infants[y == class_id])) for class_id, name in enumerate(classes)}
     result: dict[str, Any] = {"scored": len(y), "infants": counts, "balanced_accuracy": None}
     if few := [f"{count} in {name}" for name, count in counts.items() if count < MIN_INFANTS]:
-        return result | {"withheld": f"under {MIN_INFANTS} test infants in a class ({', '.join(few)})"}
+        return result | {
+            "withheld": f"under {MIN_INFANTS} test infants in a class ({', '.join(few)})"
+        }
     predicted = proba.argmax(1)
-    confusion = np.bincount(y * len(classes) + predicted, minlength=len(classes) ** 2).reshape(len(classes), -1)
+    confusion = np.bincount(y * len(classes) + predicted, minlength=len(classes) ** 2).reshape(
+        len(classes), -1
+    )
     right = confusion.diagonal()
     actual = confusion.sum(1)
     claimed = confusion.sum(0)
-    per_class = {"precision": right / claimed.clip(1), "recall": right / actual, "f1": 2 * right / (actual + claimed)}
+    per_class = {
+        "precision": right / claimed.clip(1),
+        "recall": right / actual,
+        "f1": 2 * right / (actual + claimed),
+    }
     return result | {
         "balanced_accuracy": balanced_accuracy(y, predicted),
         "interval": interval(resampled_scores(scored)),
         "accuracy": float((predicted == y).mean()),
-        "majority_baseline": {"balanced_accuracy": 1 / len(classes), "accuracy": float(actual.max() / len(y))},
-        **{name: dict(zip(classes, values.tolist(), strict=True)) for name, values in per_class.items()},
+        "majority_baseline": {
+            "balanced_accuracy": 1 / len(classes),
+            "accuracy": float(actual.max() / len(y)),
+        },
+        **{
+            name: dict(zip(classes, values.tolist(), strict=True))
+            for name, values in per_class.items()
+        },
         "confusion": confusion.tolist(),
         "calibration": calibration(proba.max(1), predicted == y),
     }
@@ -77,7 +98,10 @@ def score(scored: Scored, classes: list[str]) -> dict[str, Any]:
 def calibration(confidence: np.ndarray, is_right: np.ndarray) -> dict[str, Any]:
     bins = np.minimum((confidence * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
     counts = np.bincount(bins)
-    claimed, seen = (np.bincount(bins, values)[counts > 0] / counts[counts > 0] for values in (confidence, is_right))
+    claimed, seen = (
+        np.bincount(bins, values)[counts > 0] / counts[counts > 0]
+        for values in (confidence, is_right)
+    )
     error = float(np.average(np.abs(claimed - seen), weights=counts[counts > 0]))
     return {
         "confidence": claimed.tolist(),

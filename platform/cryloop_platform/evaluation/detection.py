@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import gammaincinv
 
-QUIET_S = 10  # an episode ends after this long with nothing like a cry, so that a breath does not end it
+QUIET_S = (
+    10  # an episode ends after this long with nothing like a cry, so that a breath does not end it
+)
 _RELEASE = 0.7  # of the threshold: what keeps an episode going, though it would not start one
 
 
@@ -74,11 +76,19 @@ def detection(recordings: Sequence[ScoredRecording], threshold: float) -> dict[s
     for windows, truth in recordings:
         start, end, probability = np.array(windows).T
         found = episodes(windows, threshold)
-        false += sum(_false_alarms(f, truth[(start >= f.start_s) & (end <= f.end_s)]) for f in found)
-        for episode in episodes((Window(a, b, t) for a, b, t in zip(start, end, truth == 1, strict=True)), 1):
+        false += sum(
+            _false_alarms(f, truth[(start >= f.start_s) & (end <= f.end_s)]) for f in found
+        )
+        for episode in episodes(
+            (Window(a, b, t) for a, b, t in zip(start, end, truth == 1, strict=True)), 1
+        ):
             real = real + 1
-            caught = caught + any(f.start_s < episode.end_s and f.end_s > episode.start_s for f in found)
-        quiet_s += (end - np.maximum(start, np.append(0, end[:-1]))).clip(0) @ (1 - truth)  # overlaps count once
+            caught = caught + any(
+                f.start_s < episode.end_s and f.end_s > episode.start_s for f in found
+            )
+        quiet_s += (end - np.maximum(start, np.append(0, end[:-1]))).clip(0) @ (
+            1 - truth
+        )  # overlaps count once
         hits = hits + truth[probability >= threshold].sum()
         claimed = claimed + (probability >= threshold).sum()
     positives = sum(truth.sum() for _, truth in recordings)
@@ -98,13 +108,20 @@ def detection(recordings: Sequence[ScoredRecording], threshold: float) -> dict[s
 def threshold_for(recordings: Sequence[ScoredRecording], false_alarms_per_hour: float) -> float:
     """Lowered from the top until the rate would pass the limit; far lower, alarms merge into a few endless ones."""
     heights = np.unique(
-        [window.probability for windows, truth in recordings for window, t in zip(windows, truth, strict=True) if t < 1]
+        [
+            window.probability
+            for windows, truth in recordings
+            for window, t in zip(windows, truth, strict=True)
+            if t < 1
+        ]
     )[::-1]
     steps = np.unique(np.geomspace(1, len(heights), 200).astype(int)) - 1
     chosen = float(np.nextafter(heights[0], 2))
     for step in steps:
         just_above = float(np.nextafter(heights[step], 2))
-        if (detection(recordings, just_above)["false_alarms_per_hour"] or 0) > false_alarms_per_hour:
+        if (
+            detection(recordings, just_above)["false_alarms_per_hour"] or 0
+        ) > false_alarms_per_hour:
             break
         chosen = just_above
     return chosen

@@ -11,7 +11,9 @@ def infant_folds(y: np.ndarray, infants: np.ndarray, count: int, seed: int) -> n
     count = min(count, len(np.unique(infants)), np.bincount(y).max())
     folds = np.zeros(len(y), int)
     if count > 1:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about classes rarer than the folds
+        with warnings.catch_warnings(
+            action="ignore", category=UserWarning
+        ):  # about classes rarer than the folds
             for fold, (_, rows) in enumerate(
                 StratifiedGroupKFold(count, shuffle=True, random_state=seed).split(y, y, infants)
             ):

@@ -12,13 +12,17 @@ from cryloop_platform.io.audio import RATE
 from cryloop_platform.store.records import Label, Region
 
 FRAME = RATE // 50
-UNKNOWN = -1  # outside every reviewed span. A reviewed frame with no region gets the number of classes.
+UNKNOWN = (
+    -1
+)  # outside every reviewed span. A reviewed frame with no region gets the number of classes.
 _BELOW_PEAK_DB, _ABOVE_FLOOR_DB = 20, 6
 _SHORTEST = 3
 
 
 def levels_db(wave: np.ndarray) -> np.ndarray:
-    return 10 * np.log10(np.square(wave[: len(wave) // FRAME * FRAME].reshape(-1, FRAME)).mean(1) + 1e-10)
+    return 10 * np.log10(
+        np.square(wave[: len(wave) // FRAME * FRAME].reshape(-1, FRAME)).mean(1) + 1e-10
+    )
 
 
 def energy_rule(levels: np.ndarray) -> np.ndarray:
@@ -30,7 +34,9 @@ def loud_units(levels: np.ndarray) -> np.ndarray:
     """With no labels: the energy rule, smoothed, and deaf to a steady background with nothing above it."""
     stands_out = levels.max() > np.quantile(levels, 0.05) + _ABOVE_FLOOR_DB
     return ndimage.median_filter(
-        energy_rule(levels) & (levels > np.quantile(levels, 0.05) + 3) & stands_out, 5, mode="nearest"
+        energy_rule(levels) & (levels > np.quantile(levels, 0.05) + 3) & stands_out,
+        5,
+        mode="nearest",
     )
 
 
@@ -56,13 +62,17 @@ def runs(frames: np.ndarray, unmarked: int) -> list[tuple[int, int, int]]:
     """First frame, last frame + 1 and class of each stretch of one class."""
     edges = [*np.flatnonzero(np.diff(frames, prepend=-2)).tolist(), len(frames)]
     return [
-        (first, last, int(frames[first])) for first, last in itertools.pairwise(edges) if 0 <= frames[first] < unmarked
+        (first, last, int(frames[first]))
+        for first, last in itertools.pairwise(edges)
+        if 0 <= frames[first] < unmarked
     ]
 
 
 def regions_of(frames: np.ndarray, start: int, unmarked: int) -> tuple[Region, ...]:
     return tuple(
-        Region(start + a * FRAME, start + b * FRAME, c) for a, b, c in runs(frames, unmarked) if b - a >= _SHORTEST
+        Region(start + a * FRAME, start + b * FRAME, c)
+        for a, b, c in runs(frames, unmarked)
+        if b - a >= _SHORTEST
     )
 
 
@@ -90,7 +100,9 @@ def f1_scores(counts: np.ndarray, infants: np.ndarray) -> dict[str, Any]:
     names, infant = np.unique(infants, return_inverse=True)
     totals = np.zeros((len(names), 4))
     np.add.at(totals, infant, counts)
-    draws = np.random.default_rng(0).multinomial(len(names), np.full(len(names), 1 / len(names)), 1000)
+    draws = np.random.default_rng(0).multinomial(
+        len(names), np.full(len(names), 1 / len(names)), 1000
+    )
     drawn = np.vstack([totals.sum(0), draws @ totals])
     frame, event = (drawn[:, ::2] / drawn[:, 1::2].clip(1)).T
     return {

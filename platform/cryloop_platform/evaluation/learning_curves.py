@@ -5,7 +5,11 @@ import numpy as np
 
 def area(labels: np.ndarray, curves: np.ndarray) -> np.ndarray:
     """The mean height of curves over the labels spent; the last axis runs over `labels`."""
-    return np.trapezoid(curves, labels) / (labels[-1] - labels[0]) if len(labels) > 1 else curves[..., 0]
+    return (
+        np.trapezoid(curves, labels) / (labels[-1] - labels[0])
+        if len(labels) > 1
+        else curves[..., 0]
+    )
 
 
 def labels_to_target(labels: np.ndarray, curve: np.ndarray, target: float) -> float | None:
@@ -13,13 +17,19 @@ def labels_to_target(labels: np.ndarray, curve: np.ndarray, target: float) -> fl
     if not (curve >= target).any():
         return None
     at = int(np.argmax(curve >= target))
-    return float(np.interp(target, curve[at - 1 : at + 1], labels[at - 1 : at + 1]) if at else labels[0])
+    return float(
+        np.interp(target, curve[at - 1 : at + 1], labels[at - 1 : at + 1]) if at else labels[0]
+    )
 
 
-def resampled_labels(labels: np.ndarray, curves: np.ndarray, target: float, draws: int = 500) -> np.ndarray:
+def resampled_labels(
+    labels: np.ndarray, curves: np.ndarray, target: float, draws: int = 500
+) -> np.ndarray:
     """Labels to target over draws of seeds, the same draws for every arm. A miss counts as the whole budget."""
     seeds = np.random.default_rng(0).integers(len(curves), size=(draws, len(curves)))
-    return np.array([labels_to_target(labels, curve, target) or labels[-1] for curve in curves[seeds].mean(1)])
+    return np.array(
+        [labels_to_target(labels, curve, target) or labels[-1] for curve in curves[seeds].mean(1)]
+    )
 
 
 def seed_interval(curves: np.ndarray) -> np.ndarray:

@@ -18,7 +18,10 @@ def score_frames(
     common = [
         class_id
         for class_id in range(unmarked + 1)
-        if len({infant for infant, frames in zip(infants, targets, strict=True) if class_id in frames}) >= MIN_INFANTS
+        if len(
+            {infant for infant, frames in zip(infants, targets, strict=True) if class_id in frames}
+        )
+        >= MIN_INFANTS
     ]
     if len(common) < 2:
         withheld = f"under {MIN_INFANTS} test infants have been reviewed"
@@ -40,6 +43,9 @@ def score_frames(
     }
     result["segments"] = {}
     for name, marking in markings.items():
-        counts = [framing.agreement(true, found, unmarked) for true, found in zip(targets, marking, strict=True)]
+        counts = [
+            framing.agreement(true, found, unmarked)
+            for true, found in zip(targets, marking, strict=True)
+        ]
         result["segments"][name] = framing.f1_scores(np.array(counts), infants)
     return result

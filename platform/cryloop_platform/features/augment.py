@@ -16,7 +16,9 @@ def pitch(wave: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     high, low = _PITCH_RATIOS[rng.integers(len(_PITCH_RATIOS))]
     window = torch.hann_window(512)
     spectrum = torch.stft(torch.from_numpy(wave), 512, 128, window=window, return_complex=True)
-    stretched = functional.phase_vocoder(spectrum, low / high, torch.linspace(0, torch.pi * 128, 257)[:, None])
+    stretched = functional.phase_vocoder(
+        spectrum, low / high, torch.linspace(0, torch.pi * 128, 257)[:, None]
+    )
     longer = torch.istft(stretched, 512, 128, window=window)
     shifted = functional.resample(longer, high, low).numpy()[: len(wave)]
     return np.pad(shifted, (0, len(wave) - len(shifted)))
@@ -27,9 +29,9 @@ def noise(wave: np.ndarray, rng: np.random.Generator, slope: float) -> np.ndarra
     size = fft.next_fast_len(len(wave), real=True)
     spectrum = fft.rfft(rng.standard_normal(size, np.float32))
     spectrum[0] = 0
-    coloured = fft.irfft(spectrum / np.arange(len(spectrum), dtype=np.float32).clip(1) ** (slope / 2), size)[
-        : len(wave)
-    ]
+    coloured = fft.irfft(
+        spectrum / np.arange(len(spectrum), dtype=np.float32).clip(1) ** (slope / 2), size
+    )[: len(wave)]
     return wave + coloured * (wave.std() / coloured.std() * 10 ** (-rng.uniform(10, 30) / 20))
 
 
@@ -43,7 +45,11 @@ def gain(wave: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def onset(wave: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Faint noise in place of up to 60% at the start, as a monitor hears a sound begin."""
-    quiet = rng.standard_normal(int(rng.uniform(0, 0.6) * len(wave))) * wave.std() * 10 ** (-rng.uniform(25, 55) / 20)
+    quiet = (
+        rng.standard_normal(int(rng.uniform(0, 0.6) * len(wave)))
+        * wave.std()
+        * 10 ** (-rng.uniform(25, 55) / 20)
+    )
     return np.concatenate([quiet, wave[len(quiet) :]])
 
 
@@ -58,7 +64,9 @@ CHANGES: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]] = {
 }
 
 
-def augmented(wave: np.ndarray, names: Sequence[str], chance: float, rng: np.random.Generator) -> np.ndarray:
+def augmented(
+    wave: np.ndarray, names: Sequence[str], chance: float, rng: np.random.Generator
+) -> np.ndarray:
     """`wave` itself where no change was drawn."""
     for name in names:
         if rng.random() < chance:

@@ -21,7 +21,9 @@ def band_levels(wave: np.ndarray) -> np.ndarray:
     centres = centre_frequencies()
     widths = 1.019 * 24.7 * (1 + 0.00437 * centres)
     filters = (1 + ((fft.rfftfreq(_BINS, 1 / RATE)[:, None] - centres) / widths) ** 2) ** -2
-    spectrum = np.abs(fft.rfft(sliding_window_view(wave, _WINDOW)[::_HOP] * np.hamming(_WINDOW), _BINS))
+    spectrum = np.abs(
+        fft.rfft(sliding_window_view(wave, _WINDOW)[::_HOP] * np.hamming(_WINDOW), _BINS)
+    )
     return np.log10(spectrum @ (filters / filters.sum(0)) + 1e-8)
 
 

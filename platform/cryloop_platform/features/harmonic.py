@@ -10,7 +10,9 @@ _WINDOW, _HOP, _MAX_LAG = 480, 160, 640
 
 def harmonic_ratios(wave: np.ndarray) -> np.ndarray:
     """Each frame's peak of normalised autocorrelation between its first zero crossing and a lag of 40 ms."""
-    reach = sliding_window_view(np.pad(wave.astype(np.float64), (0, _MAX_LAG)), _WINDOW + _MAX_LAG)[::_HOP]
+    reach = sliding_window_view(np.pad(wave.astype(np.float64), (0, _MAX_LAG)), _WINDOW + _MAX_LAG)[
+        ::_HOP
+    ]
     products = signal.fftconvolve(reach, reach[:, _WINDOW - 1 :: -1], "valid", axes=1)
     total = np.pad(np.cumsum(reach**2, 1), ((0, 0), (1, 0)))
     energy = (total[:, _WINDOW:] - total[:, :-_WINDOW]).clip(0)
@@ -19,7 +21,9 @@ def harmonic_ratios(wave: np.ndarray) -> np.ndarray:
     lag = np.where(past_crossing, correlation, -1)[:, 1:-1].argmax(1) + 1
     before, peak, after = np.take_along_axis(correlation, lag[:, None] + [-1, 0, 1], 1).T
     is_summit = (peak > before) & (peak > after)
-    refined = peak + is_summit * (before - after) ** 2 / np.maximum(8 * (2 * peak - before - after), 1e-12)
+    refined = peak + is_summit * (before - after) ** 2 / np.maximum(
+        8 * (2 * peak - before - after), 1e-12
+    )
     return np.where(past_crossing[:, -1], refined, 0).clip(0, 1)
 
 

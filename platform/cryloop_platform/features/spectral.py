@@ -37,13 +37,27 @@ class MelPower(nn.Module):
         super().__init__()
         rows = torch.arange(_ROWS).double()
         columns = torch.arange(_POINTS // _ROWS).double()
-        bins = rows[:, None] + _ROWS * columns[: len(columns) // 2]  # all but the last, which no band weighs
+        bins = (
+            rows[:, None] + _ROWS * columns[: len(columns) // 2]
+        )  # all but the last, which no band weighs
         down = 2 * torch.pi * rows[:, None] * rows / _ROWS
         across = 2 * torch.pi * bins[..., None] * columns / _POINTS
-        second = torch.cat([torch.cat([across.cos(), -across.sin()], 2), torch.cat([across.sin(), across.cos()], 2)], 1)
-        bands = functional.melscale_fbanks(_POINTS // 2 + 1, 0, RATE / 2, 128, RATE, "slaney", "slaney")
+        second = torch.cat(
+            [
+                torch.cat([across.cos(), -across.sin()], 2),
+                torch.cat([across.sin(), across.cos()], 2),
+            ],
+            1,
+        )
+        bands = functional.melscale_fbanks(
+            _POINTS // 2 + 1, 0, RATE / 2, 128, RATE, "slaney", "slaney"
+        )
         first = torch.stack([down.cos(), down.sin()], 1).flatten(0, 1)
-        parts = {"window": torch.hann_window(_POINTS).view(_ROWS, -1, 1), "first": first, "second": second}
+        parts = {
+            "window": torch.hann_window(_POINTS).view(_ROWS, -1, 1),
+            "first": first,
+            "second": second,
+        }
         for name, value in (parts | {"bands": bands[bins.long().flatten()].T}).items():
             self.register_buffer(name, value.float().contiguous(), persistent=False)
 

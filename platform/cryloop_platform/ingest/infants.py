@@ -25,7 +25,9 @@ def _enrol(store: Store, name: str) -> int | None:
     )
 
 
-def enrol_and_split(store: Store, settings: Settings, rows: Sequence[Row], label_map: LabelMap) -> dict[str, int]:
+def enrol_and_split(
+    store: Store, settings: Settings, rows: Sequence[Row], label_map: LabelMap
+) -> dict[str, int]:
     """Ids by folded name. New infants get the split that their rows give, or else a drawn one."""
     rows_of = defaultdict(list)
     for row in rows:
@@ -33,7 +35,9 @@ def enrol_and_split(store: Store, settings: Settings, rows: Sequence[Row], label
     ids, undecided = {}, []
     with store.transaction():
         diagnoses = {
-            subject.infant: label.class_id for subject, label in store.imported().items() if not subject.recording
+            subject.infant: label.class_id
+            for subject, label in store.imported().items()
+            if not subject.recording
         }
         for name, own in rows_of.items():
             if (infant := _enrol(store, own[0].infant)) is None:
@@ -49,17 +53,29 @@ def enrol_and_split(store: Store, settings: Settings, rows: Sequence[Row], label
                     )
                 split = split or row.split
             if split:
-                store.rows("UPDATE infants SET split = ? WHERE id = ? AND split IS NULL", split, infant)
+                store.rows(
+                    "UPDATE infants SET split = ? WHERE id = ? AND split IS NULL", split, infant
+                )
             else:
                 labels = Counter(label_map.class_of(row.label, row.where) for row in own)
                 labels.pop(None, None)
                 stratum = labels.most_common(1)[0][0] if labels else diagnoses.get(infant)
-                undecided.append((str(stratum), hashlib.sha256(f"{settings.seed} {name}".encode()).digest(), infant))
+                undecided.append(
+                    (
+                        str(stratum),
+                        hashlib.sha256(f"{settings.seed} {name}".encode()).digest(),
+                        infant,
+                    )
+                )
         # Every nth infant of a shuffled list, class by class, keeps the share exact for small cohorts too.
         owed = store.fact("test_infants_owed", 0.5)
         for *_, infant in sorted(undecided):
             owed += settings.clips.test_infants
-            store.rows("UPDATE infants SET split = ? WHERE id = ?", "test" if owed >= 1 else "train", infant)
+            store.rows(
+                "UPDATE infants SET split = ? WHERE id = ?",
+                "test" if owed >= 1 else "train",
+                infant,
+            )
             owed %= 1
         store.set_fact("test_infants_owed", owed)
     return ids
@@ -81,20 +97,30 @@ def import_infant_table(store: Store, path: Path, label_map: LabelMap) -> set[in
             seen[infant] = row.where
             diagnosis = columns.pop("diagnosis", "") or columns.pop("label", "")
             store.rows(
-                "UPDATE infants SET metadata = json_patch(metadata, ?) WHERE id = ?", json.dumps(columns), infant
+                "UPDATE infants SET metadata = json_patch(metadata, ?) WHERE id = ?",
+                json.dumps(columns),
+                infant,
             )
             if diagnosis:
                 excluded = diagnosis if label_map.excludes(diagnosis) else None
                 store.rows("UPDATE infants SET excluded = ? WHERE id = ?", excluded, infant)
-            label = Label(Subject(infant), label_map.class_of(diagnosis, row.where), source=path.name)
+            label = Label(
+                Subject(infant), label_map.class_of(diagnosis, row.where), source=path.name
+            )
             if label.class_id is not None and known.get(label.subject) != label:
                 store.add_imported([label])
     return set(seen)
 
 
 def unmatched(store: Store, in_table: set[int]) -> dict[str, list[str]]:
-    infants = store.rows("SELECT id, name, id IN (SELECT infant FROM recordings) FROM infants ORDER BY folded")
+    infants = store.rows(
+        "SELECT id, name, id IN (SELECT infant FROM recordings) FROM infants ORDER BY folded"
+    )
     return {
-        "without_recordings": [name for infant, name, is_heard in infants if infant in in_table and not is_heard],
-        "without_a_row": [name for infant, name, is_heard in infants if infant not in in_table and is_heard],
+        "without_recordings": [
+            name for infant, name, is_heard in infants if infant in in_table and not is_heard
+        ],
+        "without_a_row": [
+            name for infant, name, is_heard in infants if infant not in in_table and is_heard
+        ],
     }

@@ -19,7 +19,9 @@ class LabelMap:
         self.ids = {normalize_label(name): class_id for name, class_id in store.class_ids().items()}
         for label, name in cohort.merge.items():
             if normalize_label(name) not in self.ids:
-                raise UserError(f"cohort.merge turns {label!r} into {name!r}, which is not a class.")
+                raise UserError(
+                    f"cohort.merge turns {label!r} into {name!r}, which is not a class."
+                )
             self.ids[normalize_label(label)] = self.ids[normalize_label(name)]
         self.excluded = {normalize_label(label) for label in cohort.exclude}
         self.only = {normalize_label(label) for label in only}

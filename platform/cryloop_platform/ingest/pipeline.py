@@ -38,9 +38,20 @@ class Ingest:
     """One pass over rows. It commits as it goes, so the loop can use what is in and a second pass resumes."""
 
     def __init__(
-        self, store: Store, settings: Settings, source: str, label_map: LabelMap, marks: annotations.Finder
+        self,
+        store: Store,
+        settings: Settings,
+        source: str,
+        label_map: LabelMap,
+        marks: annotations.Finder,
     ) -> None:
-        self.store, self.settings, self.source, self.label_map, self.marks = store, settings, source, label_map, marks
+        self.store, self.settings, self.source, self.label_map, self.marks = (
+            store,
+            settings,
+            source,
+            label_map,
+            marks,
+        )
         self.result = Ingested()
         self.imported = store.imported()
         self.claimed: dict[Subject, tuple[Label, str] | None] = {}  # None once two rows disagree
@@ -73,7 +84,9 @@ class Ingest:
             if not file.is_in_place()
         }
         with self.store.transaction():
-            self.store.db.executemany("DELETE FROM clips WHERE recording = ?", [(number,) for number in lost])
+            self.store.db.executemany(
+                "DELETE FROM clips WHERE recording = ?", [(number,) for number in lost]
+            )
         return lost
 
     def _check_labels(self, rows: Sequence[Row]) -> None:
@@ -83,7 +96,8 @@ class Ingest:
         for row in rows:
             if (class_id := self.label_map.class_of(row.label, row.where)) is not None:
                 earlier_class, earlier = first.setdefault(
-                    normalize_key(row.infant) if by_infant else (row.path, row.span_s), (class_id, row)
+                    normalize_key(row.infant) if by_infant else (row.path, row.span_s),
+                    (class_id, row),
                 )
                 if earlier_class != class_id:
                     what = f"infant {row.infant}" if by_infant else row.path.name
@@ -108,29 +122,45 @@ class Ingest:
     def _add(self, file: File, rows: list[Row]) -> None:
         row = rows[0]
         infant = self.infants.get(normalize_key(row.infant))
-        if infant is None or self.store.value("SELECT 1 FROM forgotten WHERE digest = ?", self.store.digest(file.hash)):
+        if infant is None or self.store.value(
+            "SELECT 1 FROM forgotten WHERE digest = ?", self.store.digest(file.hash)
+        ):
             raise UserError("its infant was forgotten")
         rows, regions = self._annotated(file, rows)
         recording = self._recording(file, row, infant)
         if regions is not None:
-            self._claim(Label(Subject(infant, file.hash, 0, file.info.samples), None, regions, self.source), row)
+            self._claim(
+                Label(Subject(infant, file.hash, 0, file.info.samples), None, regions, self.source),
+                row,
+            )
         for row in rows:
             if span := self._span(row, file.info.samples):
                 self._add_clips(recording, file.hash, span, row)
                 if (class_id := self.label_map.class_of(row.label, row.where)) is not None:
-                    subject = Subject(infant) if self.settings.level == "infant" else Subject(infant, file.hash, *span)
+                    subject = (
+                        Subject(infant)
+                        if self.settings.level == "infant"
+                        else Subject(infant, file.hash, *span)
+                    )
                     self._claim(Label(subject, class_id, None, self.source), row)
 
-    def _annotated(self, file: File, rows: list[Row]) -> tuple[list[Row], tuple[Region, ...] | None]:
+    def _annotated(
+        self, file: File, rows: list[Row]
+    ) -> tuple[list[Row], tuple[Region, ...] | None]:
         """The rows that become clips and, at the region level, the regions that cover the whole recording."""
         row, level = rows[0], self.settings.level
         marked = [row for row in rows if row.span_s]
-        found = None if marked or (level == "infant" and not self.label_map.only) else self.marks.find(row.path)
+        found = (
+            None
+            if marked or (level == "infant" and not self.label_map.only)
+            else self.marks.find(row.path)
+        )
         if found:
             marks = annotations.read(found, file.info.samples / RATE, file.info.sample_rate)
             kept = [mark for mark in marks if self.label_map.keeps(mark.label)]
             marked = [
-                replace(row, where=found.name, span_s=(mark.start_s, mark.end_s), label=mark.label) for mark in kept
+                replace(row, where=found.name, span_s=(mark.start_s, mark.end_s), label=mark.label)
+                for mark in kept
             ]
         elif not marked:
             if self.label_map.only and level != "region":
@@ -140,12 +170,15 @@ class Ingest:
         if level != "region":
             # A recording's own label, such as a diagnosis, goes to the spans whose label only chose them.
             relabelled = [
-                replace(m, label=row.label) if found and c is None else m for m, c in zip(marked, classes, strict=True)
+                replace(m, label=row.label) if found and c is None else m
+                for m, c in zip(marked, classes, strict=True)
             ]
             return relabelled if found else rows, None
         times = [_samples(mark, file.info.samples) for mark in marked]
         regions = [
-            Region(*span, class_id) for span, class_id in zip(times, classes, strict=True) if class_id is not None
+            Region(*span, class_id)
+            for span, class_id in zip(times, classes, strict=True)
+            if class_id is not None
         ]
         return [replace(row, span_s=None, label="")], tuple(sorted(regions))
 
@@ -164,15 +197,24 @@ class Ingest:
                 file.info.codec,
                 file.info.sample_rate,
             )
-            return store.value("INSERT INTO recordings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id", *values)
+            return store.value(
+                "INSERT INTO recordings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id", *values
+            )
         recording, path, owner, owner_name = stored[0]
         is_here = path == str(row.path)
         is_copy = not is_here and stored_recording(store, file.hash).is_in_place()
         if not is_copy:
             self.result.moved += not is_here
-            store.rows("UPDATE recordings SET path = ?, stamp = ? WHERE id = ?", str(row.path), file.stamp, recording)
+            store.rows(
+                "UPDATE recordings SET path = ?, stamp = ? WHERE id = ?",
+                str(row.path),
+                file.stamp,
+                recording,
+            )
         if owner != infant:
-            raise UserError(f"a duplicate of {path}, which is under infant {owner_name} and not {row.infant}")
+            raise UserError(
+                f"a duplicate of {path}, which is under infant {owner_name} and not {row.infant}"
+            )
         if is_copy:
             self._skip(row, f"a duplicate of {path}")
         return recording
@@ -180,7 +222,10 @@ class Ingest:
     def _span(self, row: Row, samples: int) -> Span | None:
         start, stop = _samples(row, samples)
         if row.span_s and row.span_s[1] > samples / RATE + END_SLACK_S:
-            self._skip(row, f"{row.where}: the span ends at {row.span_s[1]:g} s, and the audio at {samples / RATE:g} s")
+            self._skip(
+                row,
+                f"{row.where}: the span ends at {row.span_s[1]:g} s, and the audio at {samples / RATE:g} s",
+            )
         elif stop - start < MIN_SAMPLES:
             self._skip(row, f"{row.where}: the span at {start / RATE:g} s is {TOO_SHORT}")
         else:
@@ -189,9 +234,17 @@ class Ingest:
 
     def _add_clips(self, recording: int, content: str, span: Span, row: Row) -> None:
         is_cut = not row.span_s
-        spans = cut(*span, self.settings.clips) if is_cut or span[1] - span[0] > _LONGEST_CLIP else [span]
+        spans = (
+            cut(*span, self.settings.clips)
+            if is_cut or span[1] - span[0] > _LONGEST_CLIP
+            else [span]
+        )
         keys = [clip_key(content, span) for span in spans]
-        stored = dict(self.store.rows("SELECT key, is_cut FROM clips WHERE recording = ?", recording)) if is_cut else {}
+        stored = (
+            dict(self.store.rows("SELECT key, is_cut FROM clips WHERE recording = ?", recording))
+            if is_cut
+            else {}
+        )
         outdated = {key for key, was_cut in stored.items() if was_cut} - set(keys)
         self.store.db.executemany("DELETE FROM clips WHERE key = ?", [(key,) for key in outdated])
         values = [(key, recording, *span, is_cut) for key, span in zip(keys, spans, strict=True)]
@@ -200,12 +253,17 @@ class Ingest:
         ).rowcount
         if row.metadata:
             patches = [(json.dumps(row.metadata), key) for key in keys]
-            self.store.db.executemany("UPDATE clips SET metadata = json_patch(metadata, ?) WHERE key = ?", patches)
+            self.store.db.executemany(
+                "UPDATE clips SET metadata = json_patch(metadata, ?) WHERE key = ?", patches
+            )
 
     def _claim(self, label: Label, row: Row) -> None:
         earlier = self.claimed.setdefault(label.subject, (label, row.where))
         if earlier and earlier[0] != label:
-            self._skip(row, f"{row.where} and {earlier[1]} give the same audio two labels, so it gets neither")
+            self._skip(
+                row,
+                f"{row.where} and {earlier[1]} give the same audio two labels, so it gets neither",
+            )
             self.claimed[label.subject] = None
 
     def _save_labels(self) -> None:
@@ -217,7 +275,10 @@ class Ingest:
                 continue
             if stored and stored.source != self.source:
                 self.result.skipped.append(
-                    Skipped(where, f"its label differs from the one in {stored.source}, which stays; correct that file")
+                    Skipped(
+                        where,
+                        f"its label differs from the one in {stored.source}, which stays; correct that file",
+                    )
                 )
             else:
                 new.append(label)
@@ -227,7 +288,11 @@ class Ingest:
 
 
 def _samples(row: Row, samples: int) -> Span:
-    return (round(row.span_s[0] * RATE), min(round(row.span_s[1] * RATE), samples)) if row.span_s else (0, samples)
+    return (
+        (round(row.span_s[0] * RATE), min(round(row.span_s[1] * RATE), samples))
+        if row.span_s
+        else (0, samples)
+    )
 
 
 def _across_infants(rows: Sequence[Row]) -> list[list[Row]]:

@@ -23,12 +23,19 @@ class File(NamedTuple):
 def read_files(store: Store, paths: list[Path]) -> Iterator[File | Skipped]:
     """In order. A stored file that is untouched is not read again, and one that has moved is not decoded again."""
     rows = store.rows("SELECT path, hash, stamp, samples, codec, sample_rate FROM recordings")
-    stored = {(path, stamp): File(content, stamp, AudioInfo(*info)) for path, content, stamp, *info in rows}
+    stored = {
+        (path, stamp): File(content, stamp, AudioInfo(*info))
+        for path, content, stamp, *info in rows
+    }
     # Moving a file keeps its stamp, and its hash then confirms the guess.
     by_stamp = {file.stamp: file for file in stored.values()}
     stamps = list(map(_stamp, paths))
     known = [stored.get((str(path), stamp)) for path, stamp in zip(paths, stamps, strict=True)]
-    jobs = [(path, by_stamp.get(stamp)) for path, stamp, file in zip(paths, stamps, known, strict=True) if not file]
+    jobs = [
+        (path, by_stamp.get(stamp))
+        for path, stamp, file in zip(paths, stamps, known, strict=True)
+        if not file
+    ]
     with contextlib.closing(map_in_processes(_read, jobs, cores())) as read:
         yield from (file or next(read) for file in known)
 
@@ -46,11 +53,18 @@ def _read(job: tuple[Path, File | None]) -> File | Skipped:
         if not path.is_file():
             return Skipped(str(path), "there is no such file")
         if not 0 < path.stat().st_size <= audio.MAX_BYTES:
-            return Skipped(str(path), f"empty, or larger than the limit of {audio.MAX_BYTES >> 30} GiB")
-        stamp, content = file_stamp(path), file_hash(path)  # in this order, a file that grows counts as changed
+            return Skipped(
+                str(path), f"empty, or larger than the limit of {audio.MAX_BYTES >> 30} GiB"
+            )
+        stamp, content = (
+            file_stamp(path),
+            file_hash(path),
+        )  # in this order, a file that grows counts as changed
         info = guess.info if guess and guess.hash == content else audio.inspect(path)
     except UnreadableAudio as error:
         return Skipped(str(path), error.reason)
     except OSError as error:
         return Skipped(str(path), f"unreadable ({error.strerror})")
-    return File(content, stamp, info) if info.samples >= MIN_SAMPLES else Skipped(str(path), TOO_SHORT)
+    return (
+        File(content, stamp, info) if info.samples >= MIN_SAMPLES else Skipped(str(path), TOO_SHORT)
+    )

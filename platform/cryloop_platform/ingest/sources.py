@@ -42,7 +42,10 @@ def read_source(
         raise UserError(f"There is no file or folder {source}.")
     source = Path(os.path.normpath(source.absolute()))
     if is_manifest(source):
-        return [_manifest_row(row, source.parent, infant_from, label_from) for row in read_table(source, "path")], []
+        return [
+            _manifest_row(row, source.parent, infant_from, label_from)
+            for row in read_table(source, "path")
+        ], []
     if infant_from is None:
         raise UserError(f"cryloop never guesses who was recorded. Add {_HOW_TO_NAME_INFANTS}.")
     files, skipped = audio_files(source)
@@ -51,9 +54,13 @@ def read_source(
     for path in files:
         relative = PurePosixPath(root.name, path.relative_to(root).as_posix())
         if infant := _by_rule(infant_from, relative):
-            rows.append(Row(path.name, path, infant, _by_rule(label_from, relative) if label_from else ""))
+            rows.append(
+                Row(path.name, path, infant, _by_rule(label_from, relative) if label_from else "")
+            )
         else:
-            skipped.append(Skipped(str(path), f"--infant-from {infant_from} finds no infant in its name"))
+            skipped.append(
+                Skipped(str(path), f"--infant-from {infant_from} finds no infant in its name")
+            )
     if not rows:
         raise UserError(
             f"No audio in {source} could be taken"
@@ -91,10 +98,17 @@ def audio_files(source: Path) -> tuple[list[Path], list[Skipped]]:
         children[:] = sorted(name for name in children if _is_wanted(name))
         for path in (Path(folder, name) for name in sorted(names) if _is_wanted(name)):
             if str(path).encode(errors="replace").decode() != str(path):
-                skipped.append(Skipped(str(path).encode(errors="replace").decode(), "its name is not UTF-8; rename it"))
+                skipped.append(
+                    Skipped(
+                        str(path).encode(errors="replace").decode(),
+                        "its name is not UTF-8; rename it",
+                    )
+                )
             elif path.suffix.lower() in audio.SUFFIXES:
                 files.append(path)
-            elif path.suffix.lower() not in annotations.SUFFIXES and not path.name.startswith("cryloop."):
+            elif path.suffix.lower() not in annotations.SUFFIXES and not path.name.startswith(
+                "cryloop."
+            ):
                 skipped.append(Skipped(str(path), "not an audio file"))
     return files, skipped
 
@@ -113,14 +127,20 @@ def _by_rule(rule: str, path: PurePosixPath) -> str:
     try:
         match = re.search(rule, str(below) if "/" in rule else path.name)
     except re.error as error:
-        raise UserError(f"{rule!r} is not folder, file or a regular expression: {error}.") from error
+        raise UserError(
+            f"{rule!r} is not folder, file or a regular expression: {error}."
+        ) from error
     return (match[1 if match.re.groups else 0] or "").strip() if match else ""
 
 
 def _refuse_nested(rows: list[Row], root: Path) -> None:
     """In baby/day/file.wav the nearest folder is no infant, and taking it for one would leak."""
     above = {
-        tuple(p for p in row.path.relative_to(root).parts[:-2] if normalize_key(p) != normalize_key(row.label))
+        tuple(
+            p
+            for p in row.path.relative_to(root).parts[:-2]
+            if normalize_key(p) != normalize_key(row.label)
+        )
         for row in rows
     }
     if len(above) > 1:
@@ -130,7 +150,9 @@ def _refuse_nested(rows: list[Row], root: Path) -> None:
         )
 
 
-def _manifest_row(row: TableRow, folder: Path, infant_from: str | None, label_from: str | None) -> Row:
+def _manifest_row(
+    row: TableRow, folder: Path, infant_from: str | None, label_from: str | None
+) -> Row:
     cells = row.cells
     if not cells["path"]:
         raise UserError(f"{row.where} has no path.")
@@ -142,10 +164,14 @@ def _manifest_row(row: TableRow, folder: Path, infant_from: str | None, label_fr
     relative = PurePosixPath(folder.name or "_", typed.lstrip("/"))
     if "infant" not in cells and infant_from is None:
         raise UserError(f"The manifest has no column 'infant'. Add one, or {_HOW_TO_NAME_INFANTS}.")
-    if not (infant := cells.get("infant") or (_by_rule(infant_from, relative) if infant_from else "")):
+    if not (
+        infant := cells.get("infant") or (_by_rule(infant_from, relative) if infant_from else "")
+    ):
         raise UserError(f"{row.where} names no infant.")
     if (split := normalize_key(cells.get("split", ""))) not in ("", "train", "test"):
-        raise UserError(f"{row.where}: the split is {cells['split']!r}, and must be train, test or empty.")
+        raise UserError(
+            f"{row.where}: the split is {cells['split']!r}, and must be train, test or empty."
+        )
     label = cells.get("label") or (_by_rule(label_from, relative) if label_from else "")
     metadata = {name: cell for name, cell in cells.items() if name not in _COLUMNS and cell}
     return Row(row.where, _located(folder, typed), infant, label, split, _span(row), metadata)
@@ -153,7 +179,10 @@ def _manifest_row(row: TableRow, folder: Path, infant_from: str | None, label_fr
 
 def _located(folder: Path, typed: str) -> Path:
     """macOS writes an accent as two characters, and most other systems as one."""
-    spellings = [Path(os.path.normpath(folder / unicodedata.normalize(form, typed))) for form in ("NFC", "NFD")]
+    spellings = [
+        Path(os.path.normpath(folder / unicodedata.normalize(form, typed)))
+        for form in ("NFC", "NFD")
+    ]
     return spellings[1] if spellings[0] != spellings[1] and spellings[1].exists() else spellings[0]
 
 

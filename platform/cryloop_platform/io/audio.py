@@ -18,7 +18,9 @@ RATE = 16_000
 MIN_SAMPLES = 640  # 40 ms: two frames of a speech encoder
 MAX_HOURS = 72
 MAX_BYTES = 64 * 2**30
-_ENDINGS = "wav w64 flac mp3 ogg oga opus m4a aac wma 3gp 3gpp amr caf aif aiff au mp4 mov webm mkv avi"
+_ENDINGS = (
+    "wav w64 flac mp3 ogg oga opus m4a aac wma 3gp 3gpp amr caf aif aiff au mp4 mov webm mkv avi"
+)
 SUFFIXES = frozenset(f".{ending}" for ending in _ENDINGS.split())
 # Playlists and other formats that point at further files or addresses are left out on purpose.
 _LOCAL_ONLY = {
@@ -59,7 +61,9 @@ def _opened(path: Path) -> Iterator["InputContainer"]:
         raise UnreadableAudio(path, f"unreadable ({error.strerror})") from error
 
 
-def decode_blocks(container: "InputContainer", block_s: float = _BLOCK_S, skip_s: int = 0) -> Iterator[np.ndarray]:
+def decode_blocks(
+    container: "InputContainer", block_s: float = _BLOCK_S, skip_s: int = 0
+) -> Iterator[np.ndarray]:
     """Mono blocks of an open container. `skip_s` seeks, which is exact for lossless codecs alone."""
     import av
 

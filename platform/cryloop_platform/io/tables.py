@@ -46,7 +46,10 @@ def _readings(path: Path) -> Iterator[Iterator[Sequence[str]]]:
 
         check_size(path, MAX_BYTES)
         for sheet in openpyxl.load_workbook(path, read_only=True, data_only=True):
-            yield (["" if cell is None else str(cell) for cell in row] for row in sheet.iter_rows(values_only=True))
+            yield (
+                ["" if cell is None else str(cell) for cell in row]
+                for row in sheet.iter_rows(values_only=True)
+            )
         return
     text = read_text(path, MAX_BYTES)
     if text.count("\n") > MAX_ROWS:
@@ -63,29 +66,48 @@ def read_table(path: Path, required: str) -> list[TableRow]:
             rows = enumerate(reading, 1)
             for _, row in itertools.islice(rows, _HEADER_WITHIN):
                 header = [normalize_key(cell) for cell in row]
-                header = [name if _SYNONYMS.get(name) in header else _SYNONYMS.get(name, name) for name in header]
+                header = [
+                    name if _SYNONYMS.get(name) in header else _SYNONYMS.get(name, name)
+                    for name in header
+                ]
                 if required in header:
                     candidates.append((header, rows))
                     break
         if not candidates:
-            raise UserError(f"{path} has no column {required!r}. Its first row must name the columns.")
+            raise UserError(
+                f"{path} has no column {required!r}. Its first row must name the columns."
+            )
         header, rows = max(candidates, key=lambda candidate: len(candidate[0]))
         return list(_body(path, header, rows))
     except (csv.Error, zipfile.BadZipFile) as error:
         raise UserError(f"{path} is not a table: {error}.") from error
 
 
-def _body(path: Path, header: list[str], rows: Iterable[tuple[int, Sequence[str]]]) -> Iterator[TableRow]:
+def _body(
+    path: Path, header: list[str], rows: Iterable[tuple[int, Sequence[str]]]
+) -> Iterator[TableRow]:
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise UserError(f"{path} has two columns called {twice[0]!r}.")
     for position, row in rows:
         cells = [_unescaped(cell.strip()) for cell in row]
-        if not any(cells) or [_SYNONYMS.get(normalize_key(cell), normalize_key(cell)) for cell in cells] == header:
+        if (
+            not any(cells)
+            or [_SYNONYMS.get(normalize_key(cell), normalize_key(cell)) for cell in cells] == header
+        ):
             continue
         where = f"{path.name}, row {position}"
         if any(cells[len(header) :]):
-            raise UserError(f"{where} has more cells than the header. Put quotes around cells that hold a delimiter.")
-        yield TableRow(where, {name: cell for name, cell in itertools.zip_longest(header, cells, fillvalue="") if name})
+            raise UserError(
+                f"{where} has more cells than the header. Put quotes around cells that hold a delimiter."
+            )
+        yield TableRow(
+            where,
+            {
+                name: cell
+                for name, cell in itertools.zip_longest(header, cells, fillvalue="")
+                if name
+            },
+        )
 
 
 def _unescaped(cell: str) -> str:
@@ -97,4 +119,7 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
     with atomic_write(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         for row in itertools.chain([header], rows):
-            writer.writerow(f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row)
+            writer.writerow(
+                f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+                for cell in row
+            )

@@ -32,7 +32,9 @@ class Network(nn.Module):
         if self.training:
             inputs = [windows[torch.randint(len(windows), (1,))] for windows in inputs]
         embedded = self.body(torch.cat(list(inputs)).to(self.classifier.weight.device))
-        return torch.stack([windows.mean(0) for windows in embedded.split([len(windows) for windows in inputs])])
+        return torch.stack(
+            [windows.mean(0) for windows in embedded.split([len(windows) for windows in inputs])]
+        )
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
         return self.classifier(self.embed(inputs))

@@ -18,19 +18,30 @@ _THREE_DENSE, FIVE_DENSE = (512, 512), (512, 512, 512, 512)
 
 
 class OnImages(Network):
-    def __init__(self, front: Windows, trunk: nn.Module, widths: Sequence[int], dropout: float, classes: int) -> None:
+    def __init__(
+        self, front: Windows, trunk: nn.Module, widths: Sequence[int], dropout: float, classes: int
+    ) -> None:
         with torch.no_grad():
             flat = trunk.eval()(front(torch.zeros(1, front.samples))).numel()
-        body = nn.Sequential(trunk, dense([flat, *widths], dropout)).to(memory_format=torch.channels_last)
+        body = nn.Sequential(trunk, dense([flat, *widths], dropout)).to(
+            memory_format=torch.channels_last
+        )
         super().__init__(front, body, widths[-1], classes)
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
-        return (weight for part in self.body.modules() if isinstance(part, Backbone) for weight in part.parameters())
+        return (
+            weight
+            for part in self.body.modules()
+            if isinstance(part, Backbone)
+            for weight in part.parameters()
+        )
 
 
 def grey_backbone(name: str | None, pretrained: bool, **options: Any) -> Any:
     if not name:
-        raise UserError("A backbone needs model.checkpoint: a timm name such as resnet50.a1_in1k, or a folder.")
+        raise UserError(
+            "A backbone needs model.checkpoint: a timm name such as resnet50.a1_in1k, or a folder."
+        )
     return image_backbone(name, pretrained, in_chans=1, **options)
 
 
@@ -46,7 +57,9 @@ class Backbone(nn.Module):
         super().__init__()
         self.model = grey_backbone(name, pretrained)
         if hasattr(self.model, "pre_logits"):
-            del self.model.pre_logits  # VGG's dense layers: 120 million weights that are never run here
+            del (
+                self.model.pre_logits
+            )  # VGG's dense layers: 120 million weights that are never run here
 
     def forward(self, images: Tensor) -> Tensor:
         return self.model.forward_features(normalised(images))
@@ -58,24 +71,43 @@ def _blocks(channels: Sequence[int], batch_norm: bool) -> nn.Sequential:
         conv = nn.Conv2d(before, after, 3, padding=1)
         nn.init.kaiming_normal_(conv.weight, nonlinearity="relu")
         # ReLU and max pooling commute, and this order does a quarter of the work.
-        blocks.extend([conv, nn.MaxPool2d(2), nn.ReLU(), nn.BatchNorm2d(after) if batch_norm else nn.Identity()])
+        blocks.extend(
+            [
+                conv,
+                nn.MaxPool2d(2),
+                nn.ReLU(),
+                nn.BatchNorm2d(after) if batch_norm else nn.Identity(),
+            ]
+        )
     return blocks
 
 
 def light_cnn(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
-    return OnImages(Windows(settings), _blocks((16, 32, 64), batch_norm=True), (64,), settings.dropout, classes)
+    return OnImages(
+        Windows(settings), _blocks((16, 32, 64), batch_norm=True), (64,), settings.dropout, classes
+    )
 
 
 def cnn1(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
-    return OnImages(Windows(settings), _blocks((16,), batch_norm=False), _THREE_DENSE, settings.dropout, classes)
+    return OnImages(
+        Windows(settings), _blocks((16,), batch_norm=False), _THREE_DENSE, settings.dropout, classes
+    )
 
 
 def cnn3(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
-    return OnImages(Windows(settings), _blocks((16, 32, 64), batch_norm=False), FIVE_DENSE, settings.dropout, classes)
+    return OnImages(
+        Windows(settings),
+        _blocks((16, 32, 64), batch_norm=False),
+        FIVE_DENSE,
+        settings.dropout,
+        classes,
+    )
 
 
 def backbone(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
     trunk = Backbone(settings.checkpoint, pretrained)
     if settings.frozen:
-        return OnImages(Windows(settings, trunk), nn.Identity(), FIVE_DENSE, settings.dropout, classes)
+        return OnImages(
+            Windows(settings, trunk), nn.Identity(), FIVE_DENSE, settings.dropout, classes
+        )
     return OnImages(Windows(settings), trunk, FIVE_DENSE, settings.dropout, classes)

@@ -27,7 +27,9 @@ class Replayed:
 
     def __init__(self, owner: nn.Module, function: Callable[..., Tensor]) -> None:
         self.call = _Call(owner, function)
-        self.weights = {name: weight for name, weight in self.call.named_parameters() if weight.requires_grad}
+        self.weights = {
+            name: weight for name, weight in self.call.named_parameters() if weight.requires_grad
+        }
         self.graphs: dict[tuple[torch.Size, ...], Any] = {}
 
     def _recorded(self, inputs: tuple[Tensor, ...]) -> Any:
@@ -37,9 +39,16 @@ class Replayed:
 
         # New leaves on the same memory: the weights' own gradient nodes belong to another stream.
         leaves = [weight.detach().requires_grad_() for weight in self.weights.values()]
-        mixed = torch.autocast("cuda", torch.bfloat16, torch.is_autocast_enabled("cuda"), cache_enabled=False)
-        with torch.random.fork_rng([inputs[0].device]), mixed:  # so that a resumed run draws the same dropout
-            return torch.cuda.make_graphed_callables(step, (*inputs, *leaves), 1, allow_unused_input=True)
+        mixed = torch.autocast(
+            "cuda", torch.bfloat16, torch.is_autocast_enabled("cuda"), cache_enabled=False
+        )
+        with (
+            torch.random.fork_rng([inputs[0].device]),
+            mixed,
+        ):  # so that a resumed run draws the same dropout
+            return torch.cuda.make_graphed_callables(
+                step, (*inputs, *leaves), 1, allow_unused_input=True
+            )
 
     def __call__(self, *inputs: Tensor) -> Tensor:
         shapes = tuple(tensor.shape for tensor in inputs)

@@ -45,16 +45,24 @@ class Windows(Front):
     def __init__(self, settings: ModelSettings, then: nn.Module | None = None) -> None:
         super().__init__()
         if len(settings.features) != 1 or settings.features[0] not in IMAGES:
-            raise UserError(f"This model hears one of {', '.join(IMAGES)}; set model.features to it.")
+            raise UserError(
+                f"This model hears one of {', '.join(IMAGES)}; set model.features to it."
+            )
         self.samples = round(settings.input_s * RATE)
-        self.stages = nn.Sequential(IMAGES[settings.features[0]](), then or nn.Identity()).requires_grad_(False).eval()
+        self.stages = (
+            nn.Sequential(IMAGES[settings.features[0]](), then or nn.Identity())
+            .requires_grad_(False)
+            .eval()
+        )
 
     def forward(self, windows: Tensor) -> Tensor:
         return self.stages(windows)
 
     @torch.no_grad()
     def _one(self, item: Numbered) -> tuple[int, Tensor]:
-        return item[0], self(torch.from_numpy(windows_of(item[1], self.samples)).to(next(self.buffers()).device)).cpu()
+        return item[0], self(
+            torch.from_numpy(windows_of(item[1], self.samples)).to(next(self.buffers()).device)
+        ).cpu()
 
     def prepare(self, clips: Clips) -> Iterator[tuple[int, Tensor]]:
         return devices.map_on_cores(self._one, clips.waves())
@@ -66,7 +74,9 @@ class Summaries(Front):
     def __init__(self, settings: ModelSettings, pretrained: bool) -> None:
         super().__init__()
         if not set(settings.features) <= SUMMARY_COLUMNS.keys():
-            raise UserError(f"This model hears any of {', '.join(SUMMARY_COLUMNS)}; set model.features to them.")
+            raise UserError(
+                f"This model hears any of {', '.join(SUMMARY_COLUMNS)}; set model.features to them."
+            )
         self.features = [name for name in SUMMARY_COLUMNS if name in settings.features]
         self.columns = [column for name in self.features for column in SUMMARY_COLUMNS[name]]
         self.checkpoint = settings.checkpoint or _VGG16
@@ -76,12 +86,19 @@ class Summaries(Front):
     @torch.no_grad()
     def _seen_by_vgg(self, batch: list[Numbered]) -> list[Numbered]:
         images = torch.cat([_picture(wave) for _, wave in batch])
-        mean, deviation = (torch.tensor(self.vgg.pretrained_cfg[name])[:, None, None] for name in ("mean", "std"))
+        mean, deviation = (
+            torch.tensor(self.vgg.pretrained_cfg[name])[:, None, None] for name in ("mean", "std")
+        )
         device = next(self.vgg.parameters()).device
         images = ((images - mean) / deviation).to(device, memory_format=torch.channels_last)
         with torch.autocast(device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
             # Convolutions stay in the cache image by image, and the dense layers' 120 million weights are read once.
-            maps = torch.cat([self.vgg.forward_features(part) for part in images.split(1 if images.is_cpu else 64)])
+            maps = torch.cat(
+                [
+                    self.vgg.forward_features(part)
+                    for part in images.split(1 if images.is_cpu else 64)
+                ]
+            )
             seen = self.vgg.forward_head(maps).float().cpu().numpy()
         return [(row, vector) for (row, _), vector in zip(batch, seen, strict=True)]
 
@@ -96,17 +113,23 @@ class Summaries(Front):
             "gfcc": Vectoriser(cache_name("gfcc"), partial(_each, gfcc.gfcc)),
             "harmonic": Vectoriser(cache_name("harmonic"), partial(_each, harmonic.harmonic)),
         }
-        joined = np.hstack([clips.vectors(vectorisers[name]) for name in self.features], dtype=np.float32)
+        joined = np.hstack(
+            [clips.vectors(vectorisers[name]) for name in self.features], dtype=np.float32
+        )
         return enumerate(torch.from_numpy(joined)[:, None])
 
 
 def _picture(wave: np.ndarray) -> Tensor:
-    spectrum = torch.stft(torch.from_numpy(wave), 512, 128, window=torch.hann_window(512), return_complex=True)
+    spectrum = torch.stft(
+        torch.from_numpy(wave), 512, 128, window=torch.hann_window(512), return_complex=True
+    )
     image = min_max(decibels(spectrum.abs().square()[None])).flip(1)[None]
     return nn.functional.interpolate(image, (224, 224), mode="bilinear", antialias=True)
 
 
-def _each(summary: Callable[[np.ndarray], np.ndarray], waves: Iterable[Numbered]) -> Iterator[Numbered]:
+def _each(
+    summary: Callable[[np.ndarray], np.ndarray], waves: Iterable[Numbered]
+) -> Iterator[Numbered]:
     return devices.map_on_cores(lambda item: (item[0], summary(item[1])), waves)
 
 

@@ -50,7 +50,9 @@ def fusion_input(settings: ModelSettings, classes: int, pretrained: bool) -> Net
 def fusion_learned(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
     """One further feature joins the last layer as it is; two pass through 64 units first."""
     if "vgg16" not in settings.features:
-        raise UserError("fusion_learned joins other features to VGG16's, so model.features must hold vgg16.")
+        raise UserError(
+            "fusion_learned joins other features to VGG16's, so model.features must hold vgg16."
+        )
     front = Summaries(settings, pretrained)
     side = (64,) if len(front.features) == len(SUMMARY_COLUMNS) else ()
     body = _Branches(len(front.columns), len(SUMMARY_COLUMNS["vgg16"]), side, settings.dropout)

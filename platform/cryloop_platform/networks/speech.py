@@ -33,7 +33,9 @@ class _Convolutions(Front):
     def _batch(self, batch: list[Numbered]) -> list[tuple[int, Tensor]]:
         waves, lengths = padded([wave for _, wave in batch])
         waves = preemphasis(waves, self.pre_emphasis) * valid(lengths, waves.shape[1])
-        with torch.autocast(waves.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
+        with torch.autocast(
+            waves.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"
+        ):
             features, frames = self.run(waves, lengths)
         return [
             (row, clip[:count].clone())
@@ -41,7 +43,9 @@ class _Convolutions(Front):
         ]
 
     def prepare(self, clips: Clips) -> Iterator[tuple[int, Tensor]]:
-        return itertools.chain.from_iterable(devices.map_on_cores(self._batch, batches_by_length(clips.waves())))
+        return itertools.chain.from_iterable(
+            devices.map_on_cores(self._batch, batches_by_length(clips.waves()))
+        )
 
 
 class Speech(Network):
@@ -49,18 +53,26 @@ class Speech(Network):
 
     def __init__(self, settings: ModelSettings, classes: int, pretrained: bool) -> None:
         if not settings.checkpoint:
-            raise UserError("Fine-tuning needs model.checkpoint: a speech encoder such as facebook/wav2vec2-base.")
-        encoder = load_encoder(settings.checkpoint, pretrained=pretrained).requires_grad_(not settings.frozen)
+            raise UserError(
+                "Fine-tuning needs model.checkpoint: a speech encoder such as facebook/wav2vec2-base."
+            )
+        encoder = load_encoder(settings.checkpoint, pretrained=pretrained).requires_grad_(
+            not settings.frozen
+        )
         for convolutions in encoder.convolutions():
             convolutions.requires_grad_(False)
-        super().__init__(_Convolutions(encoder, settings.pre_emphasis), encoder, encoder.width, classes)
+        super().__init__(
+            _Convolutions(encoder, settings.pre_emphasis), encoder, encoder.width, classes
+        )
         self.replayed: Replayed | None = None
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         return self.body.parameters()
 
     def replay_steps(self, is_wanted: bool) -> None:
-        self.replayed = Replayed(self.body, self._pooled) if is_wanted and self.body.can_replay else None
+        self.replayed = (
+            Replayed(self.body, self._pooled) if is_wanted and self.body.can_replay else None
+        )
 
     def _pooled(self, features: Tensor, frames: Tensor) -> Tensor:
         weights = valid(frames, features.shape[1]) / frames[:, None]
@@ -77,4 +89,7 @@ class Speech(Network):
             run, rows = self.replayed, count + -count % _REPLAYED_ROWS
             size = max(_REPLAYED_FRAMES, 1 << (longest - 1).bit_length())
         frames = torch.tensor([*map(len, inputs), *[1] * (rows - count)], device=device)
-        return run(nn.functional.pad(features.to(device), (0, 0, 0, size - longest, 0, rows - count)), frames)[:count]
+        return run(
+            nn.functional.pad(features.to(device), (0, 0, 0, size - longest, 0, rows - count)),
+            frames,
+        )[:count]

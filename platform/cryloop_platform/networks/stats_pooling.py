@@ -14,7 +14,9 @@ from cryloop_platform.networks.cnn import grey_backbone, normalised
 from cryloop_platform.networks.frontends import Windows
 
 _STAGES = (1, 2, 3)  # at a quarter, an eighth and a sixteenth of the image's size
-_LEAST_DEVIATION = 0.1  # of the mean one: a band that was empty in training must not decide once it is not
+_LEAST_DEVIATION = (
+    0.1  # of the mean one: a band that was empty in training must not decide once it is not
+)
 
 
 class _Pooled(nn.Module):
@@ -52,20 +54,30 @@ class Textures(Network):
     def __init__(self, settings: ModelSettings, classes: int, pretrained: bool) -> None:
         front = Windows(settings)
         model = grey_backbone(
-            settings.checkpoint, pretrained, features_only=True, feature_cls="fx", out_indices=_STAGES
+            settings.checkpoint,
+            pretrained,
+            features_only=True,
+            feature_cls="fx",
+            out_indices=_STAGES,
         )
         body = _Pooled(
-            model.requires_grad_(not settings.frozen), front(torch.zeros(1, front.samples)), settings.dropout
+            model.requires_grad_(not settings.frozen),
+            front(torch.zeros(1, front.samples)),
+            settings.dropout,
         )
         super().__init__(front, body, body.width, classes)
-        nn.init.zeros_(self.classifier.weight)  # a random start would outweigh what few labels teach
+        nn.init.zeros_(
+            self.classifier.weight
+        )  # a random start would outweigh what few labels teach
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         return self.body.parameters()
 
     @torch.no_grad()
     def adapt(self, inputs: Sequence[Tensor]) -> None:
-        rows = torch.cat([self.body.statistics(windows.to(self.body.mean.device)) for windows in inputs])
+        rows = torch.cat(
+            [self.body.statistics(windows.to(self.body.mean.device)) for windows in inputs]
+        )
         deviation = rows.std(0, correction=0)
         self.body.mean.copy_(rows.mean(0))
         self.body.deviation.copy_(deviation + _LEAST_DEVIATION * deviation.mean() + 1e-3)

@@ -30,10 +30,19 @@ class Store:
         try:
             version = self._version()
         except sqlite3.DatabaseError as error:
-            raise UserError(f"{path} is damaged ({error}). Bring back a backup with `cryloop restore`.") from error
+            raise UserError(
+                f"{path} is damaged ({error}). Bring back a backup with `cryloop restore`."
+            ) from error
         if version > len(MIGRATIONS):
-            raise UserError(f"{path} was written by a newer cryloop (format {version}). Upgrade cryloop to open it.")
-        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
+            raise UserError(
+                f"{path} was written by a newer cryloop (format {version}). Upgrade cryloop to open it."
+            )
+        for pragma in (
+            "journal_mode = WAL",
+            "synchronous = FULL",
+            "foreign_keys = ON",
+            "secure_delete = ON",
+        ):
             self.db.execute(f"PRAGMA {pragma}")
         if version < len(MIGRATIONS):
             self._migrate()
@@ -100,24 +109,36 @@ class Store:
             if normalize_key(old) not in ids:
                 raise unknown("class", old, self.classes())
             if ids.get(normalize_key(new), ids[normalize_key(old)]) != ids[normalize_key(old)]:
-                raise UserError(f"{new!r} is, or was, the name of another class. Choose a new name.")
+                raise UserError(
+                    f"{new!r} is, or was, the name of another class. Choose a new name."
+                )
             self._name_class(ids[normalize_key(old)], new)
 
     def _name_class(self, class_id: int, name: str) -> None:
         self.rows(
-            "INSERT INTO classes VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET name = excluded.name", class_id, name
+            "INSERT INTO classes VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET name = excluded.name",
+            class_id,
+            name,
         )
         self.rows("INSERT OR IGNORE INTO class_names VALUES (?, ?)", normalize_key(name), class_id)
 
     def imported(self) -> dict[Subject, Label]:
         """The latest imported label of each subject."""
-        rows = self.rows("SELECT infant, recording, start, stop, class, regions, source FROM imported ORDER BY id")
-        return {Subject(*row[:4]): Label(Subject(*row[:4]), row[4], _regions(row[5]), row[6]) for row in rows}
+        rows = self.rows(
+            "SELECT infant, recording, start, stop, class, regions, source FROM imported ORDER BY id"
+        )
+        return {
+            Subject(*row[:4]): Label(Subject(*row[:4]), row[4], _regions(row[5]), row[6])
+            for row in rows
+        }
 
     def add_imported(self, labels: Iterable[Label]) -> None:
         self.db.executemany(
             "INSERT INTO imported VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-            [(*label.subject, label.class_id, _json(label.regions), label.source) for label in labels],
+            [
+                (*label.subject, label.class_id, _json(label.regions), label.source)
+                for label in labels
+            ],
         )
 
     def tasks(self) -> list[Task]:
@@ -125,7 +146,10 @@ class Store:
             "SELECT infant, recording, start, stop, purpose, round, wanted, is_doubted, proposal, key "
             "FROM tasks ORDER BY id"
         )
-        return [Task(Subject(*row[:4]), row[4], row[5], row[6], bool(row[7]), _regions(row[8]), row[9]) for row in rows]
+        return [
+            Task(Subject(*row[:4]), row[4], row[5], row[6], bool(row[7]), _regions(row[8]), row[9])
+            for row in rows
+        ]
 
     def save_tasks(self, tasks: Iterable[Task]) -> None:
         """Adds new tasks. Of a stored one, only the call for more answers can change."""
@@ -133,7 +157,18 @@ class Store:
             self.db.executemany(
                 "INSERT INTO tasks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
                 "ON CONFLICT (key) DO UPDATE SET wanted = excluded.wanted, is_doubted = excluded.is_doubted",
-                [(t.key, t.round, t.purpose, *t.subject, t.wanted, t.is_doubted, _json(t.proposal)) for t in tasks],
+                [
+                    (
+                        t.key,
+                        t.round,
+                        t.purpose,
+                        *t.subject,
+                        t.wanted,
+                        t.is_doubted,
+                        _json(t.proposal),
+                    )
+                    for t in tasks
+                ],
             )
 
     def answers(self) -> list[Answer]:
@@ -143,7 +178,8 @@ class Store:
             "FROM answers ORDER BY id"
         )
         return [
-            Answer(row[0], row[1], row[2], row[3], row[4], _regions(row[5]), bool(row[6]), *row[7:]) for row in rows
+            Answer(row[0], row[1], row[2], row[3], row[4], _regions(row[5]), bool(row[6]), *row[7:])
+            for row in rows
         ]
 
     def last_answer(self) -> int:
@@ -153,7 +189,9 @@ class Store:
         """Takes all that annotators now show: appends what is new or edited, and flags what has gone."""
         with self.transaction():
             latest = {(answer.task, answer.origin): answer for answer in self.answers()}
-            new = [answer for answer in present if latest.get((answer.task, answer.origin)) != answer]
+            new = [
+                answer for answer in present if latest.get((answer.task, answer.origin)) != answer
+            ]
             self.db.executemany(
                 "INSERT INTO answers SELECT NULL, key, ?, ?, ?, ?, ?, ?, ?, ?, ? FROM tasks WHERE key = ?",
                 [
@@ -177,7 +215,12 @@ class Store:
         return len(new)
 
     def rounds(self) -> list[dict[str, Any]]:
-        return [json.loads(record) for (record,) in self.rows("SELECT record FROM rounds ORDER BY number")]
+        return [
+            json.loads(record)
+            for (record,) in self.rows("SELECT record FROM rounds ORDER BY number")
+        ]
 
     def save_round(self, record: dict[str, Any]) -> None:
-        self.rows("INSERT OR REPLACE INTO rounds VALUES (?, ?)", record["round"], json.dumps(record))
+        self.rows(
+            "INSERT OR REPLACE INTO rounds VALUES (?, ?)", record["round"], json.dumps(record)
+        )

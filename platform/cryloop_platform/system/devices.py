@@ -17,7 +17,11 @@ torch.backends.cuda.enable_cudnn_sdp(False)
 
 
 def device() -> torch.device:
-    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
+    return (
+        torch.device("cuda", torch.cuda.current_device())
+        if torch.cuda.is_available()
+        else torch.device("cpu")
+    )
 
 
 def map_on_cores(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

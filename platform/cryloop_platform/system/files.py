@@ -21,7 +21,9 @@ def read_text(path: Path, max_bytes: int) -> str:
 
     check_size(path, max_bytes)
     # Among all code pages, a short Western file is often taken for a Central European one.
-    match = from_path(path, cp_isolation=["ascii", "utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=1).best()
+    match = from_path(
+        path, cp_isolation=["ascii", "utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=1
+    ).best()
     if match is None:
         raise UserError(f"{path} is not text. Save it as UTF-8.")
     return str(match)
@@ -45,7 +47,9 @@ def check_output(path: Path, start: bytes) -> None:
     if path.exists() and path.stat().st_size:
         with path.open("rb") as file:
             if not re.match(start, file.read(256), re.DOTALL):
-                raise UserError(f"{path} is no earlier result of this command, so it stays. Name another with --out.")
+                raise UserError(
+                    f"{path} is no earlier result of this command, so it stays. Name another with --out."
+                )
 
 
 @contextmanager

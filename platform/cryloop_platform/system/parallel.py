@@ -27,7 +27,9 @@ def cores() -> int:
     return cpu_count()
 
 
-def map_ahead(pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
+def map_ahead(
+    pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int
+) -> Iterator[R]:
     pending: deque[Future[R]] = deque()
     for item in items:
         pending.append(pool.submit(work, item))
@@ -60,7 +62,9 @@ def map_in_processes(work: Callable[[T], R], items: list[T], processes: int) -> 
     processes = min(processes, _MOST_PROCESSES)
     while done < len(items):
         left = spent / max(done, 1) * (len(items) - done)
-        if processes > 1 and min(left, 10 * spent) > PROCESSES_PAY_FROM_S:  # a first item alone is a poor guide
+        if (
+            processes > 1 and min(left, 10 * spent) > PROCESSES_PAY_FROM_S
+        ):  # a first item alone is a poor guide
             break
         started = time.thread_time()
         result = work(items[done])
@@ -68,12 +72,16 @@ def map_in_processes(work: Callable[[T], R], items: list[T], processes: int) -> 
         yield result
     if done == len(items):
         return
-    from joblib.externals.loky import ProcessPoolExecutor  # multiprocessing would run the user's script again
+    from joblib.externals.loky import (
+        ProcessPoolExecutor,  # multiprocessing would run the user's script again
+    )
 
     size = min(math.ceil(_TASK_S * done / spent), _MOST_IN_A_TASK)
     tasks = (items[at : at + size] for at in range(done, len(items), size))
     pool = ProcessPoolExecutor(processes, initializer=_follow, initargs=(os.getpid(),))
     try:
-        yield from itertools.chain.from_iterable(map_ahead(pool, functools.partial(_each, work), tasks, 2 * processes))
+        yield from itertools.chain.from_iterable(
+            map_ahead(pool, functools.partial(_each, work), tasks, 2 * processes)
+        )
     finally:
         pool.shutdown(kill_workers=True)

@@ -21,7 +21,9 @@ say_once = functools.cache(say)
 def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
     """A bar on a terminal; in a log, a line for each tenth of work that takes a while."""
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as progress:
         bar = progress.add_task(description, total=total)
         for done, item in enumerate(items, 1):
             yield item

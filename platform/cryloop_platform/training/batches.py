@@ -36,15 +36,21 @@ class Inputs:
 
     def plain(self, rows: np.ndarray) -> list[Tensor]:
         if new := [row for row in rows if row not in self._prepared]:
-            self._prepared.update(zip(new, prepared(self.front, self.corpus[np.array(new)]), strict=True))
+            self._prepared.update(
+                zip(new, prepared(self.front, self.corpus[np.array(new)]), strict=True)
+            )
         return [self._prepared[row] for row in rows]
 
-    def changed(self, rows: np.ndarray, names: Sequence[str], chance: float, rng: np.random.Generator) -> list[Tensor]:
+    def changed(
+        self, rows: np.ndarray, names: Sequence[str], chance: float, rng: np.random.Generator
+    ) -> list[Tensor]:
         if not names:
             return self.plain(rows)
         if new := [row for row in rows if row not in self._waves]:
             self._waves.update((new[at], wave) for at, wave in self.corpus[np.array(new)].waves())
-        return prepared(self.front, Sounds([augmented(self._waves[row], names, chance, rng) for row in rows]))
+        return prepared(
+            self.front, Sounds([augmented(self._waves[row], names, chance, rng) for row in rows])
+        )
 
 
 @dataclass
@@ -71,7 +77,9 @@ class Epochs:
         clips = self.inputs.corpus.clips
         # Clips of like length share a batch, which saves most of the padding. Whole steps keep them shuffled.
         length = np.log2(clips["stop"][order] - clips["start"][order]) * 3 // 1
-        order = order[np.lexsort((length, np.arange(len(order)) // (_SORTED_BATCHES * self.settings.batch)))]
+        order = order[
+            np.lexsort((length, np.arange(len(order)) // (_SORTED_BATCHES * self.settings.batch)))
+        ]
         batches = np.array_split(order, len(self))
         for position in rng.permutation(len(batches)):
             rng = np.random.default_rng([self.seed, self.epoch, position, self.rank])

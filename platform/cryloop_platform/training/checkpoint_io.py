@@ -14,8 +14,12 @@ from cryloop_platform.system.files import atomic_write
 class InPlace(TorchCheckpointIO):
     """Lightning's own writes to the system's temporary folder and copies from there, which a kill cuts short."""
 
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
-        torch.save(checkpoint, content := io.BytesIO())  # torch's own writer hides a full disk behind a RuntimeError
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
+    ) -> None:
+        torch.save(
+            checkpoint, content := io.BytesIO()
+        )  # torch's own writer hides a full disk behind a RuntimeError
         with atomic_write(Path(path)) as partial:
             partial.write_bytes(content.getbuffer())
 

@@ -27,7 +27,9 @@ _FOLDS = 3
 
 def _kernel(rows: np.ndarray, fitted: Arrays) -> np.ndarray:
     metric = _KERNELS[fitted["kernel"].item()]
-    return pairwise_kernels(rows, fitted["support"], metric, filter_params=True, gamma=fitted["gamma"].item(), coef0=0)
+    return pairwise_kernels(
+        rows, fitted["support"], metric, filter_params=True, gamma=fitted["gamma"].item(), coef0=0
+    )
 
 
 def fit_svm(
@@ -41,23 +43,37 @@ def fit_svm(
     **options: Any,
 ) -> Arrays:
     """One class against the rest. With no `gamma`, it is one over the number of features."""
-    fitted = {"support": X, "kernel": np.array(_KERNELS.index(kernel)), "gamma": np.array(gamma or 1 / X.shape[1])}
+    fitted = {
+        "support": X,
+        "kernel": np.array(_KERNELS.index(kernel)),
+        "gamma": np.array(gamma or 1 / X.shape[1]),
+    }
     gram = _kernel(X, fitted)
     dual = np.zeros((len(X), classes))
     bias = np.full(classes, -1e4)
     for label in np.unique(y):
-        machine = SVC(kernel="precomputed", random_state=seed, **options).fit(gram, y == label, weights)
+        machine = SVC(kernel="precomputed", random_state=seed, **options).fit(
+            gram, y == label, weights
+        )
         dual[machine.support_, label], bias[label] = machine.dual_coef_[0], machine.intercept_[0]
     used = dual.any(1)
     importance = np.abs(X.T @ dual).mean(1) if kernel == "linear" else np.zeros(0)
-    return {**fitted, "support": X[used], "dual": dual[used], "bias": bias, "importance": importance}
+    return {
+        **fitted,
+        "support": X[used],
+        "dual": dual[used],
+        "bias": bias,
+        "importance": importance,
+    }
 
 
 def svm_logits(fitted: Arrays, X: np.ndarray) -> np.ndarray:
     return _kernel(X, fitted) @ fitted["dual"] + fitted["bias"]
 
 
-def fit_forest(X: np.ndarray, y: np.ndarray, weights: np.ndarray, classes: int, seed: int, **options: Any) -> Arrays:
+def fit_forest(
+    X: np.ndarray, y: np.ndarray, weights: np.ndarray, classes: int, seed: int, **options: Any
+) -> Arrays:
     """All trees' nodes in one table. A leaf points at itself."""
     forest = RandomForestClassifier(random_state=seed, n_jobs=-1, **options).fit(X, y, weights)
     trees = [estimator.tree_ for estimator in forest.estimators_]
@@ -65,7 +81,12 @@ def fit_forest(X: np.ndarray, y: np.ndarray, weights: np.ndarray, classes: int, 
     votes = np.zeros((roots[-1], classes))
     votes[:, forest.classes_] = np.vstack([tree.value[:, 0] for tree in trees])
     children = [
-        root + np.where(tree.children_left < 0, np.arange(tree.node_count), [tree.children_left, tree.children_right])
+        root
+        + np.where(
+            tree.children_left < 0,
+            np.arange(tree.node_count),
+            [tree.children_left, tree.children_right],
+        )
         for root, tree in zip(roots, trees, strict=False)
     ]
     return {
@@ -105,23 +126,36 @@ class ClassicalModel:
 
     def _front(self, pretrained: bool) -> Front:
         model = self.settings.model
-        front = Summaries(model, pretrained) if model.features[0] in SUMMARY_COLUMNS else Windows(model)
+        front = (
+            Summaries(model, pretrained) if model.features[0] in SUMMARY_COLUMNS else Windows(model)
+        )
         front.precision = training_precision(self.settings.training.precision)
         return front.to(devices.device())
 
     def _rows(self, clips: Clips) -> tuple[np.ndarray, np.ndarray]:
         inputs = prepared(self.front, clips)
-        return torch.cat(inputs).flatten(1).numpy(), np.repeat(np.arange(len(inputs)), [len(clip) for clip in inputs])
+        return torch.cat(inputs).flatten(1).numpy(), np.repeat(
+            np.arange(len(inputs)), [len(clip) for clip in inputs]
+        )
 
-    def _fitted(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray, options: dict[str, Any]) -> Arrays:
+    def _fitted(
+        self, X: np.ndarray, y: np.ndarray, weights: np.ndarray, options: dict[str, Any]
+    ) -> Arrays:
         deviation = X.std(0)
         scaling = {"mean": X.mean(0), "deviation": np.where(deviation > 1e-6, deviation, 1)}
         try:
             return scaling | self.train(
-                _scaled(X, scaling), y, balanced_weights(y, weights), self.classes, self.settings.seed, **options
+                _scaled(X, scaling),
+                y,
+                balanced_weights(y, weights),
+                self.classes,
+                self.settings.seed,
+                **options,
             )
         except (TypeError, ValueError) as error:
-            raise UserError(f"model.grid does not suit the {self.settings.model.kind}: {error}") from error
+            raise UserError(
+                f"model.grid does not suit the {self.settings.model.kind}: {error}"
+            ) from error
 
     def fit(self, corpus: Corpus, y: np.ndarray, weights: np.ndarray) -> None:
         """Chooses from the grid, and calibrates, by infant-wise folds."""
@@ -135,21 +169,34 @@ class ClassicalModel:
         y, weights = y[rows], weights[rows]
         folds = infant_folds(y, corpus.infants[rows], _FOLDS, self.settings.seed)
         usable = [fold for fold in np.unique(folds) if set(y[folds != fold]) == set(y)]
-        held = np.concatenate([np.flatnonzero(folds == fold) for fold in usable] or [np.zeros(0, int)])
+        held = np.concatenate(
+            [np.flatnonzero(folds == fold) for fold in usable] or [np.zeros(0, int)]
+        )
         grid = list(ParameterGrid(self.settings.model.grid))
         self.options, self.inverse_temperature = grid[0], 1.0
         if len(held):
             logits = [
-                np.vstack([self._held_out(X, y, weights, folds == fold, options) for fold in usable])
+                np.vstack(
+                    [self._held_out(X, y, weights, folds == fold, options) for fold in usable]
+                )
                 for options in grid
             ]
-            best = int(np.argmax([(found.argmax(1) == y[held]) @ balanced_weights(y[held]) for found in logits]))
+            best = int(
+                np.argmax(
+                    [(found.argmax(1) == y[held]) @ balanced_weights(y[held]) for found in logits]
+                )
+            )
             self.options = grid[best]
             self.inverse_temperature = fit_inverse_temperature(logits[best], y[held])
         self.arrays = self._fitted(X, y, weights, self.options)
 
     def _held_out(
-        self, X: np.ndarray, y: np.ndarray, weights: np.ndarray, held: np.ndarray, options: dict[str, Any]
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        weights: np.ndarray,
+        held: np.ndarray,
+        options: dict[str, Any],
     ) -> np.ndarray:
         fitted = self._fitted(X[~held], y[~held], weights[~held], options)
         return self.logits(fitted, _scaled(X[held], fitted))
@@ -158,7 +205,9 @@ class ClassicalModel:
         targets = np.where(self.y >= 0, self.y, pseudo)
         X, clip = self._rows(self.corpus[targets >= 0])
         rows = np.flatnonzero(targets >= 0)[clip]
-        self.arrays = self._fitted(X, targets[rows], np.where(self.y >= 0, self.weights, 1.0)[rows], self.options)
+        self.arrays = self._fitted(
+            X, targets[rows], np.where(self.y >= 0, self.weights, 1.0)[rows], self.options
+        )
         return True
 
     def outputs(self, clips: Clips) -> tuple[np.ndarray, np.ndarray]:
@@ -176,20 +225,26 @@ class ClassicalModel:
         """Shares by feature, for a forest or a linear SVM on named features. VGG16's are summed."""
         shares: dict[str, float] = {}
         if isinstance(self.front, Summaries) and (total := self.arrays["importance"].sum()):
-            for column, value in zip(self.front.columns, self.arrays["importance"] / total, strict=True):
+            for column, value in zip(
+                self.front.columns, self.arrays["importance"] / total, strict=True
+            ):
                 name = "vgg16" if column.startswith("vgg16") else column
                 shares[name] = shares.get(name, 0) + float(value)
         return shares
 
     def state(self) -> Arrays:
-        front = {f"front.{name}": value.cpu().numpy() for name, value in self.front.state_dict().items()}
+        front = {
+            f"front.{name}": value.cpu().numpy() for name, value in self.front.state_dict().items()
+        }
         return {**self.arrays, **front, "sharpness": np.array(self.inverse_temperature)}
 
     def load_state(self, state: Arrays) -> None:
         self.front = self._front(pretrained=False)
         self.arrays = state
         self.inverse_temperature = state["sharpness"].item()
-        self.front.load_state_dict({name: torch.from_numpy(state[f"front.{name}"]) for name in self.front.state_dict()})
+        self.front.load_state_dict(
+            {name: torch.from_numpy(state[f"front.{name}"]) for name in self.front.state_dict()}
+        )
 
 
 def _scaled(X: np.ndarray, scaling: Arrays) -> np.ndarray:

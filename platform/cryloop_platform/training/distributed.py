@@ -20,7 +20,12 @@ def run_in_processes(work: Callable[[], None], count: int) -> None:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     loopback = socket.if_nameindex()[0][1]
-    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "WORLD_SIZE": str(count), "NODE_RANK": "0"}
+    shared = {
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": str(port),
+        "WORLD_SIZE": str(count),
+        "NODE_RANK": "0",
+    }
     shared |= {
         "GLOO_SOCKET_IFNAME": loopback,
         "NCCL_SOCKET_IFNAME": loopback,
@@ -42,7 +47,9 @@ def run_in_processes(work: Callable[[], None], count: int) -> None:
             process.stdin.close()
         while any(process.poll() != 0 for process in ranks):
             if any(process.poll() for process in ranks):
-                raise UserError("A training process failed, for the reason above. Running this again resumes.")
+                raise UserError(
+                    "A training process failed, for the reason above. Running this again resumes."
+                )
             time.sleep(0.1)
 
 

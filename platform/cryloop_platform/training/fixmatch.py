@@ -3,7 +3,13 @@
 import torch
 from torch import Tensor, nn
 
-STRONG = ("white", "pink", "brown", "shift", "gain")  # no pitch: it may erase what tells cries apart
+STRONG = (
+    "white",
+    "pink",
+    "brown",
+    "shift",
+    "gain",
+)  # no pitch: it may erase what tells cries apart
 _MOMENTUM = 0.9  # FreeMatch's own 0.999 would barely move in the few hundred steps of a round
 
 
@@ -21,7 +27,9 @@ class FixMatch(nn.Module):
         confidence, guess = proba.max(1)
         accepted = confidence >= self.thresholds(proba)[guess]
         self.observe(proba)
-        return (nn.functional.cross_entropy(strong_logits, guess, reduction="none") * accepted).mean()
+        return (
+            nn.functional.cross_entropy(strong_logits, guess, reduction="none") * accepted
+        ).mean()
 
     def observe(self, proba: Tensor) -> None:
         pass

@@ -37,7 +37,12 @@ class Classifier(lightning.LightningModule):
         checkpoint: Path,
     ) -> None:
         super().__init__()
-        self.network, self.epochs, self.validate, self.consistency = network, epochs, validate, consistency
+        self.network, self.epochs, self.validate, self.consistency = (
+            network,
+            epochs,
+            validate,
+            consistency,
+        )
         self.settings = epochs.settings
         self.checkpoint = checkpoint
         self.saved_at = time.monotonic()
@@ -48,12 +53,16 @@ class Classifier(lightning.LightningModule):
         self.epochs.rank = self.global_rank
 
     def on_train_start(self) -> None:
-        self.network.replay_steps(self.device.type == "cuda" and self.epochs.processes == 1 and not self.consistency)
+        self.network.replay_steps(
+            self.device.type == "cuda" and self.epochs.processes == 1 and not self.consistency
+        )
 
     def on_train_end(self) -> None:
         self.network.replay_steps(False)
 
-    def transfer_batch_to_device(self, batch: Batch, device: torch.device, dataloader_idx: int) -> Batch:
+    def transfer_batch_to_device(
+        self, batch: Batch, device: torch.device, dataloader_idx: int
+    ) -> Batch:
         """A network moves its inputs itself, once they are one tensor."""
         return batch._replace(targets=batch.targets.to(device), weights=batch.weights.to(device))
 
@@ -71,7 +80,9 @@ class Classifier(lightning.LightningModule):
 
     def on_train_epoch_start(self) -> None:
         torch.manual_seed((self.epochs.seed * 1000 + self.current_epoch) * 64 + self.global_rank)
-        rate = learning_rate(self.settings, self.current_epoch, [epoch["error"] for epoch in self.history if epoch])
+        rate = learning_rate(
+            self.settings, self.current_epoch, [epoch["error"] for epoch in self.history if epoch]
+        )
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = rate * group["factor"]
         # With few labels an epoch is a few steps, and running statistics would still be near their first values.
@@ -81,7 +92,9 @@ class Classifier(lightning.LightningModule):
                 layer.momentum = None
 
     def training_step(self, batch: Batch) -> Tensor:
-        losses = nn.functional.cross_entropy(self.network(batch.inputs).float(), batch.targets, reduction="none")
+        losses = nn.functional.cross_entropy(
+            self.network(batch.inputs).float(), batch.targets, reduction="none"
+        )
         loss = (losses * batch.weights).mean()
         if self.consistency and batch.weak:
             with torch.no_grad():
@@ -99,12 +112,18 @@ class Classifier(lightning.LightningModule):
         self.history.append(scores := self.trainer.strategy.broadcast(self.validate()))
         self.network.train()
         if self.trainer.is_global_zero:
-            how = f"validation loss {scores['loss']:.3f}, error {scores['error']:.3f}" if scores else "on all infants"
+            how = (
+                f"validation loss {scores['loss']:.3f}, error {scores['error']:.3f}"
+                if scores
+                else "on all infants"
+            )
             say(f"Epoch {len(self.history)}: {how}")
         if scores and not self.settings.refit_on_all:
             self._keep_best()
         is_last = self.trainer.should_stop or len(self.history) == self.settings.epochs
-        if not is_last and self.trainer.strategy.broadcast(time.monotonic() - self.saved_at >= SAVE_EVERY_S):
+        if not is_last and self.trainer.strategy.broadcast(
+            time.monotonic() - self.saved_at >= SAVE_EVERY_S
+        ):
             self.trainer.save_checkpoint(self.checkpoint, weights_only=False)
             self.saved_at = time.monotonic()
 
@@ -113,7 +132,11 @@ class Classifier(lightning.LightningModule):
         since_best = len(ranks) - 1 - ranks.index(min(ranks))
         if since_best == 0:
             state = self.network.state_dict().items()
-            self.best = {name: value.to("cpu", copy=True) for name, value in state if not name.startswith("front.")}
+            self.best = {
+                name: value.to("cpu", copy=True)
+                for name, value in state
+                if not name.startswith("front.")
+            }
         if since_best >= (self.settings.patience or math.inf):
             self.trainer.should_stop = True
 
@@ -137,7 +160,9 @@ def train(module: Classifier, precision: str) -> None:
         logging.getLogger(name).setLevel(logging.ERROR)
     minutes, checkpoint = module.settings.max_minutes, module.checkpoint
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="lightning")  # advice about loggers and loader workers
+        warnings.filterwarnings(
+            "ignore", module="lightning"
+        )  # advice about loggers and loader workers
         trainer = lightning.Trainer(
             accelerator=devices.device().type,
             devices=module.epochs.processes,
@@ -152,6 +177,9 @@ def train(module: Classifier, precision: str) -> None:
             enable_model_summary=False,
         )
         trainer.fit(
-            module.train(), module.epochs, ckpt_path=checkpoint if is_whole(checkpoint) else None, weights_only=True
+            module.train(),
+            module.epochs,
+            ckpt_path=checkpoint if is_whole(checkpoint) else None,
+            weights_only=True,
         )
     checkpoint.unlink(missing_ok=True)

@@ -50,7 +50,9 @@ class NetworkModel:
 
     def _build(self, pretrained: bool) -> Network:
         torch.manual_seed(self.settings.seed)
-        build = pkgutil.resolve_name(f"cryloop_platform.networks.{NETWORKS[self.settings.model.network]}")
+        build = pkgutil.resolve_name(
+            f"cryloop_platform.networks.{NETWORKS[self.settings.model.network]}"
+        )
         network = build(self.settings.model, self.classes, pretrained)
         network.front.precision = self.precision
         return network.to(devices.device())
@@ -60,7 +62,9 @@ class NetworkModel:
         self.y = y
         self.weights = weights
         self.seen = np.isin(np.arange(self.classes), y)
-        held = validation_infants(y, corpus.infants, self.settings.training.validation_infants, self.settings.seed)
+        held = validation_infants(
+            y, corpus.infants, self.settings.training.validation_infants, self.settings.seed
+        )
         self.is_held = np.isin(corpus.infants, held)
         self.can_judge = bool(len(held))
 
@@ -70,16 +74,27 @@ class NetworkModel:
         self.network.adapt(self.inputs.plain(np.flatnonzero((y >= 0) & ~self.is_held)))
         self.held_out_loss = self._train(y, weights, None)
         # Self-training is judged and calibrated on the validation infants, so there they must stay unheard.
-        if self.settings.training.refit_on_all and self.can_judge and self.settings.pseudo.method == "none":
+        if (
+            self.settings.training.refit_on_all
+            and self.can_judge
+            and self.settings.pseudo.method == "none"
+        ):
             training = self.settings.training.model_copy(update={"validation_infants": 0})
-            on_all = NetworkModel(self.settings.model_copy(update={"training": training}), self.classes)
+            on_all = NetworkModel(
+                self.settings.model_copy(update={"training": training}), self.classes
+            )
             on_all.fit(corpus, y, weights)
             self.network = on_all.network
 
     def refit(self, pseudo: np.ndarray, only_if_better: bool) -> bool:
         """The second stage: goes on from the first, with pseudo-labels (-1 for none) beside the labels."""
-        before = {name: value.clone() for name, value in self.network.state_dict().items()}, self.inverse_temperature
-        loss = self._train(np.where(self.y >= 0, self.y, pseudo), np.where(self.y >= 0, self.weights, 1.0), None)
+        before = (
+            {name: value.clone() for name, value in self.network.state_dict().items()},
+            self.inverse_temperature,
+        )
+        loss = self._train(
+            np.where(self.y >= 0, self.y, pseudo), np.where(self.y >= 0, self.weights, 1.0), None
+        )
         if only_if_better and not loss < self.held_out_loss:
             self.network.load_state_dict(before[0])
             self.inverse_temperature = before[1]
@@ -93,11 +108,15 @@ class NetworkModel:
         self.held_out_loss = self._train(self.y, self.weights, consistency)
         return consistency.thresholds(torch.zeros(1, self.classes)).numpy()
 
-    def _train(self, targets: np.ndarray, weights: np.ndarray, consistency: FixMatch | None) -> float:
+    def _train(
+        self, targets: np.ndarray, weights: np.ndarray, consistency: FixMatch | None
+    ) -> float:
         """Returns the calibrated validation loss, or infinity with no validation infants."""
         rows = int(((targets >= 0) & ~self.is_held).sum())
         batch = self.settings.training.batch
-        processes = min(self.settings.training.processes, rows // -(-rows // batch))  # each needs a clip of every batch
+        processes = min(
+            self.settings.training.processes, rows // -(-rows // batch)
+        )  # each needs a clip of every batch
         if processes > 1:
             self._train_in_processes(targets, weights, consistency, processes)
         else:
@@ -113,9 +132,16 @@ class NetworkModel:
         return self._outputs(enumerate(self.inputs.plain(rows)), len(rows))[0], self.y[rows]
 
     def _train_here(
-        self, targets: np.ndarray, weights: np.ndarray, consistency: FixMatch | None, processes: int = 1
+        self,
+        targets: np.ndarray,
+        weights: np.ndarray,
+        consistency: FixMatch | None,
+        processes: int = 1,
     ) -> None:
-        from cryloop_platform.training.lightning_module import Classifier, train  # predicting needs no Lightning
+        from cryloop_platform.training.lightning_module import (  # predicting needs no Lightning
+            Classifier,
+            train,
+        )
 
         rows = np.flatnonzero((targets >= 0) & ~self.is_held)
         balanced = np.zeros(len(targets))
@@ -150,14 +176,18 @@ class NetworkModel:
             raise UserError(
                 f"training.processes is {processes}, and this machine has {torch.cuda.device_count()} GPUs."
             )
-        with tempfile.TemporaryDirectory(dir=private_folder(self.inputs.corpus.cache / "training")) as folder:
+        with tempfile.TemporaryDirectory(
+            dir=private_folder(self.inputs.corpus.cache / "training")
+        ) as folder:
             shared = Path(folder, "weights.pt")
             both = torch.nn.ModuleList([self.network, consistency or torch.nn.Identity()])
             torch.save(both.state_dict(), shared)
             blank = NetworkModel(self.settings, self.classes)
             data = (self.inputs.corpus, self.y, self.weights)
             run_in_processes(
-                functools.partial(blank._as_one_process, shared, data, targets, weights, consistency, processes),
+                functools.partial(
+                    blank._as_one_process, shared, data, targets, weights, consistency, processes
+                ),
                 processes,
             )
             both.load_state_dict(torch.load(shared, "cpu", weights_only=True))
@@ -185,21 +215,35 @@ class NetworkModel:
     def _checkpoint(self, targets: np.ndarray, consistency: FixMatch | None) -> Path:
         """Named by all that decides the result, so that only the same training resumes from it."""
         job = (
-            self.settings.model_dump_json(include={"seed", "model", "training", "pseudo"}) + type(consistency).__name__
+            self.settings.model_dump_json(include={"seed", "model", "training", "pseudo"})
+            + type(consistency).__name__
         )
         start = self.network.classifier.weight.detach().cpu().numpy()
-        digest = hashlib.sha256(job.encode() + self.inputs.corpus.keys.tobytes() + targets.tobytes() + start.tobytes())
-        return private_folder(self.inputs.corpus.cache / "training") / f"{digest.hexdigest()[:16]}.ckpt"
+        digest = hashlib.sha256(
+            job.encode() + self.inputs.corpus.keys.tobytes() + targets.tobytes() + start.tobytes()
+        )
+        return (
+            private_folder(self.inputs.corpus.cache / "training")
+            / f"{digest.hexdigest()[:16]}.ckpt"
+        )
 
     @torch.no_grad()
-    def _outputs(self, inputs: Iterable[tuple[int, Tensor]], count: int) -> tuple[np.ndarray, np.ndarray]:
+    def _outputs(
+        self, inputs: Iterable[tuple[int, Tensor]], count: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Logits and embeddings, in row order."""
         self.network.eval()
         numbered = iter(inputs)
         found: dict[int, Tensor] = {}
         while held := sorted(itertools.islice(numbered, 128), key=lambda item: len(item[1])):
-            batches = [held[at : at + 4] for at in range(0, len(held), 4)] if devices.device().type == "cpu" else [held]
-            for batch, embedded in zip(batches, devices.map_on_cores(self._embedded, batches), strict=True):
+            batches = (
+                [held[at : at + 4] for at in range(0, len(held), 4)]
+                if devices.device().type == "cpu"
+                else [held]
+            )
+            for batch, embedded in zip(
+                batches, devices.map_on_cores(self._embedded, batches), strict=True
+            ):
                 found.update(zip((row for row, _ in batch), embedded, strict=True))
         embeddings = torch.stack([found[row] for row in range(count)])
         logits = self.network.classifier(embeddings).cpu().numpy()
@@ -207,7 +251,9 @@ class NetworkModel:
 
     @torch.no_grad()
     def _embedded(self, batch: list[tuple[int, Tensor]]) -> Tensor:
-        with torch.autocast(devices.device().type, torch.bfloat16, enabled=self.precision == "bfloat16"):
+        with torch.autocast(
+            devices.device().type, torch.bfloat16, enabled=self.precision == "bfloat16"
+        ):
             return self.network.embed([clip for _, clip in batch]).float()
 
     def outputs(self, clips: Clips) -> tuple[np.ndarray, np.ndarray]:
@@ -222,7 +268,10 @@ class NetworkModel:
         return softmax(logits * self.inverse_temperature, axis=1), embeddings
 
     def state(self) -> dict[str, np.ndarray]:
-        weights = {f"network.{name}": value.cpu().numpy() for name, value in self.network.state_dict().items()}
+        weights = {
+            f"network.{name}": value.cpu().numpy()
+            for name, value in self.network.state_dict().items()
+        }
         return {**weights, "sharpness": np.array(self.inverse_temperature), "seen": self.seen}
 
     def load_state(self, state: dict[str, np.ndarray]) -> None:

@@ -16,5 +16,7 @@ def learning_rate(settings: TrainingSettings, epoch: int, errors: Sequence[float
         stalls = sum(before - after <= _LEAST_IMPROVEMENT * before for before, after in pairs)
         return settings.rate * settings.anneal_factor**stalls
     done = epoch / max(settings.epochs - 1, 1)
-    left = {"constant": 1, "linear": 1 - done, "cosine": (1 + math.cos(math.pi * done)) / 2}[settings.schedule]
+    left = {"constant": 1, "linear": 1 - done, "cosine": (1 + math.cos(math.pi * done)) / 2}[
+        settings.schedule
+    ]
     return settings.final_rate + (settings.rate - settings.final_rate) * left

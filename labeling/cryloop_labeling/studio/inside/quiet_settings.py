@@ -11,7 +11,9 @@ def refuse_tips(respond: Any) -> Any:
     """This route makes the server fetch a file from GitHub."""
     from django.http import HttpResponseNotFound
 
-    return lambda request: HttpResponseNotFound() if request.path.startswith("/heidi-tips") else respond(request)
+    return lambda request: (
+        HttpResponseNotFound() if request.path.startswith("/heidi-tips") else respond(request)
+    )
 
 
 MIDDLEWARE.insert(0, f"{__name__}.refuse_tips")  # type: ignore[name-defined]
@@ -22,4 +24,8 @@ RQ_QUEUES = dict.fromkeys(("critical", "high", "default", "low"), _NOWHERE)
 
 if (_database := DATABASES["default"])["ENGINE"].endswith("sqlite3"):  # type: ignore[name-defined]
     # What `forget` deletes is overwritten, and a writer waits for its turn instead of failing.
-    _database["OPTIONS"] = {"init_command": "PRAGMA secure_delete = ON", "transaction_mode": "IMMEDIATE", "timeout": 60}
+    _database["OPTIONS"] = {
+        "init_command": "PRAGMA secure_delete = ON",
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 60,
+    }

@@ -70,7 +70,9 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("host")
     parser.add_argument("port", type=int)
-    parser.add_argument("--https", nargs=4, metavar=("HOST", "PORT", "CERTIFICATE", "KEY"), help="listen there too")
+    parser.add_argument(
+        "--https", nargs=4, metavar=("HOST", "PORT", "CERTIFICATE", "KEY"), help="listen there too"
+    )
     parser.add_argument("--with-parent", action="store_true", help="end when standard input closes")
     options = parser.parse_args()
     if options.with_parent:

@@ -17,7 +17,9 @@ from cryloop_platform.io.audio import Numbered
 LOUDNESS_COLUMNS = 6
 _DIMENSIONS = 64
 _AXES_FROM = 60  # clips
-Encoded = tuple[int, np.ndarray, np.ndarray]  # a row, the encoder's states, and the level of each frame
+Encoded = tuple[
+    int, np.ndarray, np.ndarray
+]  # a row, the encoder's states, and the level of each frame
 
 
 class FrameFeatures(NamedTuple):
@@ -73,7 +75,9 @@ class FrameFeaturizer:
         first = corpus[:_AXES_FROM]
         if last := cls._last_fitted.get(origin := (vectoriser(encoder).name, first.keys.tobytes())):
             featurizer = cls(encoder, last.mean, last.axes)
-            featurizer._known = {key: last._known[key] for key in corpus.keys.tolist() if key in last._known}
+            featurizer._known = {
+                key: last._known[key] for key in corpus.keys.tolist() if key in last._known
+            }
         else:
             featurizer = cls(encoder, *_principal_axes(encoder, first))
         cls._last_fitted = {origin: featurizer}
@@ -86,7 +90,9 @@ class FrameFeaturizer:
         return [self._known[key] for key in clips.keys.tolist()]
 
     def hear_test(self, corpus: Corpus) -> None:
-        self._remember(corpus, tested := _tested((vectoriser(self.encoder).name, self.axes.tobytes())))
+        self._remember(
+            corpus, tested := _tested((vectoriser(self.encoder).name, self.axes.tobytes()))
+        )
         self._known.update(tested)
 
     def _remember(self, corpus: Corpus, known: dict[int, FrameFeatures]) -> None:
@@ -108,7 +114,8 @@ class FrameFeaturizer:
     def _reduced(self, encoded: Iterable[Encoded]) -> list[FrameFeatures]:
         heard = {
             row: FrameFeatures(
-                np.hstack([(states - self.mean) @ self.axes, _loudness(levels)], dtype=np.float32), levels
+                np.hstack([(states - self.mean) @ self.axes, _loudness(levels)], dtype=np.float32),
+                levels,
             )
             for row, states, levels in encoded
         }

@@ -39,7 +39,10 @@ class FrameModel:
         corpus = rows.corpus
         return [
             framing.painted(
-                rows.reviews.get(corpus.recording(row).hash, []), start, (stop - start) // framing.FRAME, self.classes
+                rows.reviews.get(corpus.recording(row).hash, []),
+                start,
+                (stop - start) // framing.FRAME,
+                self.classes,
             )
             for row, (start, stop) in enumerate(corpus.clips[["start", "stop"]].tolist())
         ]
@@ -61,7 +64,9 @@ class FrameModel:
         """Returns the calibrated loss on held-out infants, or infinity with none."""
         rows = np.flatnonzero((weights > 0) & ~self.is_held)
         self.tagger = trained_tagger(
-            np.vstack([clip.features for clip in self.featurizer.transform(self.training.corpus[rows])]),
+            np.vstack(
+                [clip.features for clip in self.featurizer.transform(self.training.corpus[rows])]
+            ),
             np.concatenate([targets[row] for row in rows]),
             np.repeat(weights[rows], [len(targets[row]) for row in rows]),
             self.classes + 1,
@@ -71,7 +76,9 @@ class FrameModel:
         if not len(held := np.flatnonzero(self.is_held & (self.training.y >= 0))):
             return np.inf
         truth = np.concatenate([self.targets[row] for row in held])
-        logits = np.log(np.vstack(self.frame_proba(self.training.corpus[held])).clip(1e-12))[truth >= 0]
+        logits = np.log(np.vstack(self.frame_proba(self.training.corpus[held])).clip(1e-12))[
+            truth >= 0
+        ]
         self.inverse_temperature = fit_inverse_temperature(logits[::10], truth[truth >= 0][::10])
         return nn.functional.cross_entropy(
             torch.from_numpy(logits * self.inverse_temperature), torch.from_numpy(truth[truth >= 0])
@@ -84,27 +91,36 @@ class FrameModel:
         if method != "none" and in_pool.any() and (method != "default" or self.is_held.any()):
             rows = np.flatnonzero(in_pool).tolist()
             guesses = {
-                row: np.where(p.max(1) >= self.settings.pseudo.threshold, p.argmax(1), framing.UNKNOWN)
-                for row, p in zip(rows, self.frame_proba(self.training.corpus[in_pool]), strict=True)
+                row: np.where(
+                    p.max(1) >= self.settings.pseudo.threshold, p.argmax(1), framing.UNKNOWN
+                )
+                for row, p in zip(
+                    rows, self.frame_proba(self.training.corpus[in_pool]), strict=True
+                )
             }
             teacher = self.tagger, self.inverse_temperature
             targets = [guesses.get(row, known) for row, known in enumerate(self.targets)]
             loss = self._train(
-                targets, np.where(in_pool, _PSEUDO_WEIGHT * min(1, (~in_pool).sum() / in_pool.sum() * 3), 1)
+                targets,
+                np.where(in_pool, _PSEUDO_WEIGHT * min(1, (~in_pool).sum() / in_pool.sum() * 3), 1),
             )
             if method == "default" and loss >= self.held_out_loss:
                 self.tagger, self.inverse_temperature = teacher
             else:
                 accepted = np.concatenate(list(guesses.values()))
                 self.held_out_loss = loss
-                self.accepted_frames = np.bincount(accepted[accepted >= 0], minlength=self.classes)[: self.classes]
+                self.accepted_frames = np.bincount(accepted[accepted >= 0], minlength=self.classes)[
+                    : self.classes
+                ]
         return np.full(len(self.training), -1)  # no clip as a whole is pseudo-labelled
 
     @torch.no_grad()
     def frame_proba(self, clips: Clips) -> list[np.ndarray]:
         self.tagger.eval()
         return [
-            (self.tagger(torch.from_numpy(clip.features)[None])[0] * self.inverse_temperature).softmax(1).numpy()
+            (self.tagger(torch.from_numpy(clip.features)[None])[0] * self.inverse_temperature)
+            .softmax(1)
+            .numpy()
             for clip in self.featurizer.transform(clips)
         ]
 
@@ -136,7 +152,9 @@ class FrameModel:
         self.featurizer.hear_test(test.corpus)
         levels = [clip.levels for clip in self.featurizer.transform(test.corpus)]
         proba = self.frame_proba(test.corpus)
-        return score_frames(self._targets(test), proba, levels, test.corpus.infants, classes[: self.classes])
+        return score_frames(
+            self._targets(test), proba, levels, test.corpus.infants, classes[: self.classes]
+        )
 
     def state(self) -> Arrays:
         own = {
@@ -144,7 +162,9 @@ class FrameModel:
             "mean": self.featurizer.mean,
             "axes": self.featurizer.axes,
         }
-        return own | {f"tagger.{name}": value.numpy() for name, value in self.tagger.state_dict().items()}
+        return own | {
+            f"tagger.{name}": value.numpy() for name, value in self.tagger.state_dict().items()
+        }
 
     def load_state(self, state: Arrays) -> None:
         self.featurizer = FrameFeaturizer(self.settings.encoder, state["mean"], state["axes"])

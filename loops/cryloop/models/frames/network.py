@@ -16,7 +16,9 @@ class Tagger(nn.Module):
         super().__init__()
         self.first = nn.Conv1d(inputs, _WIDTH, 1)
         self.last = nn.Conv1d(_WIDTH, outputs, 1)
-        self.context = nn.ModuleList(nn.Conv1d(_WIDTH, _WIDTH, 3, padding="same", dilation=2**n) for n in range(4))
+        self.context = nn.ModuleList(
+            nn.Conv1d(_WIDTH, _WIDTH, 3, padding="same", dilation=2**n) for n in range(4)
+        )
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         # Dropping whole encoder channels keeps a few reviewed infants from being learnt by heart.
@@ -27,7 +29,9 @@ class Tagger(nn.Module):
         return self.last(hidden).mT
 
 
-def trained_tagger(frames: np.ndarray, targets: np.ndarray, weights: np.ndarray, outputs: int, seed: int) -> Tagger:
+def trained_tagger(
+    frames: np.ndarray, targets: np.ndarray, weights: np.ndarray, outputs: int, seed: int
+) -> Tagger:
     """On random stretches of 2 s. The arrays hold all clips' frames, end to end."""
     features, wanted, chances = map(torch.from_numpy, (frames, targets, weights.cumsum()))
     torch.manual_seed(seed)
@@ -36,8 +40,12 @@ def trained_tagger(frames: np.ndarray, targets: np.ndarray, weights: np.ndarray,
     steps = min(_STEPS, 100 + len(wanted) // 50)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, total_steps=steps)
     for _ in range(steps):
-        at = (torch.searchsorted(chances, torch.rand(_BATCH, 1) * chances[-1]) + torch.arange(_CROP)) % len(wanted)
-        loss = nn.functional.cross_entropy(tagger(features[at]).mT, wanted[at], ignore_index=UNKNOWN, reduction="sum")
+        at = (
+            torch.searchsorted(chances, torch.rand(_BATCH, 1) * chances[-1]) + torch.arange(_CROP)
+        ) % len(wanted)
+        loss = nn.functional.cross_entropy(
+            tagger(features[at]).mT, wanted[at], ignore_index=UNKNOWN, reduction="sum"
+        )
         optimiser.zero_grad()
         (loss / at.numel()).backward()
         optimiser.step()

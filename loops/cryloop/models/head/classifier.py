@@ -38,17 +38,25 @@ class Head:
 
     def _voted(self, vectors: np.ndarray) -> np.ndarray:
         similarity, rows = nearest(vectors, self.voters, _VOTERS)
-        return np.einsum("nk,nkc->nc", softmax(_VOTE_SHARPNESS * similarity, axis=1), self.votes[rows])
+        return np.einsum(
+            "nk,nkc->nc", softmax(_VOTE_SHARPNESS * similarity, axis=1), self.votes[rows]
+        )
 
     def scores(self, vectors: np.ndarray) -> np.ndarray:
         scores = self._smooth(vectors)
-        return (1 - _VOTE_SHARE) * scores + _VOTE_SHARE * self._voted(vectors) if len(self.voters) else scores
+        return (
+            (1 - _VOTE_SHARE) * scores + _VOTE_SHARE * self._voted(vectors)
+            if len(self.voters)
+            else scores
+        )
 
     def logits(self, vectors: np.ndarray) -> np.ndarray:
         """Kernel scores fade where labels are sparse, as those of a rare class are; scaling them up evens recall."""
         classes = len(self.shares)
         above_none = self.scores(vectors) + 1 / np.sqrt(classes - 1)
-        return np.where(above_none > 0, above_none * (classes * self.shares + 0.02) ** -_RARE_BOOST, above_none)
+        return np.where(
+            above_none > 0, above_none * (classes * self.shares + 0.02) ** -_RARE_BOOST, above_none
+        )
 
 
 class Teacher:
@@ -72,26 +80,44 @@ class Teacher:
         self.centres = self.labelled[chosen]
         to_centres = kernel(self.labelled @ self.centres.T, sharpness)
         self.regression = Regression(
-            to_centres, to_centres[chosen], balanced_weights(y[known], weights[known]), groups[known]
+            to_centres,
+            to_centres[chosen],
+            balanced_weights(y[known], weights[known]),
+            groups[known],
         )
 
     def _head(self, linear: np.ndarray, bias: np.ndarray) -> Head:
         """The kernel part fits whatever the linear part leaves of the labels."""
         coefficients = self.regression.coefficients(self.targets - self.labelled @ linear - bias)
         head = Head(
-            np.array(self.sharpness), self.centres, coefficients, linear, bias, self.pool[:0], self.targets[:0], bias
+            np.array(self.sharpness),
+            self.centres,
+            coefficients,
+            linear,
+            bias,
+            self.pool[:0],
+            self.targets[:0],
+            bias,
         )
         scores = head.scores(self.pool)
         scale = scores.std() + 1e-9
         shares = softmax(4 * scores / scale, axis=1).mean(0)
-        return replace(head, coefficients=coefficients / scale, linear=linear / scale, bias=bias / scale, shares=shares)
+        return replace(
+            head,
+            coefficients=coefficients / scale,
+            linear=linear / scale,
+            bias=bias / scale,
+            shares=shares,
+        )
 
     def supervised(self) -> Head:
         return self._head(np.zeros((self.pool.shape[1], self.classes)), np.zeros(self.classes))
 
     def _beliefs(self, head: Head) -> np.ndarray:
         return np.where(
-            self.pool_y[:, None] >= 0, np.eye(self.classes)[self.pool_y], softmax(2 * head.scores(self.pool), axis=1)
+            self.pool_y[:, None] >= 0,
+            np.eye(self.classes)[self.pool_y],
+            softmax(2 * head.scores(self.pool), axis=1),
         )
 
     def self_trained(self, head: Head) -> tuple[Head, np.ndarray]:
@@ -102,7 +128,9 @@ class Teacher:
         head = self._head(*self._centroid_rule(beliefs**1.5 * used[:, None]))
         beliefs = self._beliefs(head)
         votes = beliefs / np.sqrt(beliefs.mean(0))
-        head = replace(head, voters=self.pool, votes=votes / votes.sum(1, keepdims=True) - 1 / self.classes)
+        head = replace(
+            head, voters=self.pool, votes=votes / votes.sum(1, keepdims=True) - 1 / self.classes
+        )
         return replace(head, votes=head.votes / (head._voted(self.pool).std() + 1e-9)), pseudo
 
     def _centroid_rule(self, membership: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -113,7 +141,9 @@ class Teacher:
         means = (membership / (membership.sum(0) + 1e-12)).T @ self.pool
         offsets = means - means.mean(0)
         moment = self.pool.T @ self.pool
-        linear = np.linalg.solve(moment * len(moment) / moment.trace() + np.eye(len(moment)), offsets.T)
+        linear = np.linalg.solve(
+            moment * len(moment) / moment.trace() + np.eye(len(moment)), offsets.T
+        )
         linear /= np.sqrt((linear * offsets.T).sum(0)) + 1e-12
         linear -= linear.mean(1, keepdims=True)
         bias = -means.mean(0) @ linear
@@ -132,5 +162,7 @@ class Teacher:
         if not (pairs := counts @ (counts - 1)):
             return 1.0
         within = (np.square(sums).sum() - len(members)) / pairs
-        across = (np.square(sums.sum(0)).sum() - np.square(sums).sum()) / (len(members) ** 2 - counts @ counts)
+        across = (np.square(sums.sum(0)).sum() - np.square(sums).sum()) / (
+            len(members) ** 2 - counts @ counts
+        )
         return float(np.clip((within - across) / _COHERENT, 0, 1))

@@ -26,7 +26,9 @@ def is_labelled(y: np.ndarray) -> np.ndarray:
     """-1 marks a row with no label, also among names; so do NaN, None and the empty name."""
     if y.dtype.kind in "iub":
         return y != -1
-    return np.array([label == label and label not in (-1, "-1", "", None) for label in y.tolist()], bool)
+    return np.array(
+        [label == label and label not in (-1, "-1", "", None) for label in y.tolist()], bool
+    )
 
 
 class Learner(ClassifierMixin, BaseEstimator):
@@ -45,14 +47,18 @@ class Learner(ClassifierMixin, BaseEstimator):
             raise unknown("pseudo-labelling method for a head", self.pseudo, known_methods)
         pool, y = Pool.of(X, groups), np.asarray(y)
         if y.shape != (len(pool),):
-            raise UserError(f"X has {len(pool)} rows, so y must be {len(pool)} labels, not of shape {y.shape}.")
+            raise UserError(
+                f"X has {len(pool)} rows, so y must be {len(pool)} labels, not of shape {y.shape}."
+            )
         if not (known := is_labelled(y)).any():
             raise UserError("No row has a label. `select` picks the first ones to label.")
         self.classes_, numbered = np.unique(y[known], return_inverse=True)
         self._y = np.full(len(y), -1)
         self._y[known] = numbered
         self._pool = pool
-        self._weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
+        self._weights = (
+            np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
+        )
         self._maps, self._rounds_done = pool.arrays, 0
         self.n_features_in_ = len(pool.arrays["view0"]) * pool.arrays["views"].item()
         self.space_weights_ = prior_weights(len(pool.spaces))
@@ -72,7 +78,9 @@ class Learner(ClassifierMixin, BaseEstimator):
             self.self_train()
         return self
 
-    def _teacher_of(self, y: np.ndarray, weights: np.ndarray, sample: np.ndarray | None = None) -> Teacher:
+    def _teacher_of(
+        self, y: np.ndarray, weights: np.ndarray, sample: np.ndarray | None = None
+    ) -> Teacher:
         return Teacher(
             self._vectors,
             y,
@@ -100,9 +108,14 @@ class Learner(ClassifierMixin, BaseEstimator):
         if self.pseudo == "default":
             return teacher.self_trained(head)
         proba = softmax(temperature * head.logits(teacher.pool), axis=1)
-        accepted = rules.pseudo_labels(self.pseudo, proba, teacher.pool_y, teacher.pool, self.threshold)
+        accepted = rules.pseudo_labels(
+            self.pseudo, proba, teacher.pool_y, teacher.pool, self.threshold
+        )
         targets, weights = y.copy(), self._weights.copy()
-        targets[sample[accepted >= 0]], weights[sample[accepted >= 0]] = accepted[accepted >= 0], _PSEUDO_WEIGHT
+        targets[sample[accepted >= 0]], weights[sample[accepted >= 0]] = (
+            accepted[accepted >= 0],
+            _PSEUDO_WEIGHT,
+        )
         return self._teacher_of(targets, weights, sample).supervised(), accepted
 
     @one_thread
@@ -140,12 +153,17 @@ class Learner(ClassifierMixin, BaseEstimator):
             logits = self.held_out_logits(_ENOUGH_TO_CALIBRATE)
             scored = ~np.isnan(logits[:, 0])
             weights = np.sqrt(self._stands_for()[scored])
-            self._temperature = fit_inverse_temperature(logits[scored], self._y[scored], _EXPECTED_SHARPNESS, weights)
+            self._temperature = fit_inverse_temperature(
+                logits[scored], self._y[scored], _EXPECTED_SHARPNESS, weights
+            )
         return self._temperature
 
     def _stands_for(self) -> np.ndarray:
         """For a labelled row, itself and the pool's rows nearest to it. Picks crowd where clips are hardest."""
-        known, others = np.flatnonzero(self._y >= 0), self._pool.sample[self._y[self._pool.sample] < 0]
+        known, others = (
+            np.flatnonzero(self._y >= 0),
+            self._pool.sample[self._y[self._pool.sample] < 0],
+        )
         closest = nearest(self._vectors[others], self._vectors[known], 1)[1][:, 0]
         return 1 + np.bincount(known[closest], minlength=len(self._y))
 
@@ -173,7 +191,9 @@ class Learner(ClassifierMixin, BaseEstimator):
         vectors = self.embed(X)
         if self._head is None:
             return np.zeros((len(vectors), 1))
-        return np.vstack([self._head.logits(vectors[at : at + 8192]) for at in range(0, len(vectors), 8192)])
+        return np.vstack(
+            [self._head.logits(vectors[at : at + 8192]) for at in range(0, len(vectors), 8192)]
+        )
 
     def predict(self, X: Any) -> np.ndarray:
         best = self.logits(X).argmax(1)
@@ -184,9 +204,17 @@ class Learner(ClassifierMixin, BaseEstimator):
 
     def state(self) -> Arrays:
         assert self._head
-        own = {"classes": self.classes_, "weights": self.space_weights_, "temperature": np.array(self._calibrated())}
+        own = {
+            "classes": self.classes_,
+            "weights": self.space_weights_,
+            "temperature": np.array(self._calibrated()),
+        }
         parts = {"maps": self._maps, "head": asdict(self._head)}
-        return own | {f"{part}.{name}": value for part, arrays in parts.items() for name, value in arrays.items()}
+        return own | {
+            f"{part}.{name}": value
+            for part, arrays in parts.items()
+            for name, value in arrays.items()
+        }
 
     @classmethod
     def from_state(cls, state: Arrays) -> "Learner":
@@ -195,7 +223,11 @@ class Learner(ClassifierMixin, BaseEstimator):
         learner.classes_ = state["classes"]
         learner.space_weights_ = state["weights"]
         learner._temperature = state["temperature"].item()
-        learner._maps = {name.removeprefix("maps."): value for name, value in state.items() if name.startswith("maps.")}
+        learner._maps = {
+            name.removeprefix("maps."): value
+            for name, value in state.items()
+            if name.startswith("maps.")
+        }
         learner._head = Head(**{field.name: state[f"head.{field.name}"] for field in fields(Head)})
         learner.n_features_in_ = len(learner._maps["view0"]) * learner._maps["views"].item()
         return learner

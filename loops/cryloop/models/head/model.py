@@ -25,7 +25,9 @@ class HeadModel:
     def pool_of(self, corpus: Corpus) -> Pool:
         """Kept while the clips stay the same, as they do through a simulation."""
         if corpus.keys.tobytes() != self._pool_keys:
-            self._pool = Pool.of(embeddings(corpus, self.settings.encoder), corpus.infants, corpus.keys.argsort())
+            self._pool = Pool.of(
+                embeddings(corpus, self.settings.encoder), corpus.infants, corpus.keys.argsort()
+            )
             self._pool_keys = corpus.keys.tobytes()
             self._maps, self._projected = self._pool.arrays, {self._pool_keys: self._pool.spaces}
         return self._pool
@@ -33,11 +35,15 @@ class HeadModel:
     def _spaces(self, clips: Clips) -> list[np.ndarray]:
         name = clips.keys.tobytes() if isinstance(clips, Corpus) else b""
         if not name or name not in self._projected:
-            self._projected[name] = project(np.asarray(embeddings(clips, self.settings.encoder)), self._maps)
+            self._projected[name] = project(
+                np.asarray(embeddings(clips, self.settings.encoder)), self._maps
+            )
         return self._projected[name]
 
     def fit(self, training: Labelled) -> None:
-        self.learner = Learner(self.settings.pseudo.method, self.settings.pseudo.threshold, rounds=0)
+        self.learner = Learner(
+            self.settings.pseudo.method, self.settings.pseudo.threshold, rounds=0
+        )
         self.learner.fit(self.pool_of(training.corpus), training.y, sample_weight=training.weights)
 
     def self_train(self) -> np.ndarray:
@@ -71,4 +77,8 @@ class HeadModel:
 
     def load_state(self, state: Arrays) -> None:
         self.learner = Learner.from_state(state)
-        self._maps = {name.removeprefix("maps."): value for name, value in state.items() if name.startswith("maps.")}
+        self._maps = {
+            name.removeprefix("maps."): value
+            for name, value in state.items()
+            if name.startswith("maps.")
+        }

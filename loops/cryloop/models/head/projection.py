@@ -30,7 +30,9 @@ def _components(centred: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray
     if min(centred.shape) <= 2 * count:
         _, values, axes = np.linalg.svd(centred, full_matrices=False)
     else:
-        _, values, axes = randomized_svd(centred, count, n_iter=3, power_iteration_normalizer="LU", random_state=0)
+        _, values, axes = randomized_svd(
+            centred, count, n_iter=3, power_iteration_normalizer="LU", random_state=0
+        )
     kept = max(min(count, np.count_nonzero(values > 1e-4 * values[0])), 1)
     return axes[:kept].T, values[:kept] ** 2 / len(centred) + 1e-12
 
@@ -51,7 +53,9 @@ class _Steps:
         if name not in self.arrays:
             self.arrays[f"{name}.mean"] = mean = rows.mean(0)
             matrix = fit(rows - mean).astype(np.float32)
-            self.arrays[name] = matrix / np.sqrt(np.square((rows - mean) @ matrix).sum(1).mean() + 1e-12)
+            self.arrays[name] = matrix / np.sqrt(
+                np.square((rows - mean) @ matrix).sum(1).mean() + 1e-12
+            )
         return _on_sphere((rows - self.arrays[f"{name}.mean"]) @ self.arrays[name])
 
 
@@ -70,9 +74,9 @@ def _shrinking(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
     identity = np.eye(rows.shape[1])
     if len(rows) < 2:
         return identity
-    differences = (rows[:, None] - rows[nearest_in_other_groups(rows, groups, _STRANGERS)[1]]).reshape(
-        -1, rows.shape[1]
-    )
+    differences = (
+        rows[:, None] - rows[nearest_in_other_groups(rows, groups, _STRANGERS)[1]]
+    ).reshape(-1, rows.shape[1])
     scatter = differences.T @ differences
     values, axes = np.linalg.eigh(
         _SHRINK * scatter * len(scatter) / (scatter.trace() + 1e-12) + (1 - _SHRINK) * identity
@@ -83,7 +87,10 @@ def _shrinking(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
 def project(X: np.ndarray, arrays: Arrays, groups: np.ndarray | None = None) -> list[np.ndarray]:
     """`X` in each space. Given `groups`, it fits `arrays`, which then holds only the number of views."""
     step = _Steps(arrays)
-    views = [step(f"view{n}", view, _view_axes) for n, view in enumerate(np.hsplit(X, arrays["views"].item()))]
+    views = [
+        step(f"view{n}", view, _view_axes)
+        for n, view in enumerate(np.hsplit(X, arrays["views"].item()))
+    ]
     shaped = step("joined", np.hstack(views), _leading_axes)
     for n in range(_SHRINK_STEPS):
         shaped = step(f"shrink{n}", shaped, lambda _, rows=shaped: _shrinking(rows, groups))  # type: ignore[arg-type]
@@ -118,7 +125,11 @@ class Pool:
         X = as_matrix(X)
         if groups is not None and len(groups) != len(X):
             raise UserError(f"X has {len(X)} rows, and groups has {len(groups)}.")
-        groups = np.arange(len(X)) if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
+        groups = (
+            np.arange(len(X))
+            if groups is None
+            else np.unique(np.asarray(groups), return_inverse=True)[1]
+        )
         order = np.random.default_rng(0).permutation(len(X)) if order is None else order
         sample = np.sort(order[:FIT_ROWS])
         spaces = one_thread(project)(X[sample], arrays, groups[sample])
@@ -131,7 +142,11 @@ class Pool:
 def joined(spaces: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
     """Unit vectors whose inner product is the weighted mean of those in the spaces."""
     return np.hstack(
-        [space * np.float32(np.sqrt(weight)) for space, weight in zip(spaces, weights, strict=True) if weight]
+        [
+            space * np.float32(np.sqrt(weight))
+            for space, weight in zip(spaces, weights, strict=True)
+            if weight
+        ]
     )
 
 

@@ -11,7 +11,9 @@ SHARPNESSES = np.array([2.0, 6.0, 24.0])
 _SHARPNESS_LOG_PRIOR = np.array([0.0, -3.0, -6.0])
 _SPACE_LOG_PRIOR = np.array([0.0, -1.0, -2.0])
 _NOISE, _EVIDENCE_NOISE = 0.5, 0.3
-_INFANT_EFFECT = 0.3  # clips of one infant share an error, so many of them are worth less than as many infants
+_INFANT_EFFECT = (
+    0.3  # clips of one infant share an error, so many of them are worth less than as many infants
+)
 _EVIDENCE_ROWS = 300
 MAX_CENTRES = 1500
 
@@ -32,19 +34,33 @@ def spread_sample(y: np.ndarray, count: int) -> np.ndarray:
     return np.sort(order[np.argsort(turn, kind="stable")[:count]])
 
 
-def choose_kernel(spaces: list[np.ndarray], y: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, float]:
+def choose_kernel(
+    spaces: list[np.ndarray], y: np.ndarray, groups: np.ndarray
+) -> tuple[np.ndarray, float]:
     """Posterior weights of the spaces, and the kernel's sharpness. Arguments cover labelled rows only."""
     rows, classes = spread_sample(y, _EVIDENCE_ROWS), y.max() + 1
     targets = np.eye(classes)[y[rows]] - 1 / classes
-    shared = 0.1 + _INFANT_EFFECT * (groups[rows, None] == groups[rows]) + _EVIDENCE_NOISE * np.eye(len(rows))
+    shared = (
+        0.1
+        + _INFANT_EFFECT * (groups[rows, None] == groups[rows])
+        + _EVIDENCE_NOISE * np.eye(len(rows))
+    )
     evidence = np.zeros((len(spaces), len(SHARPNESSES)))
     for at, space in enumerate(spaces):
         similarity = space[rows] @ space[rows].T
         for column, sharpness in enumerate(SHARPNESSES):
             root = np.linalg.cholesky(kernel(similarity, sharpness) + shared)
-            misfit = np.square(linalg.solve_triangular(root, targets, lower=True, check_finite=False)).sum()
-            evidence[at, column] = -len(rows) / 2 * np.log(misfit) - np.log(root.diagonal()).sum()  # at its best scale
-    posterior = softmax(np.sqrt(classes - 1) * evidence + _SPACE_LOG_PRIOR[: len(spaces), None] + _SHARPNESS_LOG_PRIOR)
+            misfit = np.square(
+                linalg.solve_triangular(root, targets, lower=True, check_finite=False)
+            ).sum()
+            evidence[at, column] = (
+                -len(rows) / 2 * np.log(misfit) - np.log(root.diagonal()).sum()
+            )  # at its best scale
+    posterior = softmax(
+        np.sqrt(classes - 1) * evidence
+        + _SPACE_LOG_PRIOR[: len(spaces), None]
+        + _SHARPNESS_LOG_PRIOR
+    )
     weights = np.where(posterior.sum(1) > 0.01, posterior.sum(1), 0)
     return weights / weights.sum(), float(np.exp(posterior.sum(0) @ np.log(SHARPNESSES)))
 
@@ -53,7 +69,11 @@ class Regression:
     """Solves for coefficients on the centres. With every row a centre it is the exact posterior mean."""
 
     def __init__(
-        self, to_centres: np.ndarray, between_centres: np.ndarray, weights: np.ndarray, groups: np.ndarray
+        self,
+        to_centres: np.ndarray,
+        between_centres: np.ndarray,
+        weights: np.ndarray,
+        groups: np.ndarray,
     ) -> None:
         self.to_centres = to_centres.astype(np.float64)
         self.precision = weights / _NOISE
@@ -61,12 +81,18 @@ class Regression:
         self.members = sparse.csr_array((self.precision, (group, np.arange(len(group)))))
         self.damping = 1 / (1 / _INFANT_EFFECT + np.bincount(group, self.precision))
         self.weighted = self._over_noise(self.to_centres)
-        system = self.to_centres.T @ self.weighted + between_centres + 1e-4 * np.eye(len(between_centres))
+        system = (
+            self.to_centres.T @ self.weighted
+            + between_centres
+            + 1e-4 * np.eye(len(between_centres))
+        )
         self.root = linalg.cho_factor(system, check_finite=False)
 
     def _over_noise(self, columns: np.ndarray) -> np.ndarray:
         """The inverse covariance of the noise, infant effect included, times `columns` (Woodbury's identity)."""
-        return self.precision[:, None] * columns - self.members.T @ (self.damping[:, None] * (self.members @ columns))
+        return self.precision[:, None] * columns - self.members.T @ (
+            self.damping[:, None] * (self.members @ columns)
+        )
 
     def coefficients(self, targets: np.ndarray) -> np.ndarray:
         return linalg.cho_solve(self.root, self.weighted.T @ targets, check_finite=False)

@@ -42,7 +42,9 @@ def load_encoder(name: str, layers: int | None = None, pretrained: bool = True) 
         raise UserError(f"{name} has layers 0 to {depth}, so it has no layer {layers}.")
     family = pkgutil.resolve_name(f"{__name__}.{FAMILIES[config.model_type]}")
     is_cut = Path(name, _CUT_WEIGHTS).is_file()
-    encoder = family(located(name), config, depth if layers is None else layers, pretrained and not is_cut).eval()
+    encoder = family(
+        located(name), config, depth if layers is None else layers, pretrained and not is_cut
+    ).eval()
     if is_cut:
         load_model(encoder, Path(name, _CUT_WEIGHTS))
     return encoder

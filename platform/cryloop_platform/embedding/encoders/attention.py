@@ -10,7 +10,13 @@ _NAME = "cryloop"
 
 
 def _attend(
-    _: nn.Module, query: Tensor, key: Tensor, value: Tensor, heard: Tensor, scaling: float, **__: Any
+    _: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    heard: Tensor,
+    scaling: float,
+    **__: Any,
 ) -> tuple[Tensor, None]:
     # Softmax ignores what all keys share, and without it the scores are small enough for bfloat16's few digits.
     scores = (query * scaling).contiguous() @ (key - key[:, :, :1]).mT.contiguous()

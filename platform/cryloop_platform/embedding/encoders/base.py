@@ -16,7 +16,9 @@ class Encoder(nn.Module):
     """Split in two, because fine-tuning keeps the output of the frozen `front` from one epoch to the next."""
 
     width: int
-    can_replay = True  # `states` does all its work on the device, so that a CUDA graph can record it
+    can_replay = (
+        True  # `states` does all its work on the device, so that a CUDA graph can record it
+    )
 
     def front(self, waves: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """Waves (clips, samples) to convolutional features (clips, frames, channels) and each clip's frame count."""
@@ -36,10 +38,14 @@ class Encoder(nn.Module):
             if parametrize.is_parametrized(module, "weight"):
                 parametrize.remove_parametrizations(module, "weight")
             # A convolution of the raw wave stays exact: a norm is folded into it.
-            if isinstance(module, nn.Linear) or (isinstance(module, nn.Conv1d) and module.in_channels > 1):
+            if isinstance(module, nn.Linear) or (
+                isinstance(module, nn.Conv1d) and module.in_channels > 1
+            ):
                 module.bfloat16()
             if isinstance(module, nn.Conv1d):
-                module.weight.data = module.weight.mT.contiguous().mT  # the layout that `convolve` runs in
+                module.weight.data = (
+                    module.weight.mT.contiguous().mT
+                )  # the layout that `convolve` runs in
 
 
 def valid(lengths: Tensor, size: int) -> Tensor:
@@ -60,11 +66,19 @@ def convolve(conv: nn.Conv1d, frames: Tensor) -> Tensor:
 def load_weights(model_class: Any, name: str, config: Any, needed: str = "") -> Any:
     """Refuses a checkpoint that leaves any weight under the prefix `needed` random."""
     try:
-        model, found = model_class.from_pretrained(name, config=config, dtype=torch.float32, output_loading_info=True)
+        model, found = model_class.from_pretrained(
+            name, config=config, dtype=torch.float32, output_loading_info=True
+        )
     except OSError as error:
         raise download_failed(name, error) from error
     # The masking vector serves pre-training only, and checkpoints for recognition lack it.
-    missing = [key for key in found["missing_keys"] if key.startswith(needed) and key != "masked_spec_embed"]
+    missing = [
+        key
+        for key in found["missing_keys"]
+        if key.startswith(needed) and key != "masked_spec_embed"
+    ]
     if missing:
-        raise UserError(f"{name} lacks {len(missing)} of the encoder's weights, such as {missing[0]}.")
+        raise UserError(
+            f"{name} lacks {len(missing)} of the encoder's weights, such as {missing[0]}."
+        )
     return model

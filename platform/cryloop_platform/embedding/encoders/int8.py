@@ -40,14 +40,22 @@ class Int8Product:
             "bias": np.zeros_like(step) if linear.bias is None else linear.bias.cpu().numpy(),
         }
         model = onnx.parser.parse_model(_GRAPH)
-        model.graph.initializer.extend(onnx.numpy_helper.from_array(value, name) for name, value in constants.items())
+        model.graph.initializer.extend(
+            onnx.numpy_helper.from_array(value, name) for name, value in constants.items()
+        )
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
-        options.add_session_config_entry("session.x64quantprecision", "1")  # or sums overflow without VNNI
-        self.session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        options.add_session_config_entry(
+            "session.x64quantprecision", "1"
+        )  # or sums overflow without VNNI
+        self.session = onnxruntime.InferenceSession(
+            model.SerializeToString(), options, ["CPUExecutionProvider"]
+        )
 
     def __call__(self, frames: Tensor) -> Tensor:
-        (result,) = self.session.run(None, {"frame": frames.flatten(0, -2).contiguous().cpu().numpy()})
+        (result,) = self.session.run(
+            None, {"frame": frames.flatten(0, -2).contiguous().cpu().numpy()}
+        )
         return torch.from_numpy(result).unflatten(0, frames.shape[:-1]).to(frames.device)
 
 

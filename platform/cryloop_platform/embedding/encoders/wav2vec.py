@@ -18,10 +18,18 @@ warnings.filterwarnings("ignore", "Support for mismatched key_padding_mask")
 class Wav2Vec(Encoder):
     def __init__(self, name: str, config: Any, layers: int, pretrained: bool) -> None:
         super().__init__()
-        self.is_whole, self.is_wavlm = layers == config.num_hidden_layers, config.model_type == "wavlm"
-        self.norms_last, self.uses_gelu = config.do_stable_layer_norm, config.feat_extract_activation == "gelu"
+        self.is_whole, self.is_wavlm = (
+            layers == config.num_hidden_layers,
+            config.model_type == "wavlm",
+        )
+        self.norms_last, self.uses_gelu = (
+            config.do_stable_layer_norm,
+            config.feat_extract_activation == "gelu",
+        )
         config.num_hidden_layers = layers
-        model = load_weights(AutoModel, name, config) if pretrained else AutoModel.from_config(config)
+        model = (
+            load_weights(AutoModel, name, config) if pretrained else AutoModel.from_config(config)
+        )
         self.convs = model.feature_extractor.conv_layers
         self.projection, self.transformer = model.feature_projection, model.encoder
         self.width = config.hidden_size
@@ -49,7 +57,11 @@ class Wav2Vec(Encoder):
         heard = valid(frames, hidden.shape[1])
         hidden = hidden * heard[..., None]
         hidden = hidden + self._positions(hidden)
-        states = [self.transformer.dropout(hidden if self.norms_last else self.transformer.layer_norm(hidden))]
+        states = [
+            self.transformer.dropout(
+                hidden if self.norms_last else self.transformer.layer_norm(hidden)
+            )
+        ]
         bias = None
         for layer in self.transformer.layers:
             if self.is_wavlm:

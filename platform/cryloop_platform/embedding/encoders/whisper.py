@@ -20,10 +20,16 @@ class Whisper(Encoder):
     def __init__(self, name: str, config: Any, layers: int, pretrained: bool) -> None:
         super().__init__()
         config.encoder_layers, config.decoder_layers = layers, 0
-        model = load_weights(WhisperModel, name, config, "encoder.") if pretrained else WhisperModel(config)
+        model = (
+            load_weights(WhisperModel, name, config, "encoder.")
+            if pretrained
+            else WhisperModel(config)
+        )
         self.model, self.width = model.encoder, config.d_model
         self.model.layer_norm = nn.Identity()  # states are taken before it
-        bank = mel_filter_bank(_WINDOW // 2 + 1, config.num_mel_bins, 0, RATE / 2, RATE, "slaney", "slaney")
+        bank = mel_filter_bank(
+            _WINDOW // 2 + 1, config.num_mel_bins, 0, RATE / 2, RATE, "slaney", "slaney"
+        )
         self.register_buffer("filters", torch.tensor(bank, dtype=torch.float32), persistent=False)
         self.register_buffer("window", torch.hann_window(_WINDOW), persistent=False)
 
@@ -32,9 +38,19 @@ class Whisper(Encoder):
         heard = valid(steps, waves.shape[1] // _HOP)[..., None]
         with torch.autocast(waves.device.type, enabled=False):
             # Mirrored at the start and followed by silence, as a clip is inside Whisper's 30 s.
-            padded = torch.cat([waves[:, 1 : _WINDOW // 2 + 1].flip(1), nn.functional.pad(waves, (0, _WINDOW // 2))], 1)
+            padded = torch.cat(
+                [
+                    waves[:, 1 : _WINDOW // 2 + 1].flip(1),
+                    nn.functional.pad(waves, (0, _WINDOW // 2)),
+                ],
+                1,
+            )
             spectrum = torch.fft.rfft(padded.unfold(1, _WINDOW, _HOP)[:, :-1] * self.window)
-            mel = ((spectrum.real.square() + spectrum.imag.square()) @ self.filters).clamp(min=1e-10).log10()
+            mel = (
+                ((spectrum.real.square() + spectrum.imag.square()) @ self.filters)
+                .clamp(min=1e-10)
+                .log10()
+            )
             floor = mel.masked_fill(~heard, -torch.inf).amax((1, 2), keepdim=True) - 8
             mel = (torch.maximum(mel, floor) + 4) / 4 * heard
         hidden = nn.functional.gelu(convolve(self.model.conv1, mel)) * heard

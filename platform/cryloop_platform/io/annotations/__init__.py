@@ -25,11 +25,16 @@ def read(path: Path, duration_s: float, sample_rate: int) -> list[Mark]:
     """The labelled spans, in order, without gaps and points. The audio's length and rate settle the unit."""
     if not path.stat().st_size:
         raise UserError(f"{path.name} is empty. Remove it, or export it again.")
-    marks = {mark._replace(label=mark.label.strip()) for mark in _format(path).read(path, duration_s, sample_rate)}
+    marks = {
+        mark._replace(label=mark.label.strip())
+        for mark in _format(path).read(path, duration_s, sample_rate)
+    }
     spans = sorted(mark for mark in marks if mark.label not in _GAPS and mark.start_s != mark.end_s)
     for start, end, label in spans:
         if not 0 <= start < end <= duration_s + END_SLACK_S:
-            raise UserError(f"{path.name}: {label!r} runs from {start:g} s to {end:g} s, in audio of {duration_s:g} s.")
+            raise UserError(
+                f"{path.name}: {label!r} runs from {start:g} s to {end:g} s, in audio of {duration_s:g} s."
+            )
     return spans
 
 
@@ -51,7 +56,9 @@ class Finder:
             if recording.parent not in self._beside:
                 self._beside[recording.parent] = _by_stem(recording.parent.iterdir())
             index = self._beside[recording.parent]
-        found = index.get(normalize_key(recording.stem)) or index.get(normalize_key(recording.name), [])
+        found = index.get(normalize_key(recording.stem)) or index.get(
+            normalize_key(recording.name), []
+        )
         found = [path for path in found if self._given is not None or not _is_prose(path)]
         if len(found) > 1:
             found = [path for path in found if path.parent.name == recording.parent.name] or found

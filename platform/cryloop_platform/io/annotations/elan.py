@@ -13,10 +13,16 @@ def read(path: Path, duration_s: float, sample_rate: int) -> list[Mark]:
     check_size(path, MAX_BYTES)
     try:
         document = Eaf(str(path), suppress_version_warning=True)
-        entries = [entry for tier in document.get_tier_names() for entry in document.get_annotation_data_for_tier(tier)]
+        entries = [
+            entry
+            for tier in document.get_tier_names()
+            for entry in document.get_annotation_data_for_tier(tier)
+        ]
         return [Mark(start / 1000, end / 1000, label or "") for start, end, label, *_ in entries]
     except Exception as error:  # pympi raises plain Exception
-        raise UserError(f"{path.name} is not an ELAN file with all its times set: {error}") from error
+        raise UserError(
+            f"{path.name} is not an ELAN file with all its times set: {error}"
+        ) from error
 
 
 def write(path: Path, marks: list[Mark], duration_s: float) -> None:
@@ -26,6 +32,9 @@ def write(path: Path, marks: list[Mark], duration_s: float) -> None:
         document.add_tier(f"labels {position}")
         for start, end, label in tier:
             document.add_annotation(
-                f"labels {position}", round(start * 1000), max(round(end * 1000), round(start * 1000) + 1), label
+                f"labels {position}",
+                round(start * 1000),
+                max(round(end * 1000), round(start * 1000) + 1),
+                label,
             )
     document.to_file(str(path))
