@@ -77,7 +77,8 @@ def invite(common: Common) -> None:
     """Print the link with which an annotator signs up."""
     from cryloop_labeling.studio.connect import open_studio
 
-    with open_studio(common.project()) as (studio, server):
+    project = common.project()
+    with open_studio(project.folder, project.store, project.settings) as (studio, server):
         link = studio.client.invitation()
     common.show(
         {"invitation": link}, link + "\nIt works while `cryloop run` is going." * bool(server)

@@ -9,7 +9,6 @@ from scipy.special import softmax
 
 from cryloop.models.head.learner import Learner, is_labelled
 from cryloop.models.head.projection import Pool, label_free_vectors
-from cryloop.models.head.regression import prior_weights
 from cryloop.selection import uncertainty
 from cryloop.selection.badge import badge
 from cryloop.selection.herding import herding
