@@ -63,7 +63,7 @@ def watched(minutes: int) -> list[str]:
                 print(f"{said[-1][0]:4.0f} s  {line}", end="", file=sys.stderr)
         forecast_s, forecast = next((at, line) for at, line in said if line.startswith("About"))
         project = Project(folder)
-        tasks = project.store.tasks()
+        tasks = project.store.tasks.all()
         return [
             f"{HOURS * 60 // minutes:,} of {minutes} minutes",
             f"{forecast_s:.0f} s",

@@ -15,7 +15,7 @@ from cryloop import Project
 from cryloop.demo import synthetic
 from cryloop_labeling.simulated import SimulatedTeam
 from cryloop_platform.data.windowing import clip_key
-from cryloop_platform.store.records import Label, Subject
+from cryloop_platform.store.records import Label, Recording, Subject
 from isolated import isolated, timed
 from shared import print_table
 
@@ -37,28 +37,18 @@ def fill(folder: Path, clips: int) -> None:
         for first in range(0, clips // WINDOWS, 100):
             keys = []
             for number in range(first, first + 100):
-                infant, name = number // 5 + 1, str(number)
-                store.rows(
-                    "INSERT OR IGNORE INTO infants (id, name, folded, split) VALUES (?, ?, ?, ?)",
-                    infant,
-                    infant,
-                    infant,
-                    "train" if infant % 4 else "test",
+                name = str(number)
+                if number % 5 == 0:
+                    infant = store.infants.add(name)
+                    store.infants.set_split(infant, "train" if infant % 4 else "test")
+                recording = store.recordings.add(
+                    Recording(name, Path(), "", "", spans[-1][1], "", 16000, infant)
                 )
-                store.rows(
-                    "INSERT INTO recordings VALUES (?, ?, ?, '', '', '', ?, '', 16000)",
-                    number,
-                    name,
-                    infant,
-                    spans[-1][1],
-                )
-                keys += (own := [clip_key(name, span) for span in spans])
-                store.db.executemany(
-                    "INSERT INTO clips VALUES (?, ?, ?, ?, '{}', 1)",
-                    [(key, number, *span) for key, span in zip(own, spans, strict=True)],
-                )
+                own = {clip_key(name, span): span for span in spans}
+                store.clips.add(recording, own, is_cut=True)
+                keys += own
                 if number < 500:
-                    store.add_imported(
+                    store.labels.add(
                         [
                             Label(
                                 Subject(infant, name, *spans[number % WINDOWS]),

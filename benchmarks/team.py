@@ -92,7 +92,7 @@ def one_seed(seed: int) -> tuple[list[float], list[float], list[float], list[boo
         for budget in (answers // 2 for answers in ANSWERS):
             while len(team.answers) + GOLD < budget:
                 run_round(project, team)
-            project.store.record_answers(
+            project.store.answers.record(
                 team.answers[: budget - GOLD]
             )  # making the gold labels cost an answer each
             known = project.labelled()

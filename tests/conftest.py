@@ -20,6 +20,7 @@ from cryloop_platform.config.settings import StudioSettings
 from cryloop_platform.ingest.sources import read_source
 from tests.support.processes import free_port
 from tests.support.projects import write_manifest
+from tests.support.sql import sql
 
 os.environ.update(
     WANDB_ERROR_REPORTING="false", RAY_USAGE_STATS_ENABLED="0", HF_HUB_DISABLE_TELEMETRY="1"
@@ -124,7 +125,7 @@ def project(tmp_path, manifest, quick):
 def labelled_project(project, manifest):
     """Every test clip has its label, and so has the first clip of each training infant."""
     tested = {
-        name for (name,) in project.store.rows("SELECT name FROM infants WHERE split = 'test'")
+        name for (name,) in sql(project).rows("SELECT name FROM infants WHERE split = 'test'")
     }
     rows = [row for row in read_source(manifest)[0] if row.infant in tested or row.path.stem == "0"]
     project.ingest(

@@ -94,18 +94,16 @@ class Settled:
 
 def settle(store: Store) -> Settled:
     """The adjudicator's word is final; then come gold labels, votes, and imported labels, in that order."""
-    aside = set(store.fact("set_aside", []))
+    aside = set(store.facts.set_aside)
     answers = {
         task: {p: a for p, a in said.items() if p not in aside}
-        for task, said in standing(store.answers()).items()
+        for task, said in standing(store.answers.all()).items()
     }
     settled = Settled(
-        store.tasks(), answers, store.imported(), adjudicator=store.fact("adjudicator")
+        store.tasks.all(), answers, store.labels.current(), adjudicator=store.facts.adjudicator
     )
-    unheard = set(
-        store.rows("SELECT hash FROM recordings WHERE id NOT IN (SELECT recording FROM clips)")
-    )
-    settled.withdrawn = {task.key for task in settled.tasks if (task.subject.recording,) in unheard}
+    unheard = {recording.hash for recording in store.recordings.without_clips()}
+    settled.withdrawn = {task.key for task in settled.tasks if task.subject.recording in unheard}
     settled.withdrawn |= answered_by_records(settled.tasks, settled.labels) - answers.keys()
     votes: dict[Subject, dict[str, Answer]] = defaultdict(dict)
     final = {subject: label for subject, label in settled.labels.items() if label.source == GOLD}
@@ -114,7 +112,7 @@ def settle(store: Store) -> Settled:
             final[task.subject] = Label(task.subject, word.class_id, word.regions)
         elif opinions := settled.opinions(task):
             votes[task.subject].update(opinions)
-    _count_votes(settled, votes, final, len(store.classes()))
+    _count_votes(settled, votes, final, len(store.classes.names()))
     settled.disputed -= final.keys()
     labels = {
         subject: label

@@ -58,10 +58,10 @@ def answers_a_day(answers: Iterable[Answer], before: datetime | None = None) -> 
 
 def team_report(store: Store, settled: Settled) -> dict[str, Any]:
     """Annotators by estimated accuracy, best first. Those who were set aside are listed too."""
-    classes = store.classes()
+    classes = store.classes.names()
     tasks = {task.key: task for task in settled.tasks}
     given = defaultdict(list)
-    for said in standing(store.answers()).values():
+    for said in standing(store.answers.all()).values():
         for person, answer in said.items():
             given[person].append(answer)
     annotators = []
@@ -91,7 +91,7 @@ def team_report(store: Store, settled: Settled) -> dict[str, Any]:
                     {"label": classes[truth], "answer": classes[said], "count": n}
                     for (truth, said), n in confusions.most_common()
                 ],
-                "set_aside": person in store.fact("set_aside", []),
+                "set_aside": person in store.facts.set_aside,
             }
         )
     annotators.sort(key=lambda row: -(row["estimated_accuracy"] or 0))  # type: ignore[operator]

@@ -21,9 +21,9 @@ class SimulatedTeam:
         error_rates: Mapping[str, float] | None = None,
         seed: int = 0,
     ) -> None:
-        self.truth, self.classes = truth, len(store.classes())
+        self.truth, self.classes = truth, len(store.classes.names())
         self.error_rates = dict(error_rates or {"simulated annotator": 0.0})
-        self.answers = store.answers()
+        self.answers = store.answers.all()
         self.rng = np.random.default_rng([seed, len(self.answers)])
 
     def pull(self) -> list[Answer]:

@@ -7,6 +7,7 @@ import pytest
 from cryloop import Project, UserError
 from tests.support.annotators import Silent, simulated_team
 from tests.support.processes import killed
+from tests.support.sql import sql
 
 
 def test_killed_anywhere_the_same_commands_give_the_same_picks(tmp_path, quick):
@@ -40,7 +41,7 @@ def test_a_full_disk_gets_a_message_and_loses_nothing(project, manifest, cli):
     for _ in range(2):
         project.round(team)
 
-    project.store.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+    sql(project).rows("PRAGMA wal_checkpoint(TRUNCATE)")
     for words in (["train"], ["export", "model", "--out", project.folder / "model"]):
         limits = resource.getrlimit(resource.RLIMIT_FSIZE)
         resource.setrlimit(
@@ -51,16 +52,16 @@ def test_a_full_disk_gets_a_message_and_loses_nothing(project, manifest, cli):
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         assert "File too large" in said and not list(project.folder.rglob(".partial-*"))
-    project.store.rows(f"PRAGMA max_page_count = {project.store.value('PRAGMA page_count')}")
+    sql(project).rows(f"PRAGMA max_page_count = {sql(project).value('PRAGMA page_count')}")
     with pytest.raises(Exception, match="disk is full"):
         for _ in range(5):
             project.round(team)
     again = Project(project.folder)
     again.round(team)
-    assert len(again.store.answers()) == len(again.store.tasks()) - 10 >= 20
+    assert len(again.store.answers.all()) == len(again.store.tasks.all()) - 10 >= 20
 
 
 def test_two_rounds_at_once_queue_one_batch(project):
     with ThreadPoolExecutor(2) as pool:
         records = list(pool.map(lambda _: project.reopen().round(Silent()), "ab"))
-    assert records.count(None) == 1 and len(project.store.tasks()) == 10
+    assert records.count(None) == 1 and len(project.store.tasks.all()) == 10

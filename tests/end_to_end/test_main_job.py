@@ -11,7 +11,6 @@ import httpx
 import pytest
 
 from cryloop import Project
-from cryloop_platform.data.corpus import stored_recording
 from cryloop_platform.ingest.sources import read_source
 from tests.support.labelling import log_in, new_page, open_queue, play, running, screenshot, submit
 from tests.support.processes import free_port, wait_for, wandb_run
@@ -62,13 +61,13 @@ def test_from_raw_uploads_to_a_second_batch(data, browser, tmp_path):
         for _ in range(10):
             subject = next(
                 stored.subject
-                for stored in project.store.tasks()
+                for stored in project.store.tasks.all()
                 if stored.key == task["data"]["task"]
             )
-            given[subject] = truth[stored_recording(project.store, subject.recording).path.name]
+            given[subject] = truth[project.store.recordings.get(subject.recording).path.name]
             task = submit(page, "1" if given[subject] == "cry" else "2")
             assert "data" in task, "the queue ran dry"
-        wait_for(lambda: any(record["has_model"] for record in project.store.rounds()))
+        wait_for(lambda: any(record["has_model"] for record in project.store.rounds.all()))
         wait_for(
             lambda: page.request.get(f"{ready['url']}/api/projects/1/").json()["task_number"] >= 24
         )
@@ -79,11 +78,11 @@ def test_from_raw_uploads_to_a_second_batch(data, browser, tmp_path):
     with pytest.raises(httpx.ConnectError):
         httpx.get(f"{ready['url']}/health")
 
-    subjects = {task.key: task.subject for task in project.store.tasks()}
-    rounds = project.store.rounds()
+    subjects = {task.key: task.subject for task in project.store.tasks.all()}
+    rounds = project.store.rounds.all()
     assert {
         subjects[answer.task]: project.classes[answer.class_id]
-        for answer in project.store.answers()
+        for answer in project.store.answers.all()
     } == given
     assert sum(project.status()["labels"].values()) == 10
     assert rounds[1]["queued"]["train"] + rounds[1]["queued"]["test"] == 12
@@ -103,8 +102,8 @@ def test_from_raw_uploads_to_a_second_batch(data, browser, tmp_path):
         assert again["invitation"] == ready["invitation"]
         still_logged_in = page.request.get(f"{ready['url']}/api/projects/1/")
         assert still_logged_in.ok, still_logged_in.text()
-        assert still_logged_in.json()["task_number"] == len(project.store.tasks())
+        assert still_logged_in.json()["task_number"] == len(project.store.tasks.all())
         assert "data" in open_queue(page, again["queue"])
     assert len(json.loads(wandb_run(folder, "history", "--keys", "round"))["rows"]) == len(
-        project.store.rounds()
+        project.store.rounds.all()
     )

@@ -69,7 +69,7 @@ def test_wandb_holds_no_path_file_name_infant_annotator_or_token(
         "nurse",
         "5ec2e7",
         "pytest",
-        project.store.fact("salt"),
+        project.store.facts.salt,
     ]
     secrets += [socket.gethostname()] * (len(socket.gethostname()) > 5)
     contents = [

@@ -12,6 +12,7 @@ from cryloop import Project, UserError
 from cryloop_platform.data.cohort import balanced
 from tests.support.audio import noise
 from tests.support.projects import exported, write_manifest
+from tests.support.sql import sql
 
 
 @pytest.fixture
@@ -66,7 +67,7 @@ def test_the_infant_is_never_guessed(tmp_path, ward):
     with pytest.raises(UserError, match="nested"):
         ward.ingest(tmp_path / "in", infant_from="folder")
     ward.ingest(tmp_path / "in", infant_from="^([^/]+)/")
-    assert ward.store.rows("SELECT name FROM infants") == [("anna",), ("ben",)]
+    assert sql(ward).rows("SELECT name FROM infants") == [("anna",), ("ben",)]
 
 
 CLEAN = "path,infant,label,start,end\nin/a.wav,007,cry,0.25,0.75\nin/é.wav,NA,bébé noise,,\nin/c.wav,7,cry,,\n"
@@ -136,7 +137,7 @@ def test_a_mistake_names_its_row_and_changes_nothing(tmp_path, ward, rows, messa
         ward.ingest(
             write_manifest(tmp_path / "m.csv", [[rows]], "path,infant,label,start,end,split")
         )
-    assert ward.store.value("SELECT count(*) FROM infants") == 0
+    assert sql(ward).value("SELECT count(*) FROM infants") == 0
 
 
 def test_limits_and_addresses(tmp_path, ward, monkeypatch):
@@ -165,7 +166,7 @@ def test_new_labels_are_taken_up_and_only_a_file_itself_corrects_them(tmp_path, 
         "skipped"
     ]
     assert "differs" in skipped["reason"] and exported(ward)[0][2] == "bébé noise"
-    assert ward.store.value("SELECT count(*) FROM imported") == 2
+    assert sql(ward).value("SELECT count(*) FROM imported") == 2
 
 
 def test_copies_with_two_labels_get_neither(tmp_path, ward):
@@ -206,7 +207,7 @@ def test_exports_chain_with_infants_and_splits_and_stay_text(tmp_path, ward):
     )
     later.ingest(out)
     query = "SELECT name, split FROM infants ORDER BY name"
-    assert later.store.rows(query) == ward.store.rows(query) and exported(later) == exported(ward)
+    assert sql(later).rows(query) == sql(ward).rows(query) and exported(later) == exported(ward)
     assert later.corpus().keys.tolist() == ward.corpus().keys.tolist()
 
 
@@ -228,7 +229,7 @@ def test_new_data_never_moves_an_infant_and_the_share_holds(tmp_path_factory, ba
                 ],
             )
         )
-        now = dict(project.store.rows("SELECT folded, split FROM infants"))
+        now = dict(sql(project).rows("SELECT folded, split FROM infants"))
         assert now.items() >= before.items()
         assert abs(list(now.values()).count("test") - len(now) / 4) <= 0.5
         before = now

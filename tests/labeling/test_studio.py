@@ -15,11 +15,12 @@ from cryloop.workspace.embed import unembedded
 from cryloop_labeling.consensus import settle
 from cryloop_labeling.studio.client import StudioDown
 from cryloop_labeling.studio.server import TOKEN_VARIABLE
-from cryloop_platform.data.corpus import Corpus, stored_recording
+from cryloop_platform.data.corpus import Corpus
 from tests.support.audio import noise
 from tests.support.labelling import annotate, queued
 from tests.support.processes import killed, wait_for
 from tests.support.projects import exported, write_manifest
+from tests.support.sql import sql
 
 
 def is_queued_once(project, studio):
@@ -39,15 +40,15 @@ def test_pulls_see_edits_skips_and_deletions(project, connect):
     )
     annotate(studio.client, tasks[3], None, was_cancelled=True)
     assert (
-        project.store.record_answers(studio.pull()) == 4
-        and project.store.record_answers(studio.pull()) == 0
+        project.store.answers.record(studio.pull()) == 4
+        and project.store.answers.record(studio.pull()) == 0
     )
     sdk.annotations.update(
         edited.id, result=[edited.result[0] | {"value": {"choices": ["background"]}}]
     )
     sdk.annotations.delete(deleted.id)
-    assert project.store.record_answers(studio.pull()) == 1
-    assert [(answer.verdict, answer.class_id) for answer in project.store.answers()] == [
+    assert project.store.answers.record(studio.pull()) == 1
+    assert [(answer.verdict, answer.class_id) for answer in project.store.answers.all()] == [
         ("class", 0),
         ("class", 1),
         ("invalid", None),
@@ -169,8 +170,8 @@ def test_tasks_that_records_answer_leave_the_queue(project, connect, tmp_path):
     answered, unanswered = (task["data"]["task"] for task in queued(studio)[:2])
     annotate(studio.client, queued(studio)[0], "cry")
     files = [
-        stored_recording(project.store, task.subject.recording).path
-        for task in project.store.tasks()
+        project.store.recordings.get(task.subject.recording).path
+        for task in project.store.tasks.all()
     ]
     rows = [(path, path.parent.name, "cry") for path in files[:2]]
     project.ingest(write_manifest(tmp_path / "records.csv", rows))
@@ -191,26 +192,26 @@ def test_answers_given_since_a_backup_come_back_after_a_restore(project, connect
         unanswered = [task for task in queued(studio) if not task["annotations"]]
         for task, choice in zip(unanswered, ["cry", "babble"] * 3, strict=False):
             annotate(studio.client, task, choice)
-    project.store.record_answers(studio.pull())
+    project.store.answers.record(studio.pull())
     labels, tasks = (
         exported(project),
-        {(task.key, task.subject, task.purpose) for task in project.store.tasks()},
+        {(task.key, task.subject, task.purpose) for task in project.store.tasks.all()},
     )
-    project.store.db.close()
+    project.store.close()
 
     restored, studio = connect(Project.restore(backup, project.folder))
-    assert restored.store.tasks() == [] and not list(project.folder.glob("rounds/*"))
-    restored.store.record_answers(studio.pull())
+    assert restored.store.tasks.all() == [] and not list(project.folder.glob("rounds/*"))
+    restored.store.answers.record(studio.pull())
     assert exported(restored) == labels and len(labels) == 12
-    assert {(task.key, task.subject, task.purpose) for task in restored.store.tasks()} == tasks
+    assert {(task.key, task.subject, task.purpose) for task in restored.store.tasks.all()} == tasks
 
     picked = next(subject.infant for _, subject, purpose in tasks if purpose == "train")
-    restored.store.db.close()
+    restored.store.close()
     redrawn, studio = connect(Project.restore(backup, project.folder))
-    redrawn.store.rows("DROP TRIGGER splits_are_fixed")  # as if the infant had been ingested again
-    redrawn.store.rows("UPDATE infants SET split = 'test' WHERE id = ?", picked)
-    redrawn.store.record_answers(studio.pull())
-    assert {task.key for task in redrawn.store.tasks()} == {
+    sql(redrawn).rows("DROP TRIGGER splits_are_fixed")  # as if the infant had been ingested again
+    sql(redrawn).rows("UPDATE infants SET split = 'test' WHERE id = ?", picked)
+    redrawn.store.answers.record(studio.pull())
+    assert {task.key for task in redrawn.store.tasks.all()} == {
         key for key, about, _ in tasks if about.infant != picked
     }
 
@@ -240,18 +241,18 @@ def test_it_is_closed_to_strangers_and_fetches_no_tips(server):
 def test_forgetting_reaches_label_studio(project, connect, server):
     project, studio = connect(project)
     project.round()
-    task = project.store.tasks()[0]
+    task = project.store.tasks.all()[0]
     excerpt = server.access.url + queued(studio)[0]["data"]["audio"]
     as_lead = {"Authorization": f"Token {server.access.token}"}
     assert task.key in excerpt and httpx.get(excerpt, headers=as_lead).is_success
     result = project.forget(
-        project.store.value("SELECT name FROM infants WHERE id = ?", task.subject.infant)
+        sql(project).value("SELECT name FROM infants WHERE id = ?", task.subject.infant)
     )
     assert (
         result["tasks_left_in_label_studio"] == 0 and task.key in result["files_on_your_server"][0]
     )
     assert {found["data"]["task"] for found in queued(studio)} == {
-        kept.key for kept in project.store.tasks()
+        kept.key for kept in project.store.tasks.all()
     }
     assert not httpx.get(excerpt, headers=as_lead).is_success
 
@@ -286,7 +287,7 @@ def test_a_large_archive_gets_a_first_batch_while_the_rest_is_embedded(
     finally:
         stop.set()
         running.join()
-    tasks = project.store.tasks()
+    tasks = project.store.tasks.all()
     assert len({task.subject.infant for task in tasks}) == 6 and {
         task.purpose for task in tasks
     } == {"train"}

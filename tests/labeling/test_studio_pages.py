@@ -25,6 +25,7 @@ from tests.support.labelling import (
 )
 from tests.support.processes import as_flags, free_port, wait_for
 from tests.support.projects import exported
+from tests.support.sql import sql
 
 
 def address(studio, queue="main"):
@@ -48,7 +49,7 @@ def test_classes_change_while_running_and_users_text_stays_text(project, connect
     )
     submit(page, "2")
     submit(page, "4")
-    project.store.record_answers(studio.pull())
+    project.store.answers.record(studio.pull())
     assert project.status()["labels"] == {
         "cry": 0,
         '<i>"coo"</i> & $5': 2,
@@ -70,7 +71,9 @@ def test_two_annotators_disagree_and_an_adjudicator_settles_it(
     )
     project.ingest(tmp_path / "in", infant_from="folder", only=["EXP"])
     project.round()
-    project.store.save_tasks([type(task := project.store.tasks()[0])(**vars(task) | {"wanted": 2})])
+    project.store.tasks.save(
+        [type(task := project.store.tasks.all()[0])(**vars(task) | {"wanted": 2})]
+    )
     project.round()
     flags = ["-p", project.folder, "--set", f"studio.url={studio.client.access.url}"]
     invitation = cli("team", "invite", *flags, "--json")["invitation"]
@@ -136,10 +139,12 @@ def test_a_region_drawn_with_the_mouse_comes_back_at_its_time(
     screenshot(page, "region")
     submit(page)
     project.round()
-    first, second = project.store.tasks()
+    first, second = project.store.tasks.all()
     ((_, _, label, start, end),) = exported(project)
     assert (
-        first.subject.start > 0 and label == "INS" and not project.store.answers()[0].was_proposed
+        first.subject.start > 0
+        and label == "INS"
+        and not project.store.answers.all()[0].was_proposed
     )
     assert (start, end) == pytest.approx(
         (first.subject.start / 16_000 + 1, first.subject.start / 16_000 + 3), abs=0.03
@@ -149,10 +154,10 @@ def test_a_region_drawn_with_the_mouse_comes_back_at_its_time(
     open_queue(page, address(studio))
     screenshot(page, "proposal")
     submit(page)
-    project.store.record_answers(studio.pull())
+    project.store.answers.record(studio.pull())
     assert (
-        project.store.answers()[1].was_proposed
-        and project.store.answers()[1].regions == second.proposal
+        project.store.answers.all()[1].was_proposed
+        and project.store.answers.all()[1].regions == second.proposal
     )
 
 
@@ -189,12 +194,12 @@ def test_sharing_over_https_and_a_kill_leaves_no_server(project, browser, tmp_pa
         page = sign_up(new_page(browser), ready["invitation"], "annotator@example.org")
         open_queue(page, ready["queue"])
         submit(page, "1")
-        wait_for(project.store.answers)
-        last = project.store.tasks()[-1]
+        wait_for(project.store.answers.all)
+        last = project.store.tasks.all()[-1]
         assert list(project.folder.rglob(f"*{last.key}*"))
-        answer = project.store.answers()[0]
+        answer = project.store.answers.all()[0]
         project.forget(
-            project.store.value("SELECT name FROM infants WHERE id = ?", last.subject.infant)
+            sql(project).value("SELECT name FROM infants WHERE id = ?", last.subject.infant)
         )
         assert not list(project.folder.rglob(f"*{last.key}*"))
         assert (

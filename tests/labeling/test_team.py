@@ -14,6 +14,7 @@ from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.store.records import Answer, Region, Task
 from tests.support.annotators import simulated_team
 from tests.support.projects import write_manifest
+from tests.support.sql import sql
 
 
 def test_alpha_on_krippendorffs_own_example():
@@ -27,7 +28,7 @@ def test_alpha_on_krippendorffs_own_example():
 
 def answered(project, row, purpose="train", **said):
     """A task on the given clip, with each person's verdict or class id."""
-    project.store.save_tasks(
+    project.store.tasks.save(
         [task := Task(project.corpus().subject(row), purpose, 1, wanted=len(said))]
     )
     answers = [
@@ -41,7 +42,7 @@ def answered(project, row, purpose="train", **said):
         )
         for name, what in said.items()
     ]
-    project.store.record_answers([*project.store.answers(), *answers])
+    project.store.answers.record([*project.store.answers.all(), *answers])
     return task.subject
 
 
@@ -135,7 +136,7 @@ def test_a_team_of_unequal_skill_is_ranked_and_doubted_labels_are_asked_again(
     project, manifest, tmp_path
 ):
     tested = {
-        name for (name,) in project.store.rows("SELECT name FROM infants WHERE split = 'test'")
+        name for (name,) in sql(project).rows("SELECT name FROM infants WHERE split = 'test'")
     }
     rows = read_source(manifest)[0]
     with pytest.raises(UserError, match="test infant"):
@@ -162,7 +163,7 @@ def test_a_team_of_unequal_skill_is_ranked_and_doubted_labels_are_asked_again(
         1,
     ) and report["careless"]["confusions"]
     assert 0 < busy.team()["alpha"] < 0.8
-    doubted = [task for task in busy.store.tasks() if task.is_doubted]
+    doubted = [task for task in busy.store.tasks.all() if task.is_doubted]
     assert doubted and all(task.purpose == "train" for task in doubted)
 
 

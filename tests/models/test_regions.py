@@ -4,16 +4,17 @@ import pytest
 from cryloop import Project
 from cryloop.demo import synthetic
 from cryloop.rounds.history import history
-from cryloop_platform.data.corpus import file_hash
 from cryloop_platform.embedding.embedder import Embedder
 from cryloop_platform.evaluation import frames
 from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.io import annotations, audio
 from cryloop_platform.io.annotations.marks import Mark
 from cryloop_platform.store.records import Label, Region, Subject
+from cryloop_platform.system.files import file_hash
 from tests.support.audio import encode
 from tests.support.processes import as_flags
 from tests.support.projects import write_manifest
+from tests.support.sql import sql
 
 
 def test_frames_outside_a_review_are_unknown_and_times_come_back():
@@ -135,7 +136,7 @@ def test_from_long_stereo_recordings_with_lab_files_to_a_report(tmp_path, quick,
     )
     cli("ingest", "recordings", "--infant-from", "folder", "-p", "units")
     assert cli("segment", "-p", "units", "--out", "units.csv", "--json")["recordings"] == 12
-    assert Project("units").store.rounds()[-1]["pseudo"]["accepted"]["EXP"] > 100  # frames
+    assert Project("units").store.rounds.all()[-1]["pseudo"]["accepted"]["EXP"] > 100  # frames
     cli(
         "init",
         "--classes",
@@ -164,5 +165,5 @@ def test_from_long_stereo_recordings_with_lab_files_to_a_report(tmp_path, quick,
     cli("report", "-p", "diagnosis")
     cli("report", "-p", "units")
     query = "SELECT name, split FROM infants ORDER BY name"
-    assert Project("units").store.rows(query) == Project("diagnosis").store.rows(query)
+    assert sql(Project("units")).rows(query) == sql(Project("diagnosis")).rows(query)
     assert "under 5 test infants" in (tmp_path / "diagnosis/report.html").read_text()

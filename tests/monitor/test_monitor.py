@@ -24,6 +24,7 @@ from cryloop_platform.io import audio
 from tests.support.labelling import screenshot
 from tests.support.processes import CRYLOOP, free_port, wait_for
 from tests.support.projects import write_manifest
+from tests.support.sql import sql
 
 COUNT_SOUNDS = """
 window.tones = []; window.played = 0;
@@ -195,7 +196,7 @@ def test_a_wrong_token_a_slow_client_and_a_source_that_ends(nursery, tmp_path):
 
 
 def test_uncertain_windows_join_the_pool_under_a_training_infant(project):
-    tested = project.store.value("SELECT name FROM infants WHERE split = 'test'")
+    tested = sql(project).value("SELECT name FROM infants WHERE split = 'test'")
     with pytest.raises(UserError, match="test infant"):
         Collector(project, tested)
     collect = Collector(project, "room 4")
@@ -209,7 +210,7 @@ def test_uncertain_windows_join_the_pool_under_a_training_infant(project):
         collect(rng.normal(0, 0.1, 80_000), probability)
     collect.worker.shutdown()
     assert project.status()["pool"] == 121 and len(list(project.folder.glob("collected/*"))) == 1
-    assert project.store.value("SELECT split FROM infants WHERE name = 'room 4'") == "train"
+    assert sql(project).value("SELECT split FROM infants WHERE name = 'room 4'") == "train"
 
 
 def test_collecting_from_the_command_line(nursery, tmp_path):

@@ -13,7 +13,6 @@ from cryloop.models.serialization import pool_guesses, read_arrays
 from cryloop.rounds import core, retention
 from cryloop.rounds.history import history
 from cryloop_labeling.simulated import SimulatedTeam
-from cryloop_platform.data.corpus import stored_recording
 from cryloop_platform.data.windowing import subject_key
 from cryloop_platform.embedding import neighbours
 from cryloop_platform.ingest.sources import read_source
@@ -21,6 +20,7 @@ from cryloop_platform.io import audio
 from tests.support.annotators import Silent, simulated_team
 from tests.support.processes import wandb_run
 from tests.support.projects import write_manifest
+from tests.support.sql import sql
 
 
 def test_rounds_learn_and_a_fifth_goes_to_testing(project, manifest):
@@ -38,8 +38,8 @@ def test_rounds_learn_and_a_fifth_goes_to_testing(project, manifest):
         and sum(records[-1]["pseudo"]["confidence"]) == 80
     )
     assert records[-1]["last_answer"] == 50 and records[-1]["versions"]["torch"]
-    tasks = project.store.tasks()
-    splits = dict(project.store.rows("SELECT id, split FROM infants"))
+    tasks = project.store.tasks.all()
+    splits = dict(sql(project).rows("SELECT id, split FROM infants"))
     assert len({task.subject for task in tasks}) == 60 and all(
         splits[task.subject.infant] == task.purpose for task in tasks
     )
@@ -108,7 +108,7 @@ def test_no_test_infant_reaches_training_pseudo_labels_a_transform_or_the_index(
         assert (pool["pseudo"] >= 0).any() and not np.isin(
             pool["keys"], corpus.keys[corpus.is_test]
         ).any()
-        picks = {task.subject[1:] for task in project.store.tasks() if task.purpose == "train"}
+        picks = {task.subject[1:] for task in project.store.tasks.all() if task.purpose == "train"}
         outcomes.append(
             (
                 (folder / "weights.safetensors").read_bytes(),
@@ -147,7 +147,7 @@ def test_a_long_project_keeps_few_models_and_every_rounds_figures(
     assert len(list(project.cache.glob("vectors/round-*/"))) == len(kept)
     assert [record["score_then"] for record in rounds] == [record["score"] for record in records]
     assert rounds[2]["pseudo_accuracy"]["checked"] > 0
-    trained_on = project.store.value("SELECT name FROM infants WHERE split = 'train'")
+    trained_on = sql(project).value("SELECT name FROM infants WHERE split = 'train'")
     assert project.forget(trained_on)["models_marked"] == kept
 
 
@@ -168,7 +168,7 @@ def test_a_sampled_pool_holds_the_queue_so_that_picks_keep_away_from_it(
 ):
     monkeypatch.setattr(HeadModel, "pool_limit", 40)
     labelled_project.round(Silent())
-    queued = [subject_key(task.subject) for task in labelled_project.store.tasks()]
+    queued = [subject_key(task.subject) for task in labelled_project.store.tasks.all()]
     sample = pool_guesses(labelled_project.round_folder(labelled_project.train()))
     assert (
         len(queued) == 10
@@ -205,7 +205,9 @@ def test_self_training_is_scored_beside_labels_alone(labelled_project, cli):
     assert all(
         generation["score"]["balanced_accuracy"] > 0.5 for generation in record["generations"]
     )
-    assert not labelled_project.store.tasks() and not (labelled_project.folder / "studio").exists()
+    assert (
+        not labelled_project.store.tasks.all() and not (labelled_project.folder / "studio").exists()
+    )
 
 
 def test_pseudo_labels_are_shown_by_source(labelled_project, tmp_path, cli):
@@ -226,7 +228,7 @@ def test_the_infant_level_asks_and_counts_infants(tmp_path, manifest, quick):
     )
     team = SimulatedTeam(project.store, lambda subject: subject.infant % 2)
     record = [project.round(team) for _ in range(3)][-1]
-    subjects = [task.subject for task in project.store.tasks()]
+    subjects = [task.subject for task in project.store.tasks.all()]
     assert len({subject.infant for subject in subjects}) == 15 and not any(
         subject.recording for subject in subjects
     )
@@ -241,7 +243,7 @@ def test_audio_and_project_can_move(tmp_path, manifest, quick):
     project = Project.init(home / "ward", synthetic.CLASSES, overrides=quick)
     project.ingest(home / "manifest.csv")
     score = project.train()["score"]
-    project.store.db.close()
+    project.store.close()
     moved = Project(home.rename(tmp_path / "new") / "ward")
     shutil.rmtree(moved.cache)
     with pytest.raises(UserError, match="cryloop ingest"):
@@ -266,7 +268,7 @@ def test_a_file_that_was_half_copied_or_deleted_stalls_nothing_and_loses_no_labe
     project.ingest(source, infant_from="folder", split="train")
     team = SimulatedTeam(project.store, lambda subject: subject.infant % 2)
     project.round(team)
-    answered = stored_recording(project.store, project.store.tasks()[0].subject.recording).path
+    answered = project.store.recordings.get(project.store.tasks.all()[0].subject.recording).path
     growing.write_bytes(whole)
     kept = answered.rename(tmp_path / "elsewhere.wav")
     result = project.ingest(source, infant_from="folder")
@@ -325,7 +327,7 @@ def test_similar_finds_the_example_and_can_queue_its_neighbours(project, cli):
     example = corpus[~corpus.is_test].recording(3).path
     found = cli("similar", example, "-n", 5, "--queue", "-p", project.folder, "--json")
     assert found["clips"][0]["path"] == str(example) and found["clips"][0]["similarity"] > 0.99
-    assert found["queued"] == len(project.store.tasks()) == 5
+    assert found["queued"] == len(project.store.tasks.all()) == 5
     assert project.similar(example, 5, queue=True)["queued"] == 0
     tested = corpus[corpus.is_test].recording(0).path
     assert str(tested) not in [clip["path"] for clip in project.similar(tested)["clips"]]

@@ -8,13 +8,14 @@ import pytest
 from cryloop import Project, UserError, evaluate
 from cryloop.models.serialization import read_arrays
 from cryloop.workspace import embed
-from cryloop_platform import store as storage
 from cryloop_platform.data import corpus
 from cryloop_platform.embedding.cached import vectoriser
+from cryloop_platform.store import migrations
 from cryloop_platform.store.records import Answer, Task
 from tests.support.annotators import simulated_team
 from tests.support.audio import noise
 from tests.support.projects import write_manifest
+from tests.support.sql import sql
 
 FORMAT_1 = Path(__file__).parents[1] / "format_1"
 
@@ -22,22 +23,22 @@ FORMAT_1 = Path(__file__).parents[1] / "format_1"
 def everything(project):
     store = project.store
     return (
-        store.answers(),
-        store.tasks(),
-        store.rounds(),
-        store.imported(),
-        store.rows("SELECT * FROM infants"),
+        store.answers.all(),
+        store.tasks.all(),
+        store.rounds.all(),
+        store.labels.current(),
+        store.infants.all(),
     )
 
 
 def test_answers_and_splits_are_never_overwritten(project):
-    project.store.save_tasks([task := Task(project.corpus().subject(0), "train", 1)])
+    project.store.tasks.save([task := Task(project.corpus().subject(0), "train", 1)])
     for class_id in (0, 1, 1, 0):
-        project.store.record_answers([Answer(task.key, "7", "anna", "class", class_id)])
-    assert [answer.class_id for answer in project.store.answers()] == [0, 1, 0]
+        project.store.answers.record([Answer(task.key, "7", "anna", "class", class_id)])
+    assert [answer.class_id for answer in project.store.answers.all()] == [0, 1, 0]
     for statement in ("UPDATE answers SET class = 2", "UPDATE infants SET split = 'train'"):
         with pytest.raises(sqlite3.IntegrityError):
-            project.store.rows(statement)
+            sql(project).rows(statement)
 
 
 @pytest.fixture
@@ -76,16 +77,18 @@ def test_a_project_in_the_first_format_opens_whole(first_format):
 
 def test_a_migration_keeps_everything_and_a_failed_one_changes_nothing(first_format, monkeypatch):
     before = everything(Project(first_format))
-    released = list(storage.MIGRATIONS)
-    monkeypatch.setattr(storage, "MIGRATIONS", [*released, "DELETE FROM answers;\nTHIS FAILS;\n"])
+    released = list(migrations.MIGRATIONS)
+    (broken := first_format / "broken.sql").write_text("DELETE FROM answers;\nTHIS FAILS;\n")
+    monkeypatch.setattr(migrations, "MIGRATIONS", [*released, broken])
     with pytest.raises(sqlite3.OperationalError):
         Project(first_format)
-    monkeypatch.setattr(storage, "MIGRATIONS", [*released, "CREATE TABLE later (a);\n"])
+    later = first_format / "later.py"
+    later.write_text("def migrate(db):\n    db.run('CREATE TABLE later (a)')\n")
+    monkeypatch.setattr(migrations, "MIGRATIONS", [*released, later])
     migrated = Project(first_format)
-    assert (
-        everything(migrated) == before
-        and migrated.store.value("PRAGMA user_version") == len(released) + 1
-    )
+    assert everything(migrated) == before
+    assert sql(migrated).rows("SELECT * FROM later") == []
+    assert sql(migrated).value("PRAGMA user_version") == len(released) + 1
 
 
 def test_a_newer_project_is_refused_untouched(first_format):
@@ -106,7 +109,7 @@ def test_a_backup_restores_elsewhere_and_over_a_damaged_store(project, manifest,
     assert everything(restored := Project(tmp_path / "elsewhere")) == before
     assert restored.round(team)["labels"] == 24 and restored.report()
 
-    project.store.db.close()
+    project.store.close()
     (project.folder / "cryloop.db").write_bytes(b"damaged" * 1000)
     assert "cryloop restore" in cli("status", "-p", project.folder, fails=True)
     assert "no whole cryloop backup" in cli("restore", manifest, "-p", project.folder, fails=True)
@@ -124,8 +127,10 @@ def test_a_forgotten_infant_is_gone_and_stays_gone(project, manifest, tmp_path, 
         project.round(team)
     backup = project.backup()["backup"]
     labels = project.export_labels(tmp_path / "labels.csv")["out"]
-    infant = next(task.subject.infant for task in project.store.tasks() if task.purpose == "train")
-    name = project.store.value("SELECT name FROM infants WHERE id = ?", infant)
+    infant = next(
+        task.subject.infant for task in project.store.tasks.all() if task.purpose == "train"
+    )
+    name = sql(project).value("SELECT name FROM infants WHERE id = ?", infant)
     own = project.corpus()[project.corpus().infants == infant]
     cache = own.vector_cache(vectoriser(project.settings.encoder))
     traces = [
@@ -156,13 +161,13 @@ def test_a_forgotten_infant_is_gone_and_stays_gone(project, manifest, tmp_path, 
     assert not np.isin(
         own.keys, read_arrays(project.round_folder(record) / "pool.safetensors")["keys"]
     ).any()
-    project.store.db.close()
+    project.store.close()
     for place in (project.folder, tmp_path / "elsewhere"):
         restored = Project.restore(backup, place)
         assert restored.status()["infants"] == 39 and restored.ingest(manifest)["added"] == 0
         assert all(
             record.get("heard_forgotten")
-            for record in restored.store.rounds()
+            for record in restored.store.rounds.all()
             if record["has_model"]
         )
 

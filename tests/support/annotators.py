@@ -1,8 +1,8 @@
 """Stand-ins for Label Studio."""
 
 from cryloop_labeling.simulated import SimulatedTeam
-from cryloop_platform.data.corpus import file_hash
 from cryloop_platform.ingest.sources import read_source
+from cryloop_platform.system.files import file_hash
 
 
 class Silent:

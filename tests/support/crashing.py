@@ -26,12 +26,12 @@ from cryloop.workspace import embed  # noqa: F401
 from cryloop_labeling.studio.annotator import StudioAnnotator
 from cryloop_labeling.studio.client import Client
 from cryloop_labeling.studio.server import TOKEN_VARIABLE, Access
-from cryloop_platform.data.corpus import file_hash
 from cryloop_platform.embedding import embedder  # noqa: F401
 from cryloop_platform.embedding.encoders import whisper  # noqa: F401
 from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Answer
+from cryloop_platform.system.files import file_hash
 from cryloop_platform.training import lightning_module
 from tests.support.labelling import annotate
 
@@ -79,7 +79,7 @@ class FileStudio:
         """People answer a round's tasks once all of them have arrived."""
         self.point()
         there = dict(self.tasks())
-        rounds = {task.key: task.round for task in self.project.store.tasks()}
+        rounds = {task.key: task.round for task in self.project.store.tasks.all()}
         waiting = {number for key, number in rounds.items() if key not in there}
         return [
             Answer(key, "1", "anna", "class", self.truth[there[key]])
@@ -119,11 +119,11 @@ class RealStudio:
         )
 
     def tasks(self):
-        heard = {task.key: task.subject.recording for task in self.project.store.tasks()}
+        heard = {task.key: task.subject.recording for task in self.project.store.tasks.all()}
         return [(task["data"]["task"], heard[task["data"]["task"]]) for task in self._remote()]
 
     def pull(self):
-        if len(there := self.tasks()) == len(self.project.store.tasks()):
+        if len(there := self.tasks()) == len(self.project.store.tasks.all()):
             for task, (_, recording) in zip(self._remote(), there, strict=True):
                 if not task["annotations"]:
                     annotate(self.theirs.client, task, self.truth[recording])
@@ -155,7 +155,7 @@ def training(folder, manifest, kind, point, overrides):
     (project := opened(folder, overrides)).ingest(manifest)
     lightning_module.SAVE_EVERY_S = 0
     watch_writes(point)
-    if not project.store.rounds():
+    if not project.store.rounds.all():
         project.train()
     assert not list(project.cache.glob("training/*.ckpt"))
     return {
@@ -170,17 +170,20 @@ def rounds(folder, manifest, kind, point, overrides):
     (project := opened(folder, overrides)).ingest(manifest.parent / "audio", infant_from="folder")
     project.embed()
     studio = (FileStudio if kind == "writes" else RealStudio)(project, manifest, point)
-    while len(project.store.rounds()) < ROUNDS or len(studio.tasks()) < len(project.store.tasks()):
+    while len(project.store.rounds.all()) < ROUNDS or len(studio.tasks()) < len(
+        project.store.tasks.all()
+    ):
         project.round(studio)
-    if len(project.store.rounds()) == ROUNDS:
+    if len(project.store.rounds.all()) == ROUNDS:
         project.train(2)
-    subjects = {task.key: task.subject for task in project.store.tasks()}
+    subjects = {task.key: task.subject for task in project.store.tasks.all()}
     return {
         "queued": [recording for _, recording in studio.tasks()],
         "answers": [
-            (subjects[answer.task].recording, answer.class_id) for answer in project.store.answers()
+            (subjects[answer.task].recording, answer.class_id)
+            for answer in project.store.answers.all()
         ],
-        "rounds": [(record["labels"], record["pseudo"]) for record in project.store.rounds()],
+        "rounds": [(record["labels"], record["pseudo"]) for record in project.store.rounds.all()],
     }
 
 

@@ -28,7 +28,7 @@ class StudioAnnotator:
 
     def _marker(self, queue: str) -> str:
         """Projects are found by this, since ids are reused and a reply with a new id may be lost."""
-        return f"Kept by cryloop; leave this line as it is. [{self.store.fact('id')} {queue}]"
+        return f"Kept by cryloop; leave this line as it is. [{self.store.facts.id} {queue}]"
 
     def projects(self) -> dict[str, dict[str, Any]]:
         """Those that exist, by queue, with their counts of tasks and answers."""
@@ -52,7 +52,10 @@ class StudioAnnotator:
             }
             emails = self._emails()
         adopt_orphans(self.store, queues)
-        tasks, class_ids = {task.key: task for task in self.store.tasks()}, self.store.class_ids()
+        tasks, class_ids = (
+            {task.key: task for task in self.store.tasks.all()},
+            self.store.classes.ids(),
+        )
         return [
             self._answer(task, annotation, emails, class_ids)
             for found in itertools.chain(*queues.values())
@@ -62,12 +65,12 @@ class StudioAnnotator:
 
     def _emails(self) -> dict[str, str]:
         """Remembered, because Label Studio no longer lists someone who was removed."""
-        name = f"emails at {self.settings.studio.url or 'home'}"
-        known = self.store.fact(name, {})
+        server = self.settings.studio.url or "home"
+        known = self.store.facts.emails_at(server)
         if (
             emails := known | {str(user): email for user, email in self.client.emails().items()}
         ) != known:
-            self.store.set_fact(name, emails)
+            self.store.facts.set_emails_at(server, emails)
         return emails
 
     def _answer(
@@ -112,7 +115,7 @@ class StudioAnnotator:
     def push(self, lacking: Mapping[Task, int]) -> None:
         with self.client.explained():
             projects = self.projects()
-            unwanted = self.store.fact("tasks_to_delete", [])
+            unwanted = self.store.facts.tasks_to_delete
             for queue in _QUEUES:
                 wanted = {
                     task: n
@@ -127,10 +130,9 @@ class StudioAnnotator:
                         unwanted,
                     )
             if unwanted:
-                self.store.set_fact(
-                    "tasks_to_delete",
-                    [key for key in self.store.fact("tasks_to_delete") if key not in unwanted],
-                )
+                self.store.facts.tasks_to_delete = [
+                    key for key in self.store.facts.tasks_to_delete if key not in unwanted
+                ]
 
     def _project(self, queue: str, projects: Mapping[str, Mapping[str, Any]]) -> int:
         if queue in projects:
@@ -144,7 +146,9 @@ class StudioAnnotator:
         return project
 
     def _config(self, with_context: bool) -> str:
-        return label_config.labelling_config(self.settings, self.store.classes(), with_context)
+        return label_config.labelling_config(
+            self.settings, self.store.classes.names(), with_context
+        )
 
     def _show(self, project: int, with_context: bool) -> None:
         if self._configs.get(project) != (config := self._config(with_context)):
@@ -152,10 +156,8 @@ class StudioAnnotator:
             self._configs[project] = config
 
     def _has_short_clips(self) -> bool:
-        query = "SELECT 1 FROM clips JOIN recordings r ON r.id = recording WHERE stop - start < min(?, samples) LIMIT 1"
-        return self.settings.level == "clip" and bool(
-            self.store.value(query, self.settings.studio.context_s * audio.RATE)
-        )
+        context = self.settings.studio.context_s * audio.RATE
+        return self.settings.level == "clip" and self.store.clips.any_shorter_than(context)
 
     def _without_twins(self, tasks: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
         """By key. An import that was given up on may still go through after it was sent again."""
@@ -175,12 +177,12 @@ class StudioAnnotator:
                 self.client.delete_task(remote[key]["id"])
             self.client.delete_uploads(project, unwanted)
         for key in (
-            remote.keys() & answered_by_records(self.store.tasks(), self.store.imported())
+            remote.keys() & answered_by_records(self.store.tasks.all(), self.store.labels.current())
         ) - set(unwanted):
             if not remote[key]["annotations"] and key not in {task.key for task in lacking}:
                 self.client.delete_task(remote[key]["id"])
         self._show(project, self._has_short_clips())
-        pulled = {(answer.task, answer.origin) for answer in self.store.answers()}
+        pulled = {(answer.task, answer.origin) for answer in self.store.answers.all()}
         for task, count in lacking.items():
             if found := remote.get(task.key):
                 # An answer that came in since the last pull is one of those lacking.
@@ -223,14 +225,12 @@ class StudioAnnotator:
                 data["audio"] = addresses[f"{task.key}.wav"]
                 data["context"] = addresses.get(f"{task.key}-context.wav", data["audio"])
             else:
-                data["study_id"] = self.store.value(
-                    "SELECT name FROM infants WHERE id = ?", task.subject.infant
-                )
+                data["study_id"] = self.store.infants.get(task.subject.infant).name
             score = task.round + place / 10**5 + _LAST * (task.purpose == "reserve")
             order = {
                 "model_version": MODEL_VERSION,
                 "score": score,
-                "result": label_config.proposed_result(task, self.store.classes()),
+                "result": label_config.proposed_result(task, self.store.classes.names()),
             }
             meta = task_signature(self.store, task.key, task.subject)
             payloads.append({"data": data, "meta": meta, "predictions": [order]})

@@ -2,7 +2,6 @@
 
 import io
 
-from cryloop_platform.data.corpus import stored_recording
 from cryloop_platform.io import audio
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Task
@@ -13,7 +12,7 @@ def excerpts(store: Store, task: Task, context_s: float) -> dict[str, bytes]:
     _, content, start, stop = task.subject
     if content is None or start is None or stop is None:
         return {}
-    recording = stored_recording(store, content)
+    recording = store.recordings.get(content)
     around = round(context_s * audio.RATE)
     spans = {f"{task.key}.wav": (start, stop)}
     if stop - start < min(around, recording.samples):

@@ -4,33 +4,30 @@ from collections.abc import Mapping
 from typing import Any
 
 from cryloop_platform.data.windowing import subject_key
-from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Purpose, Subject, Task
 
 
-def _split(store: Store, subject: Subject) -> str:
-    return store.value("SELECT split FROM infants WHERE id = ?", subject.infant)
+def _split(store: Store, subject: Subject) -> str | None:
+    return store.infants.get(subject.infant).split
 
 
 def task_signature(store: Store, task: str, subject: Subject) -> dict[str, str]:
     """Says nothing to an annotator, and leads back to the clip. An infant's task shows its study id anyway."""
-    seal = {"seal": store.digest(f"{task} {_split(store, subject)}")}
+    seal = {"seal": store.forgotten.digest(f"{task} {_split(store, subject)}")}
     return seal | {"clip": str(subject_key(subject))} if subject.recording else seal
 
 
 def _subject(store: Store, found: Mapping[str, Any]) -> Subject | None:
     if study_id := found["data"].get("study_id"):
-        rows = store.rows("SELECT id FROM infants WHERE folded = ?", normalize_key(str(study_id)))
-    else:
-        query = "SELECT infant, hash, start, stop FROM clips JOIN recordings r ON r.id = recording WHERE key = ?"
-        rows = store.rows(query, str((found.get("meta") or {}).get("clip")))
-    return Subject(*rows[0]) if rows else None
+        infant = store.infants.named(str(study_id))
+        return Subject(infant.id) if infant else None
+    return store.clips.subject(str((found.get("meta") or {}).get("clip")))
 
 
 def adopt_orphans(store: Store, queues: Mapping[str, list[dict[str, Any]]]) -> None:
     """One whose recording is not in the project, yet or any more, is left alone."""
-    known, adopted = {key for (key,) in store.rows("SELECT key FROM tasks")}, []
+    known, adopted = store.tasks.keys(), []
     for queue, tasks in queues.items():
         for found in tasks:
             key = found["data"].get("task")
@@ -48,4 +45,4 @@ def adopt_orphans(store: Store, queues: Mapping[str, list[dict[str, Any]]]) -> N
                 )
                 adopted.append(Task(subject, purpose, 0, found["overlap"], key=key))
     if adopted:
-        store.save_tasks(adopted)
+        store.tasks.save(adopted)

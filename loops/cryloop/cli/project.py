@@ -85,7 +85,7 @@ def run(
     project = common.project()
     has_other_classes = {
         normalize_key(name) for name in listed(classes)
-    } - project.store.class_ids().keys()
+    } - project.store.classes.ids().keys()
     if has_other_classes or level not in (None, project.settings.level):
         raise UserError(
             f"This project is of the {project.settings.level} level, with the classes "

@@ -92,7 +92,7 @@ def remove(common: Common, email: Email) -> None:
 
     project = common.project()
     with open_studio(project.folder, project.store, project.settings) as (studio, _):
-        project.store.record_answers(studio.pull())
+        project.store.answers.record(studio.pull())
         studio.client.remove(email)
     common.show(
         {"removed": email},

@@ -13,9 +13,9 @@ from cryloop.report.summary import progress_of
 from cryloop.rounds.runner import run_round
 from cryloop.workspace.core import STORE
 from cryloop_labeling.simulated import SimulatedTeam
-from cryloop_platform.data.corpus import file_hash
 from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.sources import read_source
+from cryloop_platform.system.files import file_hash
 from cryloop_platform.system.progress import say
 
 SYNTHETIC = "The audio is synthetic and the annotator simulated: this shows how the loop works, not how accurate it is."
@@ -36,8 +36,8 @@ def demo(
         ["selection.batch=10", "selection.test_share=0.4", *overrides],
     )
     (folder / _MARK).touch()
-    project.store.set_fact("note", SYNTHETIC)
-    project.store.set_fact("is_synthetic", True)
+    project.store.facts.note = SYNTHETIC
+    project.store.facts.is_synthetic = True
     manifest = synthetic.write_corpus(folder)
     say(messages.ingested(project.ingest(folder / "audio", infant_from="folder")))
     truth = {
@@ -60,10 +60,7 @@ def _clear(folder: Path) -> None:
     is_demo = (
         (folder / _MARK).exists() and not (folder / "studio").exists() and (folder / STORE).exists()
     )
-    if (
-        not is_demo
-        or Project(folder).store.value("SELECT count(DISTINCT source) FROM recordings") > 1
-    ):
+    if not is_demo or len(Project(folder).store.recordings.sources()) > 1:
         raise UserError(f"{folder} is not empty. Give the demo a new folder.")
     for name in ("cache", "rounds", "wandb"):
         shutil.rmtree(folder / name, ignore_errors=True)

@@ -28,7 +28,7 @@ class BackgroundIngest(threading.Thread):
         self.stopping = threading.Event()
         self.failure: Exception | None = None
         self._told: set[tuple[str, str]] = set()
-        self._last_recording = None
+        self._last_recording: int | None = None
         self._pace: Pace | None = Pace()  # until the forecast is given
 
     def run(self) -> None:
@@ -70,12 +70,9 @@ class BackgroundIngest(threading.Thread):
 
     def _embed(self, workspace: Workspace, everything: bool) -> Iterator[int]:
         """The first minutes of every recording come before the rest of any."""
-        if (
-            not everything
-            and workspace.store.value("SELECT max(id) FROM recordings") == self._last_recording
-        ):
+        if not everything and workspace.store.recordings.last_id() == self._last_recording:
             return
-        self._last_recording = workspace.store.value("SELECT max(id) FROM recordings")
+        self._last_recording = workspace.store.recordings.last_id()
         with workspace.lock("embed"):
             for until_s in (_SAMPLE_S, math.inf) if everything else (_SAMPLE_S,):
                 saves = fill(workspace, until_s, shows_progress=False)
@@ -86,16 +83,16 @@ def remembered(workspace: Workspace, source: Source | None) -> Source | None:
     """The source is kept, so that a bare `cryloop run` goes on watching it."""
     paths = ("path", "infants", "annotations")
     if source:
-        workspace.store.set_fact(
-            "source",
-            {k: str(v.absolute()) if k in paths and v else v for k, v in asdict(source).items()},
-        )
+        workspace.store.facts.source = {
+            k: str(v.absolute()) if k in paths and v else v for k, v in asdict(source).items()
+        }
         return source
-    kept = workspace.store.fact("source")
+    kept = workspace.store.facts.source
     if kept and not Path(kept["path"]).exists():
         say(
             f"{kept['path']} is gone, so nothing new is taken up. If it moved, give `cryloop run` its new place."
         )
     elif kept:
-        return Source(**kept | {name: Path(kept[name]) for name in paths if kept[name]})
+        kept |= {name: Path(kept[name]) for name in paths if kept[name]}
+        return Source(**kept)
     return None

@@ -117,7 +117,7 @@ class _Watch:
 
     def finish(self) -> None:
         try:
-            self.workspace.store.record_answers(self.studio.pull())
+            self.workspace.store.answers.record(self.studio.pull())
         except UserError:
             say("The last answers stay in Label Studio until the next `cryloop run`.")
         self.publish()

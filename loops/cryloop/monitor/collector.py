@@ -11,7 +11,7 @@ from cryloop.workspace.core import Workspace
 from cryloop.workspace.ingest import Source, ingest
 from cryloop_platform.errors import UserError
 from cryloop_platform.io.audio import write_wav
-from cryloop_platform.io.tables import normalize_key, write_table
+from cryloop_platform.io.tables import write_table
 from cryloop_platform.system.files import atomic_write, private_folder
 from cryloop_platform.system.progress import say
 
@@ -22,14 +22,12 @@ AT_MOST_EVERY_S = 30.0
 class Collector:
     def __init__(self, workspace: Workspace, infant: str) -> None:
         store = workspace.store
-        if (
-            store.value("SELECT split FROM infants WHERE folded = ?", normalize_key(infant))
-            == "test"
-        ):
+        known = store.infants.named(infant)
+        if known and known.split == "test":
             raise UserError(
                 f"{infant} is a test infant, whose clips may not be chosen by a model. Name a training infant."
             )
-        if store.value("SELECT 1 FROM forgotten WHERE digest = ?", store.digest(infant)):
+        if store.forgotten.holds(infant):
             raise UserError(f"{infant} was forgotten, so nothing may be collected.")
         self.workspace, self.infant, self.kept_at = workspace, infant, -math.inf
         self.worker = ThreadPoolExecutor(1)  # the store may be busy, and listening cannot wait

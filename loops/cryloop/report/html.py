@@ -61,7 +61,7 @@ def project_report(workspace: Workspace, out: Path, simulation: Path | None) -> 
     _write(
         out,
         title=workspace.folder.name,
-        note=workspace.store.fact("note"),
+        note=workspace.store.facts.note,
         progress=progress,
         status=state,
         score=score,

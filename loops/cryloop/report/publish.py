@@ -67,7 +67,7 @@ def publish_rounds(workspace: Workspace) -> bool:
         return publish(
             workspace.folder / "wandb",
             workspace.settings,
-            workspace.store.fact("id"),
+            workspace.store.facts.id,
             rows,
             progress.pictures,
         )

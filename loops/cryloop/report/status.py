@@ -15,7 +15,7 @@ from cryloop_platform.io.audio import RATE
 def status(workspace: Workspace) -> dict[str, Any]:
     store, classes = workspace.store, workspace.classes
     settled = settle(store)
-    labelled, rounds = workspace.labelled(settled), store.rounds()
+    labelled, rounds = workspace.labelled(settled), store.rounds.all()
     corpus = labelled.corpus
     counts = labelled.counts(len(classes)).tolist()
     if workspace.settings.level == "region":
@@ -32,21 +32,20 @@ def status(workspace: Workspace) -> dict[str, Any]:
         "clips": len(corpus),
         "infants": len(np.unique(corpus.infants)),
         "test_infants": len(np.unique(corpus.infants[corpus.is_test])),
-        "excluded_infants": store.value("SELECT count(DISTINCT infant) FROM recordings")
-        - len(np.unique(corpus.infants)),
+        "excluded_infants": len(store.infants.with_recordings()) - len(np.unique(corpus.infants)),
         "hours": float((corpus.clips["stop"] - corpus.clips["start"]).sum() / RATE / 3600),
         "labels": dict(zip(classes, counts, strict=True)),
         "test_labels": int(labelled[corpus.is_test].counts(len(classes)).sum()),
         "pool": int(((labelled.y < 0) & ~corpus.is_test).sum()),
         "queued": len(settled.untouched("train", "test", "gold", "reserve")),
         "disputed": len(settled.disputed),
-        "deleted_in_label_studio": store.value("SELECT count(*) FROM deletions"),
+        "deleted_in_label_studio": store.answers.count_deleted(),
         "invalid_answers": sum(
             answer.verdict == "invalid"
             for said in settled.answers.values()
             for answer in said.values()
         ),
-        "expert_minutes": expert_minutes(store.answers()),
+        "expert_minutes": expert_minutes(store.answers.all()),
         "rounds": len(rounds),
         "score": rounds[-1]["score"] if rounds else None,
         "advice": advice(rounds),

@@ -36,9 +36,7 @@ def progress_of(workspace: Workspace) -> Progress:
     taught = [record for record in rounds if record["pseudo"]]
     pictures = {}
     if scored:
-        title = "What the labels bought" + " (synthetic audio)" * workspace.store.fact(
-            "is_synthetic", False
-        )
+        title = "What the labels bought" + " (synthetic audio)" * workspace.store.facts.is_synthetic
         unit = "infants looked up" if workspace.settings.level == "infant" else "training labels"
         pictures["learning_curve"] = charts.learning_curve(scored, bygone, "labels", title, unit)
         if scored[-1]["expert_minutes"]:

@@ -117,5 +117,5 @@ def history(workspace: Workspace, labelled: Labelled | None = None) -> list[dict
             "score_then": record["score"],
             "pseudo_accuracy": pseudo_accuracy(workspace, record, training),
         }
-        for record in workspace.store.rounds()
+        for record in workspace.store.rounds.all()
     ]

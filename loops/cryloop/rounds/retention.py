@@ -27,7 +27,7 @@ def _is_kept(record: dict[str, Any], age: int) -> bool:
 
 def thin(workspace: Workspace, training: Labelled) -> None:
     for age, record in enumerate(
-        record for record in workspace.store.rounds()[::-1] if record["has_model"]
+        record for record in workspace.store.rounds.all()[::-1] if record["has_model"]
     ):
         if not _is_kept(record, age) and workspace.round_folder(record).is_dir():
             with workspace.lock("report"):
@@ -36,7 +36,7 @@ def thin(workspace: Workspace, training: Labelled) -> None:
 
 def _drop_model(workspace: Workspace, record: dict[str, Any], training: Labelled) -> None:
     checked = pseudo_accuracy(workspace, record, training)
-    workspace.store.save_round(record | {"is_thinned": True, "pseudo_accuracy": checked})
+    workspace.store.rounds.save(record | {"is_thinned": True, "pseudo_accuracy": checked})
     predictions = predictions_folder(workspace, record)
     shutil.rmtree(predictions, ignore_errors=True)
     predictions.with_suffix(".lock").unlink(missing_ok=True)

@@ -45,15 +45,13 @@ def versions() -> dict[str, str]:
 def input_fingerprint(workspace: Workspace) -> list[Any]:
     """Differs from that of the last round when another round could come out differently."""
     store = workspace.store
-    counts = [
-        store.value(query)
-        for query in (
-            "SELECT max(id) FROM imported",
-            "SELECT count(*) FROM clips",
-            "SELECT count(*) FROM classes",
-        )
+    counts = [store.labels.last_id(), store.clips.count(), len(store.classes.names())]
+    return [
+        store.answers.last_id(),
+        *counts,
+        store.facts.set_aside or None,
+        store.facts.adjudicator,
     ]
-    return [store.last_answer(), *counts, store.fact("set_aside"), store.fact("adjudicator")]
 
 
 def run_round(
@@ -66,11 +64,11 @@ def run_round(
     """Returns the round's record, or None when none was due. Either way the annotator ends up with every open task."""
     with workspace.lock("round"):
         store, batch = workspace.store, workspace.settings.selection.batch
-        store.record_answers(annotator.pull())
+        store.answers.record(annotator.pull())
         settled = settle(store)
         waiting = len(settled.untouched(*QUEUE))
         last = next(
-            (record for record in store.rounds()[::-1] if record["queued"] is not None), None
+            (record for record in store.rounds.all()[::-1] if record["queued"] is not None), None
         )
         is_low = waiting <= batch // 2
         record = None
@@ -79,9 +77,9 @@ def run_round(
         ):
             record = _Round(workspace, settled, sample()).play(asks=waiting < batch)
         else:
-            store.save_tasks(
+            store.tasks.save(
                 TaskPlanner(
-                    workspace.settings, settled, len(store.rounds()), np.random.default_rng(0)
+                    workspace.settings, settled, len(store.rounds.all()), np.random.default_rng(0)
                 ).disputes()
             )
         annotator.push(settle(store).lacking())
@@ -116,7 +114,7 @@ class _Round:
             raise UserError(
                 "The project has no clips of training infants. Add some with `cryloop ingest SOURCE`."
             )
-        self.earlier = workspace.store.rounds()
+        self.earlier = workspace.store.rounds.all()
         self.number = len(self.earlier) + 1
         self.rng = np.random.default_rng([self.settings.seed, self.number])
         self.loop = ActiveLearner(self.settings, len(self.classes))
@@ -140,7 +138,7 @@ class _Round:
                 "Training needs labels of two classes, on training infants. Ingest some, or use `cryloop run`."
             )
         planner = TaskPlanner(self.settings, self.settled, self.number, self.rng)
-        answers = self.workspace.store.answers()
+        answers = self.workspace.store.answers.all()
         tasks = [] if asks is None else planner.disputes()
         if asks:
             tasks += planner.batch(self.loop, fitted, self.test)
@@ -173,8 +171,8 @@ class _Round:
         record["movement"] = self._save_files(record, fitted)
         record["seconds"] = time.monotonic() - self.started
         with self.workspace.store.transaction():  # picks are safe before anything is pushed
-            self.workspace.store.save_round(record)
-            self.workspace.store.save_tasks(tasks)
+            self.workspace.store.rounds.save(record)
+            self.workspace.store.tasks.save(tasks)
         thin(self.workspace, self.training)
         return record
 

@@ -46,7 +46,7 @@ def similar(workspace: Workspace, example: Path, n: int, queue: bool) -> dict[st
         )
         hits += zip(similarity[0].tolist(), (first + rows[0]).tolist(), strict=True)
     hits = sorted(hits, reverse=True)[:n]
-    names = dict(workspace.store.rows("SELECT id, name FROM infants"))
+    names = workspace.store.infants.names()
     classes = workspace.classes
     clips = [
         {
@@ -65,12 +65,12 @@ def similar(workspace: Workspace, example: Path, n: int, queue: bool) -> dict[st
     if queue:
         with workspace.lock("round"):
             is_free = (training.y < 0) & ~rows_of_subjects(
-                corpus, (task.subject for task in workspace.store.tasks())
+                corpus, (task.subject for task in workspace.store.tasks.all())
             )
             subjects = [corpus.subject(row) for _, row in hits if is_free[row]]
             if workspace.settings.level == "infant":
                 subjects = list(dict.fromkeys(Subject(subject.infant) for subject in subjects))
-            workspace.store.save_tasks(
+            workspace.store.tasks.save(
                 tasks := [Task(subject, "train", 0) for subject in subjects]
             )  # round 0 is served first
     return {"clips": clips, "queued": len(tasks)}

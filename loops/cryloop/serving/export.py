@@ -58,7 +58,7 @@ def export_model(
         "classes": classes,
         "data": counts,
         "score": score_model(model, test, classes),
-        "note": workspace.store.fact("note"),
+        "note": workspace.store.facts.note,
     }
     description["detection"] = _detector(
         model,
@@ -99,7 +99,7 @@ def export_model(
 
 def _latest(workspace: Workspace) -> dict[str, Any]:
     record = next(
-        (record for record in workspace.store.rounds()[::-1] if record["has_model"]), None
+        (record for record in workspace.store.rounds.all()[::-1] if record["has_model"]), None
     )
     if not record or not workspace.round_folder(record).is_dir():
         raise UserError(

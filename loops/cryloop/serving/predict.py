@@ -12,14 +12,13 @@ import numpy as np
 
 from cryloop.serving.abstention import SILENCE
 from cryloop.serving.predictor import Predictor
-from cryloop_platform.data.corpus import file_hash, file_stamp
 from cryloop_platform.data.windowing import clips_of_file
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.evaluation.detection import Window, episodes
 from cryloop_platform.ingest.sources import listed_audio
 from cryloop_platform.io.audio import RATE, UnreadableAudio
 from cryloop_platform.io.tables import normalize_key, write_table
-from cryloop_platform.system.files import check_output
+from cryloop_platform.system.files import check_output, file_hash, file_stamp
 from cryloop_platform.system.progress import track
 
 _AT_ONCE = 128

@@ -130,7 +130,7 @@ def _trained(workspace: Workspace) -> tuple[Path | None, dict[str, Any] | None]:
     }
     if not any(label.regions for content in training for label in labelled.reviews[content]):
         return None, None
-    rounds = workspace.store.rounds()
+    rounds = workspace.store.rounds.all()
     is_fresh = (
         rounds
         and rounds[-1]["news"] == input_fingerprint(workspace)

@@ -61,12 +61,12 @@ def load_study(
     )
     with tempfile.TemporaryDirectory(dir=private_folder(out), prefix=".study-") as scratch:
         workspace = Workspace.create(scratch, fixed)
-        with closing(workspace.store.db):
+        with closing(workspace.store):
             workspace.cache = out.absolute() / "cache"
             for line in messages.skipped(ingest(workspace, source)["skipped"]):
                 say(line)
             labelled = workspace.labelled()
-            infants: dict[int, Any] = dict(workspace.store.rows("SELECT id, name FROM infants"))
+            infants: dict[int, Any] = workspace.store.infants.names()
             metadata = labelled.corpus.metadata(workspace.store)
     if (
         len(np.unique(labelled.y[labelled.y >= 0])) < 2

@@ -1,6 +1,5 @@
 """Backups: a zip of what cannot be rebuilt, which is the settings and the store."""
 
-import sqlite3
 import tempfile
 import zipfile
 from contextlib import closing
@@ -27,13 +26,12 @@ def backup(workspace: Workspace, out: Path | None = None) -> Path:
     )
     check_output(path, rb"PK.{28}" + STORE.encode())  # a zip names its first file there
     workspace.note_export(path)
-    workspace.store.set_fact("home", str(workspace.folder))
+    workspace.store.facts.home = str(workspace.folder)
     with (
         tempfile.TemporaryDirectory(dir=workspace.folder) as scratch,
         atomic_write(path) as partial,
     ):
-        with closing(sqlite3.connect(Path(scratch, STORE))) as copy:
-            workspace.store.db.backup(copy)
+        workspace.store.copy_to(Path(scratch, STORE))
         partial.touch(0o600)
         with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
             archive.write(Path(scratch, STORE), STORE)
@@ -68,17 +66,17 @@ def restore(source: Path, folder: Path) -> None:
                 archive.extractall(scratch, [STORE, CONFIG])
         except (OSError, KeyError, zipfile.BadZipFile) as error:
             raise UserError(f"{source} is no whole cryloop backup: {error}.") from error
-        with closing((store := Store(Path(scratch, STORE))).db):
-            lists = [place / FORGOTTEN for place in (folder, Path(store.fact("home")))]
+        with closing(Store(Path(scratch, STORE))) as store:
+            lists = [place / FORGOTTEN for place in (folder, Path(store.facts.home or folder))]
             if digests := {
                 digest for path in lists if path.exists() for digest in path.read_text().split()
             }:
                 with atomic_write(folder / FORGOTTEN) as partial:
                     partial.write_text("".join(f"{digest}\n" for digest in sorted(digests)))
                 if erase_listed(store, folder):
-                    for record in store.rounds():
-                        store.save_round(record | {"heard_forgotten": record["has_model"]})
-            times = {record["round"]: record["at"] for record in store.rounds()}
+                    for record in store.rounds.all():
+                        store.rounds.save(record | {"heard_forgotten": record["has_model"]})
+            times = {record["round"]: record["at"] for record in store.rounds.all()}
         aside = folder / "backups" / f"replaced-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
         for model in folder.glob("rounds/[0-9]*"):
             if not _was_made_at(model, times.get(int(model.name))):

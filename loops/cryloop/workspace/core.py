@@ -52,15 +52,12 @@ class Workspace:
         claim_folder(folder)
         (folder / STORE).touch(0o600)
         store = Store(folder / STORE)
-        if store.fact("id") is None:
+        if not store.facts.id:
             with store.transaction():
-                for name, value in {
-                    "id": secrets.token_hex(6),
-                    "salt": secrets.token_hex(16),
-                    "level": settings.level,
-                }.items():
-                    store.set_fact(name, value)
-        store.db.close()
+                store.facts.id = secrets.token_hex(6)
+                store.facts.salt = secrets.token_hex(16)
+                store.facts.level = settings.level
+        store.close()
         with atomic_write(folder / CONFIG) as partial:
             partial.write_text(commented_yaml(settings), "utf-8")
         return cls(folder)
@@ -68,20 +65,22 @@ class Workspace:
     def reload(self) -> None:
         """Reads the settings again, and takes up classes that were added to them."""
         settings = load_settings(self.folder / CONFIG, *self._layers)
-        if settings.level != (level := self.store.fact("level")):
+        if settings.level != (level := self.store.facts.level):
             raise UserError(
                 f"This project's level is {level}, for good. Make another, and chain them by `export labels`."
             )
-        ids = self.store.class_ids()
+        ids = self.store.classes.ids()
         named = {ids.get(normalize_key(name)) for name in settings.classes}
         if missing := [
-            name for class_id, name in enumerate(self.store.classes()) if class_id not in named
+            name
+            for class_id, name in enumerate(self.store.classes.names())
+            if class_id not in named
         ]:
             raise UserError(
                 f"The class {missing[0]!r} left the settings. Put it back; `cryloop classes rename` renames one."
             )
         if None in named:
-            self.store.add_classes(settings.classes)
+            self.store.classes.add(settings.classes)
         self.settings = settings
 
     def reopen(self) -> Self:
@@ -90,7 +89,7 @@ class Workspace:
 
     @property
     def classes(self) -> list[str]:
-        return self.store.classes()
+        return self.store.classes.names()
 
     def corpus(self) -> Corpus:
         return within_ranges(
@@ -112,9 +111,7 @@ class Workspace:
     def note_export(self, path: Path) -> None:
         """Remembered so that `forget` can say where an infant's data went."""
         with self.store.transaction():
-            self.store.set_fact(
-                "exports", sorted({*self.store.fact("exports", []), str(path.absolute())})
-            )
+            self.store.facts.exports = sorted({*self.store.facts.exports, str(path.absolute())})
 
     @contextmanager
     def lock(self, job: str, wait: bool = True) -> Iterator[None]:

@@ -39,7 +39,7 @@ def fill(
     workspace: Workspace, until_s: float = np.inf, shows_progress: bool = True
 ) -> Iterator[int]:
     """Embeds the missing clips that start before `until_s`, and yields how many were just saved."""
-    count = functools.partial(workspace.store.value, "SELECT count(*) FROM forgotten")
+    count = workspace.store.forgotten.count
     forgotten, missing = count(), unembedded(workspace)[0]
     if not len(missing := missing[missing.clips["start"] < until_s * RATE]):
         return

@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 
 from cryloop.workspace.core import Workspace
-from cryloop_platform.data.corpus import Recording, file_hash
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.ingest.label_map import normalize_label
 from cryloop_platform.io import annotations
 from cryloop_platform.io.annotations.marks import Mark
 from cryloop_platform.io.audio import RATE
 from cryloop_platform.io.tables import write_table
-from cryloop_platform.store.records import Label
-from cryloop_platform.system.files import atomic_write, check_output
+from cryloop_platform.store.records import Label, Recording
+from cryloop_platform.system.files import atomic_write, check_output, file_hash
 
 
 def check_destination(out: Path, format: str) -> None:
@@ -54,14 +53,9 @@ def export_labels(
 
 def write_spans(workspace: Workspace, out: Path, marks: Mapping[Recording, list[Mark]]) -> None:
     """With each infant and its split, so that a test infant stays one in the next project."""
-    owners = {
-        row[0]: row[1:]
-        for row in workspace.store.rows(
-            "SELECT hash, name, split FROM recordings JOIN infants i ON i.id = infant"
-        )
-    }
+    owners = {infant.id: (infant.name, infant.split) for infant in workspace.store.infants.all()}
     rows = sorted(
-        (str(recording.path), *mark, *owners[recording.hash])
+        (str(recording.path), *mark, *owners[recording.infant])
         for recording, own in marks.items()
         for mark in own
     )

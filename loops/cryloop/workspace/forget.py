@@ -10,7 +10,6 @@ from cryloop.models.serialization import POOL, pool_guesses, write_arrays
 from cryloop.workspace.core import Workspace
 from cryloop_platform.data.vector_cache import VectorCache
 from cryloop_platform.errors import UserError
-from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store import Store
 from cryloop_platform.system.files import atomic_write
 
@@ -21,17 +20,14 @@ FORGOTTEN = "forgotten.txt"
 def forget(workspace: Workspace, name: str) -> dict[str, Any]:
     store = workspace.store
     with workspace.lock("round"):
-        if (
-            infant := store.value("SELECT id FROM infants WHERE folded = ?", normalize_key(name))
-        ) is None:
+        if (found := store.infants.named(name)) is None:
             raise UserError(f"The project has no infant {name!r}.")
-        sources = [
-            path for (path,) in store.rows("SELECT path FROM recordings WHERE infant = ?", infant)
-        ]
-        others = _clips_of_others(store, infant)
-        clips = store.value("SELECT count(*) FROM clips") - len(others)
+        infant = found.id
+        sources = [str(recording.path) for recording in store.recordings.of_infant(infant)]
+        others = store.clips.keys(without_infant=infant)
+        clips = store.clips.count() - len(others)
         with (workspace.folder / FORGOTTEN).open("a") as listed:
-            listed.write(f"{store.digest(name)}\n")
+            listed.write(f"{store.forgotten.digest(name)}\n")
         # Files go first: if this is cut short, the store still knows the infant and the command can run again.
         erase_vectors(workspace, others)
         for collected in (
@@ -39,19 +35,19 @@ def forget(workspace: Workspace, name: str) -> dict[str, Any]:
         ):
             collected.unlink(missing_ok=True)
         shutil.rmtree(workspace.cache / "training", ignore_errors=True)
-        tasks = [key for (key,) in store.rows("SELECT key FROM tasks WHERE infant = ?", infant)]
+        tasks = store.tasks.keys_of(infant)
         for task in tasks:
             for excerpt in workspace.folder.glob(f"studio/data/media/upload/*/*{task}*"):
                 excerpt.unlink()
         kept = (
             record
-            for record in store.rounds()
+            for record in store.rounds.all()
             if not record.get("is_thinned") or workspace.round_folder(record).exists()
         )
         marked = [record["round"] for record in kept if _heard(workspace, record, others)]
         erase_listed(store, workspace.folder)
         erase_vectors(workspace)  # those that another command added meanwhile
-    copies = [*store.fact("exports", []), *map(str, workspace.folder.glob("backups/replaced-*"))]
+    copies = [*store.facts.exports, *map(str, workspace.folder.glob("backups/replaced-*"))]
     return {
         "clips": clips,
         "tasks": len(tasks),
@@ -66,15 +62,9 @@ def forget(workspace: Workspace, name: str) -> dict[str, Any]:
     }
 
 
-def _clips_of_others(store: Store, infant: int | None) -> np.ndarray:
-    """Clips that were cut anew or set aside no longer say whose they were, so all but these count as the infant's."""
-    query = "SELECT key FROM clips JOIN recordings r ON r.id = recording WHERE infant IS NOT ?"
-    return np.array(store.rows(query, infant), np.int64).ravel()
-
-
 def erase_vectors(workspace: Workspace, kept: np.ndarray | None = None) -> None:
     """All but `kept`, or but those of the project's present clips."""
-    kept = _clips_of_others(workspace.store, None) if kept is None else kept
+    kept = workspace.store.clips.keys() if kept is None else kept
     for cache in filter(Path.is_dir, workspace.cache.glob("vectors/*")):
         VectorCache(cache).keep_only(kept)
 
@@ -84,11 +74,11 @@ def _heard(workspace: Workspace, record: dict[str, Any], others: np.ndarray) -> 
     folder = workspace.round_folder(record)
     if (pool := pool_guesses(folder)) is None:  # then nothing shows that the model is clean
         (folder / POOL).unlink(missing_ok=True)
-        workspace.store.save_round(record | {"heard_forgotten": record["has_model"]})
+        workspace.store.rounds.save(record | {"heard_forgotten": record["has_model"]})
         return record["has_model"]
     if (kept := np.isin(pool["keys"], others)).all():
         return bool(record.get("heard_forgotten"))
-    workspace.store.save_round(record | {"heard_forgotten": True})
+    workspace.store.rounds.save(record | {"heard_forgotten": True})
     with atomic_write(folder / POOL) as partial:
         write_arrays(partial, {name: rows[kept] for name, rows in pool.items()})
     return True
@@ -100,21 +90,19 @@ def erase_listed(store: Store, folder: Path) -> bool:
     with store.transaction():
         listed = [
             infant
-            for infant, name in store.rows("SELECT id, name FROM infants")
-            if store.digest(name) in digests
+            for infant, name in store.infants.names().items()
+            if store.forgotten.digest(name) in digests
         ]
         for infant in listed:
             digests |= {
-                store.digest(content)
-                for (content,) in store.rows("SELECT hash FROM recordings WHERE infant = ?", infant)
+                store.forgotten.digest(recording.hash)
+                for recording in store.recordings.of_infant(infant)
             }
-            tasks = [key for (key,) in store.rows("SELECT key FROM tasks WHERE infant = ?", infant)]
-            store.set_fact("tasks_to_delete", store.fact("tasks_to_delete", []) + tasks)
-            store.rows("DELETE FROM infants WHERE id = ?", infant)
-        store.db.executemany(
-            "INSERT OR IGNORE INTO forgotten VALUES (?)", [(digest,) for digest in digests]
-        )
-    store.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+            tasks = store.tasks.keys_of(infant)
+            store.facts.tasks_to_delete = store.facts.tasks_to_delete + tasks
+
+        store.forgotten.erase(listed, digests)
+    store.forgotten.purge()
     return bool(listed)
 
 

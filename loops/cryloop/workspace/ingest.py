@@ -57,7 +57,7 @@ class IngestJob:
         (self.rows, self.skipped) = source.rows()
         self.files = len({row.path for row in self.rows})
         label_map = LabelMap(workspace.store, workspace.settings.cohort, source.only)
-        imported = self.store.value("SELECT count(*) FROM imported")
+        imported = self.store.labels.count()
         self.in_table = (
             import_infant_table(workspace.store, source.infants, label_map)
             if source.infants
@@ -66,7 +66,7 @@ class IngestJob:
         self.ingest = Ingest(
             workspace.store, workspace.settings, source.name, label_map, Finder(source.annotations)
         )
-        self.ingest.result.labels = self.store.value("SELECT count(*) FROM imported") - imported
+        self.ingest.result.labels = self.store.labels.count() - imported
 
     def steps(self) -> Iterator[int]:
         """Yields the number of files done, each time that more are safely in."""

@@ -6,14 +6,13 @@ from pathlib import Path
 from cryloop.workspace.core import CONFIG, Workspace
 from cryloop_labeling.consensus import GOLD, standing
 from cryloop_platform.config.loading import commented_yaml, load_settings
-from cryloop_platform.data.corpus import file_hash
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.ingest.label_map import LabelMap
 from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.io.audio import RATE
 from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store.records import Label, Subject
-from cryloop_platform.system.files import atomic_write
+from cryloop_platform.system.files import atomic_write, file_hash
 
 
 def name_gold(workspace: Workspace, manifest: Path) -> int:
@@ -24,14 +23,13 @@ def name_gold(workspace: Workspace, manifest: Path) -> int:
     label_map = LabelMap(workspace.store, workspace.settings.cohort)
     gold = []
     for row in read_source(manifest, infant_from="file")[0]:
-        query = "SELECT infant, hash, samples, split FROM recordings JOIN infants i ON i.id = infant WHERE hash = ?"
-        if not row.path.is_file() or not (found := store.rows(query, file_hash(row.path))):
+        if not row.path.is_file() or not (found := store.recordings.find(file_hash(row.path))):
             raise UserError(f"{row.where}: {row.path} is not in the project. Ingest it first.")
-        infant, content, samples, split = found[0]
+        infant, content, samples = found.infant, found.hash, found.samples
         start, stop = (
             (round(seconds * RATE) for seconds in row.span_s) if row.span_s else (0, samples)
         )
-        if split == "test":
+        if store.infants.get(infant).split == "test":
             raise UserError(
                 f"{row.where}: this is a test infant, whose clips are drawn by lot and never chosen."
             )
@@ -42,8 +40,7 @@ def name_gold(workspace: Workspace, manifest: Path) -> int:
         gold.append(
             Label(Subject(infant, content, start, min(stop, samples)), class_id, source=GOLD)
         )
-    with store.transaction():
-        store.add_imported(gold)
+    store.labels.add(gold)
     return len(gold)
 
 
@@ -52,22 +49,22 @@ def name_adjudicator(workspace: Workspace, email: str) -> None:
         raise UserError(
             f"Name the adjudicator by the address of their Label Studio account, not as {email!r}."
         )
-    workspace.store.set_fact("adjudicator", email.lower())
+    workspace.store.facts.adjudicator = email.lower()
 
 
 def set_aside(workspace: Workspace, annotator: str, aside: bool = True) -> None:
     """Their answers stay in the store, count for nothing, and their tasks go to others."""
     known = {
         normalize_key(person): person
-        for said in standing(workspace.store.answers()).values()
+        for said in standing(workspace.store.answers.all()).values()
         for person in said
     }
     if normalize_key(annotator) not in known:
         raise unknown("annotator", annotator, known.values())
     with workspace.store.transaction():
-        others = set(workspace.store.fact("set_aside", [])) - {known[normalize_key(annotator)]}
-        workspace.store.set_fact(
-            "set_aside", sorted(others | {known[normalize_key(annotator)]} if aside else others)
+        others = set(workspace.store.facts.set_aside) - {known[normalize_key(annotator)]}
+        workspace.store.facts.set_aside = sorted(
+            others | {known[normalize_key(annotator)]} if aside else others
         )
 
 
@@ -77,7 +74,7 @@ def add_class(workspace: Workspace, name: str) -> None:
 
 def rename_class(workspace: Workspace, old: str, new: str) -> None:
     load_settings(classes=[new])  # refuses a name that cannot be a class
-    workspace.store.rename_class(old, new.strip())
+    workspace.store.classes.rename(old, new.strip())
     _rewrite_classes(workspace, workspace.classes, {normalize_key(old): new.strip()})
 
 

@@ -1,8 +1,6 @@
 """Clips as models see them: rows whose audio and vectors load only when asked for."""
 
-import hashlib
 import itertools
-import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,21 +10,10 @@ import numpy as np
 
 from cryloop_platform.data.decoding import decode_files
 from cryloop_platform.data.vector_cache import VectorCache
-from cryloop_platform.errors import UserError
 from cryloop_platform.io.audio import Numbered, Span, read_spans
 from cryloop_platform.store import Store
-from cryloop_platform.store.records import Subject
+from cryloop_platform.store.records import Recording, Subject
 
-_CLIP = np.dtype(
-    [
-        ("key", "<i8"),
-        ("recording", "<i8"),
-        ("start", "<i8"),
-        ("stop", "<i8"),
-        ("infant", "<i8"),
-        ("is_test", "?"),
-    ]
-)
 _SAVE_EVERY = 256
 
 
@@ -53,55 +40,6 @@ def computed(clips: Clips, vectoriser: Vectoriser) -> np.ndarray:
     """Past any cache, but rounded as it would be there."""
     vectors = dict(vectoriser.compute(clips.waves()))
     return np.array([vectors[row] for row in range(len(clips))], np.float16)
-
-
-class Recording(NamedTuple):
-    hash: str
-    path: Path
-    stamp: str
-    source: str
-    samples: int
-    codec: str
-    sample_rate: int
-
-    def is_in_place(self) -> bool:
-        return self.path.is_file() and (
-            file_stamp(self.path) == self.stamp or file_hash(self.path) == self.hash
-        )
-
-    def checked_path(self) -> Path:
-        if not self.is_in_place():
-            raise UserError(
-                f"{self.path} has gone or changed. "
-                "Run `cryloop ingest` on its source again, or on its new place if it moved: no label is lost."
-            )
-        return self.path
-
-
-def _recordings(store: Store, condition: str = "", *values: object) -> dict[int, Recording]:
-    rows = store.rows(
-        f"SELECT id, hash, path, stamp, source, samples, codec, sample_rate FROM recordings {condition}",
-        *values,
-    )
-    return {row[0]: Recording(row[1], Path(row[2]), *row[3:]) for row in rows}
-
-
-def recordings_in_use(store: Store, source: str) -> dict[int, Recording]:
-    return _recordings(store, "WHERE source = ? AND id IN (SELECT recording FROM clips)", source)
-
-
-def stored_recording(store: Store, content: str) -> Recording:
-    return _recordings(store, "WHERE hash = ?", content).popitem()[1]
-
-
-def file_stamp(path: Path) -> str:
-    stat = path.stat()
-    return f"{stat.st_size} {stat.st_mtime_ns}"
-
-
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def _read(file: tuple[Recording, list[int], list[Span]]) -> Iterator[Numbered]:
@@ -136,11 +74,7 @@ class Corpus:
     @classmethod
     def from_store(cls, store: Store, cache: Path) -> "Corpus":
         """Every clip, but those of infants whose diagnosis excludes them."""
-        query = """SELECT key, recording, start, stop, infant, split = 'test' FROM clips
-            JOIN recordings r ON r.id = recording JOIN infants i ON i.id = infant
-            WHERE excluded IS NULL ORDER BY key"""
-        clips = np.fromiter(store.db.execute(query), _CLIP)
-        return cls(clips, _recordings(store), cache)
+        return cls(store.clips.included(), store.recordings.all(), cache)
 
     def __len__(self) -> int:
         return len(self.clips)
@@ -171,15 +105,12 @@ class Corpus:
 
     def metadata(self, store: Store) -> list[dict[str, str]]:
         """For each clip: facts of its file, then its infant's columns, then those of its own row."""
-        own = dict(store.rows("SELECT key, metadata FROM clips WHERE metadata != '{}'"))
-        infants = {
-            infant: json.loads(text)
-            for infant, text in store.rows("SELECT id, metadata FROM infants")
-        }
+        own = store.clips.metadata()
+        infants = {infant.id: infant.metadata for infant in store.infants.all()}
         return [
             {"source": file.source, "codec": file.codec, "sample_rate": str(file.sample_rate)}
             | infants[infant]
-            | json.loads(own.get(key, "{}"))
+            | own.get(key, {})
             for key, infant, file in zip(
                 self.keys.tolist(),
                 self.infants.tolist(),

@@ -1,7 +1,6 @@
 """Infants: their split, drawn once, and the table that describes them."""
 
 import hashlib
-import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,12 +16,10 @@ from cryloop_platform.store.records import Label, Subject
 
 def _enrol(store: Store, name: str) -> int | None:
     """The infant's id, or None for one who was forgotten."""
-    if store.value("SELECT 1 FROM forgotten WHERE digest = ?", store.digest(name)):
+    if store.forgotten.holds(name):
         return None
-    known = store.value("SELECT id FROM infants WHERE folded = ?", normalize_key(name))
-    return known or store.value(
-        "INSERT INTO infants (name, folded) VALUES (?, ?) RETURNING id", name, normalize_key(name)
-    )
+    known = store.infants.named(name)
+    return known.id if known else store.infants.add(name)
 
 
 def enrol_and_split(
@@ -36,7 +33,7 @@ def enrol_and_split(
     with store.transaction():
         diagnoses = {
             subject.infant: label.class_id
-            for subject, label in store.imported().items()
+            for subject, label in store.labels.current().items()
             if not subject.recording
         }
         for name, own in rows_of.items():
@@ -44,8 +41,8 @@ def enrol_and_split(
                 continue
             ids[name] = infant
             if excluded := next((row.label for row in own if label_map.excludes(row.label)), None):
-                store.rows("UPDATE infants SET excluded = ? WHERE id = ?", excluded, infant)
-            split = store.value("SELECT split FROM infants WHERE id = ?", infant)
+                store.infants.set_excluded(infant, excluded)
+            split = store.infants.get(infant).split
             for row in own:
                 if row.split and split and row.split != split:
                     raise UserError(
@@ -53,9 +50,7 @@ def enrol_and_split(
                     )
                 split = split or row.split
             if split:
-                store.rows(
-                    "UPDATE infants SET split = ? WHERE id = ? AND split IS NULL", split, infant
-                )
+                store.infants.set_split(infant, split)
             else:
                 labels = Counter(label_map.class_of(row.label, row.where) for row in own)
                 labels.pop(None, None)
@@ -68,16 +63,12 @@ def enrol_and_split(
                     )
                 )
         # Every nth infant of a shuffled list, class by class, keeps the share exact for small cohorts too.
-        owed = store.fact("test_infants_owed", 0.5)
+        owed = store.facts.test_infants_owed
         for *_, infant in sorted(undecided):
             owed += settings.clips.test_infants
-            store.rows(
-                "UPDATE infants SET split = ? WHERE id = ?",
-                "test" if owed >= 1 else "train",
-                infant,
-            )
+            store.infants.set_split(infant, "test" if owed >= 1 else "train")
             owed %= 1
-        store.set_fact("test_infants_owed", owed)
+        store.facts.test_infants_owed = owed
     return ids
 
 
@@ -85,7 +76,7 @@ def import_infant_table(store: Store, path: Path, label_map: LabelMap) -> set[in
     """Takes each row's columns, and its diagnosis if there is one. Returns the ids of the table's infants."""
     seen: dict[int, str] = {}
     with store.transaction():
-        known = store.imported()
+        known = store.labels.current()
         for row in read_table(path, "infant"):
             columns = {name: cell for name, cell in row.cells.items() if cell}
             if not (name := columns.pop("infant", "")):
@@ -96,26 +87,21 @@ def import_infant_table(store: Store, path: Path, label_map: LabelMap) -> set[in
                 raise UserError(f"{row.where}: infant {name} already has a row ({seen[infant]}).")
             seen[infant] = row.where
             diagnosis = columns.pop("diagnosis", "") or columns.pop("label", "")
-            store.rows(
-                "UPDATE infants SET metadata = json_patch(metadata, ?) WHERE id = ?",
-                json.dumps(columns),
-                infant,
-            )
+            store.infants.update_metadata(infant, columns)
             if diagnosis:
                 excluded = diagnosis if label_map.excludes(diagnosis) else None
-                store.rows("UPDATE infants SET excluded = ? WHERE id = ?", excluded, infant)
+                store.infants.set_excluded(infant, excluded)
             label = Label(
                 Subject(infant), label_map.class_of(diagnosis, row.where), source=path.name
             )
             if label.class_id is not None and known.get(label.subject) != label:
-                store.add_imported([label])
+                store.labels.add([label])
     return set(seen)
 
 
 def unmatched(store: Store, in_table: set[int]) -> dict[str, list[str]]:
-    infants = store.rows(
-        "SELECT id, name, id IN (SELECT infant FROM recordings) FROM infants ORDER BY folded"
-    )
+    heard = store.infants.with_recordings()
+    infants = [(infant.id, infant.name, infant.id in heard) for infant in store.infants.all()]
     return {
         "without_recordings": [
             name for infant, name, is_heard in infants if infant in in_table and not is_heard

@@ -15,8 +15,10 @@ def normalize_label(label: str) -> str:
 
 class LabelMap:
     def __init__(self, store: Store, cohort: CohortSettings, only: Sequence[str] = ()) -> None:
-        self.classes = store.classes()
-        self.ids = {normalize_label(name): class_id for name, class_id in store.class_ids().items()}
+        self.classes = store.classes.names()
+        self.ids = {
+            normalize_label(name): class_id for name, class_id in store.classes.ids().items()
+        }
         for label, name in cohort.merge.items():
             if normalize_label(name) not in self.ids:
                 raise UserError(

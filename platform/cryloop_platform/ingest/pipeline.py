@@ -1,13 +1,11 @@
 """Rows into the store: recordings by content, their clips, and the labels that came with them."""
 
-import json
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from cryloop_platform.config.settings import Settings
-from cryloop_platform.data.corpus import Recording, recordings_in_use, stored_recording
 from cryloop_platform.data.windowing import TOO_SHORT, clip_key, cut
 from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.infants import enrol_and_split
@@ -19,7 +17,7 @@ from cryloop_platform.io.annotations.marks import END_SLACK_S
 from cryloop_platform.io.audio import MIN_SAMPLES, RATE, Span
 from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store import Store
-from cryloop_platform.store.records import Label, Region, Subject
+from cryloop_platform.store.records import Label, Recording, Region, Subject
 
 _LONGEST_CLIP = 30 * RATE
 _COMMIT_EVERY_S = 2
@@ -53,7 +51,7 @@ class Ingest:
             marks,
         )
         self.result = Ingested()
-        self.imported = store.imported()
+        self.imported = store.labels.current()
         self.claimed: dict[Subject, tuple[Label, str] | None] = {}  # None once two rows disagree
 
     def run(self, rows: Sequence[Row]) -> Iterator[int]:
@@ -72,21 +70,18 @@ class Ingest:
                 waiting, committed = [], time.monotonic()
         self._save_labels()
         for recording, file in lost.items():
-            if not self.store.value("SELECT 1 FROM clips WHERE recording = ?", recording):
+            if not self.store.clips.any_of(recording):
                 reason = "what was ingested here has gone or changed; its labels wait until it is ingested again"
                 self.result.skipped.append(Skipped(str(file.path), reason))
 
     def _retire_lost(self) -> dict[int, Recording]:
         """A file that was deleted, or read while half copied, must not stall the loop. Only its clips go."""
         lost = {
-            number: file
-            for number, file in recordings_in_use(self.store, self.source).items()
+            file.id: file
+            for file in self.store.recordings.in_use(self.source)
             if not file.is_in_place()
         }
-        with self.store.transaction():
-            self.store.db.executemany(
-                "DELETE FROM clips WHERE recording = ?", [(number,) for number in lost]
-            )
+        self.store.clips.remove_of(lost)
         return lost
 
     def _check_labels(self, rows: Sequence[Row]) -> None:
@@ -122,9 +117,7 @@ class Ingest:
     def _add(self, file: File, rows: list[Row]) -> None:
         row = rows[0]
         infant = self.infants.get(normalize_key(row.infant))
-        if infant is None or self.store.value(
-            "SELECT 1 FROM forgotten WHERE digest = ?", self.store.digest(file.hash)
-        ):
+        if infant is None or self.store.forgotten.holds(file.hash):
             raise UserError("its infant was forgotten")
         rows, regions = self._annotated(file, rows)
         recording = self._recording(file, row, infant)
@@ -184,36 +177,31 @@ class Ingest:
 
     def _recording(self, file: File, row: Row, infant: int) -> int:
         store = self.store
-        query = "SELECT r.id, path, infant, name FROM recordings r JOIN infants i ON i.id = infant WHERE hash = ?"
-        if not (stored := store.rows(query, file.hash)):
+        if not (stored := store.recordings.find(file.hash)):
             self.result.added += 1
-            values = (
-                file.hash,
-                infant,
-                str(row.path),
-                file.stamp,
-                self.source,
-                file.info.samples,
-                file.info.codec,
-                file.info.sample_rate,
+            info = file.info
+            return store.recordings.add(
+                Recording(
+                    file.hash,
+                    row.path,
+                    file.stamp,
+                    self.source,
+                    info.samples,
+                    info.codec,
+                    info.sample_rate,
+                    infant,
+                )
             )
-            return store.value(
-                "INSERT INTO recordings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id", *values
-            )
-        recording, path, owner, owner_name = stored[0]
-        is_here = path == str(row.path)
-        is_copy = not is_here and stored_recording(store, file.hash).is_in_place()
+        recording, path = stored.id, stored.path
+        is_here = path == row.path
+        is_copy = not is_here and stored.is_in_place()
         if not is_copy:
             self.result.moved += not is_here
-            store.rows(
-                "UPDATE recordings SET path = ?, stamp = ? WHERE id = ?",
-                str(row.path),
-                file.stamp,
-                recording,
-            )
-        if owner != infant:
+            store.recordings.relocate(recording, row.path, file.stamp)
+        if stored.infant != infant:
+            owner = store.infants.get(stored.infant).name
             raise UserError(
-                f"a duplicate of {path}, which is under infant {owner_name} and not {row.infant}"
+                f"a duplicate of {path}, which is under infant {owner} and not {row.infant}"
             )
         if is_copy:
             self._skip(row, f"a duplicate of {path}")
@@ -239,23 +227,12 @@ class Ingest:
             if is_cut or span[1] - span[0] > _LONGEST_CLIP
             else [span]
         )
-        keys = [clip_key(content, span) for span in spans]
-        stored = (
-            dict(self.store.rows("SELECT key, is_cut FROM clips WHERE recording = ?", recording))
-            if is_cut
-            else {}
-        )
-        outdated = {key for key, was_cut in stored.items() if was_cut} - set(keys)
-        self.store.db.executemany("DELETE FROM clips WHERE key = ?", [(key,) for key in outdated])
-        values = [(key, recording, *span, is_cut) for key, span in zip(keys, spans, strict=True)]
-        self.result.clips += self.store.db.executemany(
-            "INSERT OR IGNORE INTO clips VALUES (?, ?, ?, ?, '{}', ?)", values
-        ).rowcount
+        clips = {clip_key(content, span): span for span in spans}
+        if is_cut:
+            self.store.clips.remove(self.store.clips.cut_keys(recording) - clips.keys())
+        self.result.clips += self.store.clips.add(recording, clips, is_cut)
         if row.metadata:
-            patches = [(json.dumps(row.metadata), key) for key in keys]
-            self.store.db.executemany(
-                "UPDATE clips SET metadata = json_patch(metadata, ?) WHERE key = ?", patches
-            )
+            self.store.clips.update_metadata(clips, row.metadata)
 
     def _claim(self, label: Label, row: Row) -> None:
         earlier = self.claimed.setdefault(label.subject, (label, row.where))
@@ -282,8 +259,7 @@ class Ingest:
                 )
             else:
                 new.append(label)
-        with self.store.transaction():
-            self.store.add_imported(new)
+        self.store.labels.add(new)
         self.result.labels += len(new)
 
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from cryloop_platform.data.corpus import file_hash, file_stamp
 from cryloop_platform.data.windowing import TOO_SHORT
 from cryloop_platform.ingest.sources import Skipped
 from cryloop_platform.io import audio
 from cryloop_platform.io.audio import MIN_SAMPLES, AudioInfo, UnreadableAudio
 from cryloop_platform.store import Store
+from cryloop_platform.system.files import file_hash, file_stamp
 from cryloop_platform.system.parallel import cores, map_in_processes
 
 
@@ -22,10 +22,11 @@ class File(NamedTuple):
 
 def read_files(store: Store, paths: list[Path]) -> Iterator[File | Skipped]:
     """In order. A stored file that is untouched is not read again, and one that has moved is not decoded again."""
-    rows = store.rows("SELECT path, hash, stamp, samples, codec, sample_rate FROM recordings")
     stored = {
-        (path, stamp): File(content, stamp, AudioInfo(*info))
-        for path, content, stamp, *info in rows
+        (str(file.path), file.stamp): File(
+            file.hash, file.stamp, AudioInfo(file.samples, file.codec, file.sample_rate)
+        )
+        for file in store.recordings.all().values()
     }
     # Moving a file keeps its stamp, and its hash then confirms the guess.
     by_stamp = {file.stamp: file for file in stored.values()}

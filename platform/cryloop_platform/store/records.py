@@ -1,12 +1,56 @@
 """What the store holds that cannot be rebuilt, as plain values."""
 
+import json
 import secrets
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, NamedTuple
 
+from cryloop_platform.errors import UserError
+from cryloop_platform.system.files import file_hash, file_stamp
+
 Verdict = Literal["class", "regions", "unsure", "bad_audio", "skip", "invalid"]
-# A reserve task is served only when the rest of the queue is done. Adjudication has a queue of its own.
+# A reserve task is served when the rest of the queue is done. Adjudication has its own queue.
 Purpose = Literal["train", "test", "gold", "reserve", "adjudication"]
+
+
+class Infant(NamedTuple):
+    """Who was recorded."""
+
+    id: int
+    name: str
+    split: str | None  # train or test; none until the first recording
+    metadata: dict[str, str]
+    excluded: str | None  # the diagnosis that leaves the infant out of the study
+
+
+class Recording(NamedTuple):
+    """One audio file, known by the hash of its content."""
+
+    hash: str
+    path: Path
+    stamp: str  # size and time of change: an untouched file is not read again
+    source: str
+    samples: int  # at 16 kHz
+    codec: str
+    sample_rate: int  # the file's own
+    infant: int
+    id: int = 0  # given by the store
+
+    def is_in_place(self) -> bool:
+        """Returns whether the file at `path` is still this recording."""
+        return self.path.is_file() and (
+            file_stamp(self.path) == self.stamp or file_hash(self.path) == self.hash
+        )
+
+    def checked_path(self) -> Path:
+        """Returns `path`, or raises a `UserError` if the file has gone or changed."""
+        if not self.is_in_place():
+            raise UserError(
+                f"{self.path} has gone or changed. Run `cryloop ingest` on its source again, "
+                "or on its new place if it moved: no label is lost."
+            )
+        return self.path
 
 
 class Subject(NamedTuple):
@@ -19,13 +63,27 @@ class Subject(NamedTuple):
 
 
 class Region(NamedTuple):
+    """A marked span of one class."""
+
     start: int  # samples from the start of the recording
     stop: int
     class_id: int
 
 
+def dump_regions(regions: tuple[Region, ...] | None) -> str | None:
+    """Returns regions as a column holds them."""
+    return None if regions is None else json.dumps(regions)
+
+
+def load_regions(text: str | None) -> tuple[Region, ...] | None:
+    """Returns the regions that `dump_regions` stored."""
+    return None if text is None else tuple(Region(*region) for region in json.loads(text))
+
+
 @dataclass(frozen=True)
 class Task:
+    """A question put to annotators."""
+
     subject: Subject
     purpose: Purpose
     round: int
@@ -37,6 +95,8 @@ class Task:
 
 @dataclass(frozen=True)
 class Answer:
+    """What one annotator said about one task. Revisions of an answer share an `origin`."""
+
     task: str
     origin: str
     annotator: str
@@ -51,6 +111,8 @@ class Answer:
 
 @dataclass(frozen=True)
 class Label:
+    """A subject's class or, with `regions`, all that lies in the span that was reviewed."""
+
     subject: Subject
     class_id: int | None = None
     regions: tuple[Region, ...] | None = None

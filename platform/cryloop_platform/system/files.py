@@ -1,5 +1,6 @@
 """Reading users' text, and writing so that a crash leaves the old file or the new one."""
 
+import hashlib
 import re
 import shutil
 from collections.abc import Iterator
@@ -27,6 +28,18 @@ def read_text(path: Path, max_bytes: int) -> str:
     if match is None:
         raise UserError(f"{path} is not text. Save it as UTF-8.")
     return str(match)
+
+
+def file_stamp(path: Path) -> str:
+    """Returns a file's size and time of change, which show cheaply that it is untouched."""
+    stat = path.stat()
+    return f"{stat.st_size} {stat.st_mtime_ns}"
+
+
+def file_hash(path: Path) -> str:
+    """Returns the hash of a file's content."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def private_folder(path: Path) -> Path:
