@@ -6,24 +6,22 @@ from typing import Any
 
 from cryloop_labeling.consensus import answered_by_records
 from cryloop_labeling.studio import label_config
-from cryloop_labeling.studio.client import MODEL_VERSION, Client
-from cryloop_labeling.studio.excerpts import excerpts
-from cryloop_labeling.studio.recovery import adopt_orphans, task_signature
+from cryloop_labeling.studio.client import Client
+from cryloop_labeling.studio.payloads import Payloads
+from cryloop_labeling.studio.recovery import adopt_orphans
 from cryloop_labeling.studio.task_cache import TaskCache
 from cryloop_platform.config.settings import Settings
-from cryloop_platform.io import audio
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Answer, Task
 
 _QUEUES = {"main": "Queue", "adjudication": "Adjudication"}
 _IMPORT_AT_ONCE = 25
-_LAST = 10**6  # tasks are served lowest score first
 
 
 class StudioAnnotator:
     def __init__(self, client: Client, store: Store, settings: Settings, title: str) -> None:
         self.client, self.store, self.settings, self.title = client, store, settings, title
-        self._configs: dict[int, str] = {}
+        self._payloads = Payloads(client, store)
         self._mirrors: dict[int, TaskCache] = {}
 
     def _marker(self, queue: str) -> str:
@@ -138,26 +136,11 @@ class StudioAnnotator:
         if queue in projects:
             return projects[queue]["id"]
         title = f"{_QUEUES[queue]}: {self.title}"
-        config = self._config(with_context=False)
+        config = self._payloads.config(self.settings)
         project = self.client.create_project(
             title, self._marker(queue), config, self.settings.level == "region"
         )
-        self._configs[project] = config
         return project
-
-    def _config(self, with_context: bool) -> str:
-        return label_config.labelling_config(
-            self.settings, self.store.classes.names(), with_context
-        )
-
-    def _show(self, project: int, with_context: bool) -> None:
-        if self._configs.get(project) != (config := self._config(with_context)):
-            self.client.update_config(project, config)
-            self._configs[project] = config
-
-    def _has_short_clips(self) -> bool:
-        context = self.settings.studio.context_s * audio.RATE
-        return self.settings.level == "clip" and self.store.clips.any_shorter_than(context)
 
     def _without_twins(self, tasks: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
         """By key. An import that was given up on may still go through after it was sent again."""
@@ -181,7 +164,7 @@ class StudioAnnotator:
         ) - set(unwanted):
             if not remote[key]["annotations"] and key not in {task.key for task in lacking}:
                 self.client.delete_task(remote[key]["id"])
-        self._show(project, self._has_short_clips())
+        self._payloads.update_config(project, self.settings)
         pulled = {(answer.task, answer.origin) for answer in self.store.answers.all()}
         for task, count in lacking.items():
             if found := remote.get(task.key):
@@ -197,41 +180,12 @@ class StudioAnnotator:
             tasks = missing[first : first + _IMPORT_AT_ONCE]
             for task, task_id in zip(
                 tasks,
-                self.client.import_tasks(project, self._payloads(project, tasks, first)),
+                self.client.import_tasks(
+                    project, self._payloads.build(project, tasks, first, self.settings)
+                ),
                 strict=True,
             ):
                 if lacking[task] > 1:
                     self.client.reopen(
                         task_id, lacking[task]
                     )  # an import ignores the overlap that it is given
-
-    def _payloads(self, project: int, tasks: Sequence[Task], first: int) -> list[dict[str, Any]]:
-        """A task shows its sound under an opaque name, or a study id. Its score is only its place in the queue."""
-        context_s = self.settings.studio.context_s
-        files = {
-            name: sound
-            for task in tasks
-            for name, sound in excerpts(self.store, task, context_s).items()
-        }
-        self._show(
-            project, with_context=False
-        )  # Label Studio takes no upload while its page has two players
-        addresses = self.client.upload(project, files) if files else {}
-        self._show(project, self._has_short_clips())
-        payloads = []
-        for place, task in enumerate(tasks, first):
-            data = {"task": task.key}
-            if task.subject.recording:
-                data["audio"] = addresses[f"{task.key}.wav"]
-                data["context"] = addresses.get(f"{task.key}-context.wav", data["audio"])
-            else:
-                data["study_id"] = self.store.infants.get(task.subject.infant).name
-            score = task.round + place / 10**5 + _LAST * (task.purpose == "reserve")
-            order = {
-                "model_version": MODEL_VERSION,
-                "score": score,
-                "result": label_config.proposed_result(task, self.store.classes.names()),
-            }
-            meta = task_signature(self.store, task.key, task.subject)
-            payloads.append({"data": data, "meta": meta, "predictions": [order]})
-        return payloads

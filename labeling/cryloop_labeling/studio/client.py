@@ -65,6 +65,14 @@ class Client:
             raise ApiError(status_code=response.status_code, body=response.text)
         return response.json() if response.content else None
 
+    def has_roles(self) -> bool:
+        """Whether this is a server that cryloop runs, with roles and the labelling page."""
+        with self.explained():
+            return (
+                "Cryloop-Roles"
+                in self.sdk._client_wrapper.httpx_client.request("health/", method="GET").headers
+            )
+
     def projects(self) -> list[dict[str, Any]]:
         fields = "id,description,task_number,total_annotations_number,skipped_annotations_number"
         return list(self._pages("api/projects/", "results", "count", {"include": fields}))

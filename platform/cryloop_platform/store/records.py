@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple
 from cryloop_platform.errors import UserError
 from cryloop_platform.system.files import file_hash, file_stamp
 
-Verdict = Literal["class", "regions", "unsure", "bad_audio", "skip", "invalid"]
+# "no_label" says of an infant that the records hold another diagnosis, or none.
+Verdict = Literal["class", "regions", "unsure", "bad_audio", "no_label", "skip", "invalid"]
 # A reserve task is served when the rest of the queue is done. Adjudication has its own queue.
 Purpose = Literal["train", "test", "gold", "reserve", "adjudication"]
 
