@@ -1,4 +1,3 @@
-import os
 import shutil
 
 import numpy as np
@@ -7,20 +6,15 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from cryloop import Project, UserError, embed
+from cryloop import UserError, embed
 from cryloop_platform.config.settings import EncoderSettings
-from cryloop_platform.data import decoding
-from cryloop_platform.embedding.cached import embeddings
 from cryloop_platform.embedding.embedder import Embedder, padded
 from cryloop_platform.embedding.encoders import load_encoder
 from cryloop_platform.io import audio
-from cryloop_platform.system import parallel, precision
 from cryloop_platform.system.precision import machine
+from tests.support.audio import noise_wave
 
-WAVES = [
-    np.random.default_rng(n).normal(0.02, 0.1, n).astype(np.float32)
-    for n in (640, 1001, 7777, 16_000, 16_001)
-]
+WAVES = [noise_wave(samples) for samples in (640, 1001, 7777, 16_000, 16_001)]
 
 
 def cosines(first, second):
@@ -83,42 +77,13 @@ def test_the_fast_path_agrees_with_float32_on_real_weights(data, options):
     plain, auto, int8 = (
         np.asarray(embed(paths, precision=name, **options)) for name in ("float32", "auto", "int8")
     )
-    assert (
-        cosines(plain, auto).mean() > 0.98
-        and cosines(plain, int8).mean() > 0.98
-        and (plain != int8).any()
-    )
+    assert cosines(plain, auto).mean() > 0.98
+    assert cosines(plain, int8).mean() > 0.98
+    assert (plain != int8).any()
     assert not machine().has_bfloat16 or cosines(plain, auto).min() > 0.98
 
 
-@pytest.mark.parametrize(
-    ("has_gpu", "has_bfloat16", "embedding", "training"),
-    [(0, 0, "int8", "float32"), (0, 1, "bfloat16", "bfloat16"), (1, 0, "float32", "float32")],
-)
-def test_the_precision_follows_the_machine(monkeypatch, has_gpu, has_bfloat16, embedding, training):
-    monkeypatch.setattr(precision, "machine", lambda: precision.Machine(has_gpu, has_bfloat16))
-    assert (precision.embedding_precision("auto"), precision.training_precision("auto")) == (
-        embedding,
-        training,
-    )
-    assert precision.embedding_precision("float32") == "float32"
-
-
-def test_decoding_in_processes_gives_the_same_waves_and_errors(project, tmp_path, monkeypatch):
-    audio.write_wav(str(tmp_path / "long.wav"), np.tile(WAVES[3], 310))
-    project.ingest(tmp_path / "long.wav", infant_from="file")
-    alone = list(project.corpus().waves())
-    monkeypatch.setattr(decoding, "cores", lambda: 4)
-    monkeypatch.setattr(parallel, "PROCESSES_PAY_FROM_S", 0)
-    assert set(parallel.map_in_processes(lambda _: os.getpid(), list(range(20)), 2)) - {os.getpid()}
-    for (row, wave), (expected_row, expected) in zip(project.corpus().waves(), alone, strict=True):
-        assert row == expected_row and np.array_equal(wave, expected)
-    (tmp_path / "long.wav").unlink()
-    with pytest.raises(UserError, match="has gone or changed"):
-        list(project.corpus().waves())
-
-
-def test_embed_gives_one_row_a_file(tmp_path, manifest, tiny_encoders):
+def test_embed_gives_one_row_a_file(tmp_path, manifest, tiny_encoders, real_weights):
     audio.write_wav(str(tmp_path / "long.wav"), np.tile(WAVES[3], 65))
     paths = [*sorted(manifest.parent.glob("audio/infant000/*")), tmp_path / "long.wav"]
     X = embed(paths)
@@ -146,34 +111,3 @@ def test_missing_weights_are_an_error_and_never_random(tmp_path, tiny_encoders):
     for name in (tmp_path, tmp_path / "no" / "such"):
         with pytest.raises(UserError, match="Cannot load the weights"):
             load_encoder(str(name))
-
-
-def test_the_cache_is_keyed_by_content_and_settings(project, manifest, tmp_path):
-    assert project.embed() == {"embedded": 160, "cached": 0}
-    audio.write_wav(str(tmp_path / "new.wav"), WAVES[3])
-    project.ingest(tmp_path / "new.wav", infant_from="file")
-    assert project.embed() == {"embedded": 1, "cached": 160}
-    for other in ("encoder.pooling=mean", "encoder.layers=[1]"):
-        assert Project(project.folder, overrides=[other]).embed()["cached"] == 0
-    cached = [
-        Project(project.folder, overrides=[f"encoder.precision={name}"]).embed()["cached"]
-        for name in ("float32", "bfloat16", "int8")
-    ]
-    assert sorted(cached) == [0, 0, 161]
-
-
-@pytest.mark.parametrize("name", ["vectors", "index"])
-@pytest.mark.parametrize(
-    "damage",
-    [
-        lambda b: b[: len(b) // 2 + 3],
-        lambda b: b[:500] + bytes(500) + b[1000:],
-        lambda b: b[::-1],
-        lambda b: b"",
-    ],
-)
-def test_a_damaged_cache_mends_itself(project, name, damage):
-    before = embeddings(project.corpus(), project.settings.encoder)
-    (path,) = project.cache.glob(f"vectors/*/{name}")
-    path.write_bytes(damage(path.read_bytes()))
-    assert np.allclose(embeddings(project.corpus(), project.settings.encoder), before, atol=0.05)

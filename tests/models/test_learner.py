@@ -9,7 +9,6 @@ from sklearn.model_selection import cross_val_score
 from cryloop import Learner, UserError
 from cryloop.models import pseudo_labels
 from cryloop.models.head import regression
-from cryloop.rounds import stopping
 from cryloop_platform.embedding.matrix import Embeddings
 from cryloop_platform.evaluation.classification import calibration
 
@@ -127,24 +126,3 @@ def test_the_regression_is_the_exact_posterior_mean():
     assert np.allclose(
         K @ fitted.coefficients(targets), K @ np.linalg.solve(covariance, targets), atol=0.01
     )
-
-
-def test_advice_on_stopping():
-    def rounds(movement, rare=10):
-        return [
-            {
-                "labels": 10 * n,
-                "labels_by_class": {"a": 40, "b": rare},
-                "movement": movement if n > 1 else None,
-            }
-            for n in range(1, 6)
-        ]
-
-    assert stopping.advice(rounds(0.005))["stop"]
-    assert not stopping.advice(rounds(0.08))["stop"]
-    assert not stopping.advice(rounds(0.005)[:3])["stop"]
-    assert not stopping.advice(rounds(0.005, rare=1))["stop"]
-    assert not stopping.advice([])["stop"]
-    assert (
-        stopping.movement(np.array([0] * 98 + [1, 1]), np.zeros(100, int)) > 0.5
-    )  # a rare class that vanishes

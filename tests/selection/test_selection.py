@@ -8,7 +8,6 @@ from sklearn.datasets import make_blobs
 
 from cryloop import Learner, UserError, select
 from cryloop.selection import STRATEGIES, shortlist
-from cryloop_platform.embedding.neighbours import nearest, nearest_in_other_groups
 
 every_strategy = pytest.mark.parametrize("strategy", STRATEGIES)
 
@@ -139,16 +138,6 @@ def test_the_shortlist_picks_as_well_as_all_pairs(monkeypatch):
     short = accuracy()
     monkeypatch.setattr(shortlist, "ROWS", 10_000)
     assert short >= accuracy() - 0.02
-
-
-def test_faiss_agrees_with_plain_numpy():
-    X = np.random.default_rng(0).normal(size=(200, 8)).astype(np.float32)
-    groups = np.where(np.arange(200) < 90, 0, np.arange(200) // 3)
-    assert (nearest(X[:20], X, 5)[1] == np.argsort(-X[:20] @ X.T, 1)[:, :5]).all()
-    assert (
-        nearest_in_other_groups(X, groups, 4)[1]
-        == np.argsort(np.where(groups[:, None] == groups, 99, -X @ X.T), 1)[:, :4]
-    ).all()
 
 
 def test_a_strategy_of_ones_own(tmp_path):

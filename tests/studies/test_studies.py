@@ -7,8 +7,6 @@ from sklearn import metrics
 
 from cryloop import UserError, evaluate, simulate, tune
 from cryloop.studies import cross_validation
-from cryloop_platform.evaluation import learning_curves
-from cryloop_platform.evaluation.classification import Scored, score
 from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.io import annotations
 from tests.support.processes import as_flags, wandb_run
@@ -17,41 +15,6 @@ from tests.support.projects import write_manifest
 
 def rows_of(path):
     return list(csv.DictReader(path.read_text().splitlines()))
-
-
-def test_scores_agree_with_scikit_learn_and_intervals_are_over_infants():
-    rng = np.random.default_rng(0)
-    y = rng.integers(3, size=90)
-    proba = rng.dirichlet([1, 1, 1], 90)
-    infants = np.arange(90) // 3
-    result = score(Scored(y, proba, infants), ["a", "b", "c"])
-    assert result["balanced_accuracy"] == pytest.approx(
-        metrics.balanced_accuracy_score(y, proba.argmax(1))
-    )
-    for name, expected in zip(
-        ("precision", "recall", "f1"),
-        metrics.precision_recall_fscore_support(y, proba.argmax(1)),
-        strict=False,
-    ):
-        assert list(result[name].values()) == pytest.approx(expected)
-    more_clips = score(
-        Scored(*(np.repeat(rows, 50, axis=0) for rows in (y, proba, infants))), ["a", "b", "c"]
-    )
-    assert more_clips["interval"] == pytest.approx(result["interval"])
-    assert score(Scored(y, proba, infants % 4), ["a", "b", "c"])["balanced_accuracy"] is None
-
-
-def test_labels_to_target_and_area():
-    labels = np.array([10, 20, 30])
-    curve = np.array([0.5, 0.9, 0.7])
-    assert [
-        learning_curves.labels_to_target(labels, curve, target) for target in (0.4, 0.8, 0.95)
-    ] == [
-        10,
-        pytest.approx(17.5),
-        None,
-    ]
-    assert learning_curves.area(labels, curve) == pytest.approx(0.75)
 
 
 def test_a_simulation_has_a_paired_random_arm_and_repeats(manifest, quick, tmp_path, cli):

@@ -31,3 +31,8 @@ def encode(path, channels, rate, codec, container=None, with_video=False):
 
 def tone(rate, seconds=1.0, hz=440):
     return 0.5 * np.sin(2 * np.pi * hz * np.arange(round(rate * seconds)) / rate)
+
+
+def noise_wave(samples):
+    """White noise with a small offset, the same for the same length."""
+    return np.random.default_rng(samples).normal(0.02, 0.1, samples).astype(np.float32)
