@@ -10,20 +10,24 @@ class UserError(ValueError):
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
-    """The error for a name outside a fixed set, with the nearest right one."""
+    """Returns the error for a name outside a fixed set, with the nearest right one.
+
+    Args:
+        kind: What the name stands for, such as "preset".
+        name: What the user typed.
+        known: The names that would have been right.
+    """
     choices = list(known)
-    nearest = difflib.get_close_matches(name, choices, n=1)
-    hint = (
-        f"Did you mean {nearest[0]!r}?"
-        if nearest
-        else f"Choose from: {', '.join(choices) or 'none so far'}."
-    )
+    if nearest := difflib.get_close_matches(name, choices, n=1):
+        hint = f"Did you mean {nearest[0]!r}?"
+    else:
+        hint = f"Choose from: {', '.join(choices) or 'none so far'}."
     return UserError(f"Unknown {kind} {name!r}. {hint}")
 
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
-    """Around the imports of a part that few users need."""
+    """Turns a failed import inside the block into advice to install the optional `extra`."""
     try:
         yield
     except ImportError as error:

@@ -1,4 +1,7 @@
-"""W&B, as a copy of aggregates that the store can always write again. It is given nothing else to send."""
+"""Copies a project's aggregate figures to Weights & Biases.
+
+The store can always write the copy again. W&B is given nothing else to send.
+"""
 
 import os
 import shutil
@@ -11,7 +14,8 @@ from cryloop_platform.config.settings import Settings
 from cryloop_platform.system.files import private_folder
 from cryloop_platform.system.progress import say
 
-# By default a run records the console, arguments, paths, host name, git remote and installed packages.
+# By default a run records the console, arguments, paths, host name, git remote and installed
+# packages.
 _NOTHING_ABOUT_THIS_MACHINE = {
     "console": "off",
     "x_disable_meta": True,
@@ -31,17 +35,17 @@ _NOTHING_ABOUT_THIS_MACHINE = {
 
 
 def _shareable(settings: Settings) -> dict[str, Any]:
-    """Numbers and fixed choices. Free text may be a path or a name."""
-    fields = {
+    """Returns the settings that are numbers or fixed choices. Free text may be a path or a name."""
+    fields: dict[str, Any] = {
         "level": True,
         "seed": True,
         "classes": True,
         "training": True,
         "selection": {"batch", "test_share"},
+        "model": {"kind", "network"},
+        "pseudo": True,
     }
-    return settings.model_dump(
-        mode="json", include={**fields, "model": {"kind", "network"}, "pseudo": True}
-    )  # type: ignore[arg-type]
+    return settings.model_dump(mode="json", include=fields)
 
 
 def publish(
@@ -51,15 +55,24 @@ def publish(
     rows: Sequence[Mapping[str, Any]],
     pictures: Mapping[str, bytes],
 ) -> bool:
-    """Makes the run hold `rows`, one a step. A failure is only reported: the next call makes up for it."""
+    """Makes the W&B run hold `rows`, and returns whether that worked.
+
+    A failure is only logged, because the next call makes up for it.
+
+    Args:
+        folder: Where offline runs and scratch files go.
+        settings: Its `wandb` section says whether and where to send.
+        run_id: The same id always updates the same run.
+        rows: All figures so far, one mapping for each step.
+        pictures: PNG images by name, which go with the last step.
+    """
     if settings.wandb.mode == "disabled" or not rows:
         return True
     try:
         _write(private_folder(folder), settings, run_id, rows, pictures)
     except Exception as error:  # W&B raises from many families, and none may stop a round
-        say(
-            f"W&B was not updated ({(str(error) or repr(error)).splitlines()[0]}). Nothing is lost."
-        )
+        cause = (str(error) or repr(error)).splitlines()[0]
+        say(f"W&B was not updated ({cause}). Nothing is lost.")
         return False
     return True
 
@@ -92,18 +105,19 @@ def _write(
                 run.define_metric("*", step_metric="labels")
                 images = {}
                 for name, picture in pictures.items():
-                    (path := Path(scratch, f"{name}.png")).write_bytes(picture)
+                    path = Path(scratch, f"{name}.png")
+                    path.write_bytes(picture)
                     images[f"report/{name}"] = wandb.Image(str(path))
-                for step in range(run.step if is_online else 0, len(rows)):
-                    run.log(
-                        {**rows[step], **(images if step == len(rows) - 1 else {})},
-                        step=step,
-                        commit=True,
-                    )
+                first_step = run.step if is_online else 0
+                for step in range(first_step, len(rows)):
+                    is_last = step == len(rows) - 1
+                    row = {**rows[step], **images} if is_last else dict(rows[step])
+                    run.log(row, step=step, commit=True)
         finally:
             wandb.teardown()
         if not is_online:
             (written,) = Path(scratch, "wandb").glob("offline-run-*")
             shutil.rmtree(written / "logs", ignore_errors=True)  # they hold this machine's paths
-            shutil.rmtree(target := folder / f"offline-run-{run_id}", ignore_errors=True)
+            target = folder / f"offline-run-{run_id}"
+            shutil.rmtree(target, ignore_errors=True)
             written.rename(target)

@@ -12,14 +12,17 @@ from cryloop_platform.config.settings import Section, Settings
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.system.files import read_text
 
-MAX_BYTES = 2**20
-MAX_DEPTH = 10
+MAX_BYTES = 2**20  # of one settings file
+MAX_DEPTH = 10  # of nested lists and mappings
+# A wheel holds the presets inside the package, and a checkout holds them in configs/.
 _INSTALLED = Path(__file__).parents[1] / "presets"
 PRESETS = _INSTALLED if _INSTALLED.is_dir() else Path(__file__).parents[3] / "configs"
 
 
 class _TextLoader(yaml.SafeLoader):
-    """Leaves scalars as text for pydantic to type, so that classes called `no` or `007` stay what they are."""
+    """Leaves scalars as text for pydantic to type, so that classes called `no` or `007` stay what
+    they are.
+    """
 
     yaml_implicit_resolvers: ClassVar = {  # type: ignore[misc]
         first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith(":null")]
@@ -31,12 +34,14 @@ def _parse(text: str, origin: object) -> Any:
     try:
         depth = 0
         for event in yaml.parse(text):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(
-                event, yaml.CollectionEndEvent
-            )
+            if isinstance(event, yaml.CollectionStartEvent):
+                depth += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
             if depth > MAX_DEPTH or isinstance(event, yaml.AliasEvent):
                 raise UserError(
-                    f"{origin}: settings may nest {MAX_DEPTH} deep at most, and use no YAML aliases."
+                    f"{origin}: "
+                    f"settings may nest {MAX_DEPTH} deep at most, and use no YAML aliases."
                 )
         return yaml.load(text, _TextLoader)
     except yaml.YAMLError as error:
@@ -44,6 +49,7 @@ def _parse(text: str, origin: object) -> Any:
 
 
 def read_layer(path: Path) -> dict[str, Any]:
+    """Returns the settings in a YAML file, unchecked, laid over the preset that it `extends`."""
     layer = _parse(read_text(path, MAX_BYTES), path) or {}
     if not isinstance(layer, dict):
         raise UserError(f"{path} must hold settings as `key: value` lines.")
@@ -52,6 +58,7 @@ def read_layer(path: Path) -> dict[str, Any]:
 
 
 def preset_names() -> list[str]:
+    """Returns the names that `--preset` accepts."""
     return sorted(path.stem for path in PRESETS.glob("[!_]*.yaml"))
 
 
@@ -94,14 +101,22 @@ def load_settings(
     overrides: Iterable[str] = (),
     **values: Any,
 ) -> Settings:
-    """Later sources win: `base`, the preset (a name or a file), `overrides` as key=value, then `values`."""
-    layers = (
-        [read_layer(base)]
-        if isinstance(base, Path)
-        else [base.model_dump(mode="json")]
-        if base
-        else []
-    )
+    """Merges settings over the defaults and checks them. Each argument wins over those before it.
+
+    Args:
+        base: A project's settings, or their file.
+        preset: A preset's name, or a YAML file.
+        overrides: Assignments such as "selection.batch=10".
+        values: Settings by top-level key. Those that are None are left out.
+
+    Raises:
+        UserError: A setting is unknown or has a wrong value.
+    """
+    layers = []
+    if isinstance(base, Path):
+        layers.append(read_layer(base))
+    elif base:
+        layers.append(base.model_dump(mode="json"))
     if preset:
         is_file = Path(preset).suffix in (".yaml", ".yml")
         layers.append(read_layer(Path(preset) if is_file else _named_preset(str(preset))))
@@ -125,7 +140,10 @@ def load_settings(
 
 
 def commented_yaml(settings: Settings) -> str:
-    """All settings with their explanations. Those at their default are commented out, so they follow upgrades."""
+    """Returns the text of a settings file, with every setting and its explanation.
+
+    Those at their default are commented out, so that they follow upgrades.
+    """
 
     def lines(section: Section, defaults: Section, indent: str) -> Iterator[str]:
         values = section.model_dump(mode="json")

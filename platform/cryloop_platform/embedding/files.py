@@ -21,10 +21,21 @@ def embed(
     pooling: str | None = None,
     precision: str | None = None,
 ) -> np.ndarray:
-    """One row a file; a file of over 10 s gets the mean of its windows.
+    """Embeds audio files, with no project.
 
-    By default the row holds several layers as named views, which `select` and `Learner` weigh for themselves.
-    With `layer`, it is a plain matrix. `pooling` is mean, mean+std or loud; `precision` float32, bfloat16 or int8.
+    Args:
+        paths: One file or several. A file of over 10 s gets the mean of its windows.
+        encoder: A checkpoint's name on the hub, or its folder. Default: that of the settings.
+        layer: The one layer to take. Default: several, side by side.
+        pooling: How frames become one vector, as in the setting `encoder.pooling`.
+        precision: "float32", "bfloat16" or "int8". Default: the fastest on this machine.
+
+    Returns:
+        An array of shape (files, width). Without `layer`, it also knows which columns come from
+            which layer, and `select` and `Learner` weigh the layers for themselves.
+
+    Example:
+        >>> X = embed(sorted(Path("audio").glob("*.wav")))
     """
     files = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
     if not files:
@@ -44,4 +55,5 @@ def embed(
     for row, vector in embedder.vectors(decode_files(numbered_clips, list(enumerate(files)))):
         totals[row] += vector
         counts[row] += 1
-    return Embeddings(totals / counts, view_names(settings)) if layer is None else totals / counts
+    means = totals / counts
+    return Embeddings(means, view_names(settings)) if layer is None else means

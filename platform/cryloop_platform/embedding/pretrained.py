@@ -7,7 +7,10 @@ from cryloop_platform.errors import UserError
 
 
 def located(name: str) -> str:
-    """The folder of a checkpoint that is already here, so that loading it again opens no connection."""
+    """Returns the folder of a checkpoint that was downloaded before, and otherwise `name`.
+
+    Loading from the folder opens no connection.
+    """
     from huggingface_hub import try_to_load_from_cache
 
     if not Path(name).is_dir():
@@ -18,14 +21,22 @@ def located(name: str) -> str:
 
 
 def download_failed(name: str, error: Exception) -> UserError:
+    """Returns the error to show when the weights of `name` could not be loaded."""
     cause = (str(error).strip() or type(error).__name__).splitlines()[0]
     return UserError(
-        f"Cannot load the weights of {name}: {cause}\nCheck the name and the connection, or name a folder."
+        f"Cannot load the weights of {name}: "
+        f"{cause}\nCheck the name and the connection, or name a folder."
     )
 
 
 def image_backbone(name: str, pretrained: bool = True, **options: Any) -> Any:
-    """A timm model without its classifier, by its timm name or from a folder that timm saved."""
+    """Returns a timm model without its classifier.
+
+    Args:
+        name: A timm name, or a folder that timm saved.
+        pretrained: False leaves the weights random, for a caller that loads its own.
+        options: Passed on to `timm.create_model`.
+    """
     import timm
 
     try:

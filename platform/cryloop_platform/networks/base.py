@@ -1,4 +1,4 @@
-"""The shape that all networks share: a frozen front, a body that embeds, and a linear classifier."""
+"""What all networks share: a frozen front, a body that embeds, and a linear classifier."""
 
 import itertools
 from collections.abc import Iterable, Sequence
@@ -8,10 +8,22 @@ from torch import Tensor, nn
 
 from cryloop_platform.networks.frontends import Front
 
-_WIDE = 4096
+_WIDE = 4096  # a dense layer with over twice as many inputs is damped to learn like one this wide
 
 
 class Network(nn.Module):
+    """A classifier of clips.
+
+    Methods that take `inputs` expect what the front prepared: one tensor a clip, whose first axis
+    is windows or frames.
+
+    Args:
+        front: Turns audio into inputs, and is never trained.
+        body: Turns a batch of windows into embeddings, (windows, width).
+        width: The length of an embedding.
+        classes: How many classes there are.
+    """
+
     def __init__(self, front: Front, body: nn.Module, width: int, classes: int) -> None:
         super().__init__()
         self.front = front
@@ -19,31 +31,39 @@ class Network(nn.Module):
         self.classifier = nn.Linear(width, classes)
 
     def adapt(self, inputs: Sequence[Tensor]) -> None:
-        """Sees the training inputs once, before training."""
+        """Takes statistics from the training inputs, once before training. By default, none."""
 
     def replay_steps(self, is_wanted: bool) -> None:
-        """Whether training may replay recorded steps, which needs one GPU and one pass through the network a step."""
+        """Allows or forbids training steps as CUDA graphs.
+
+        They need a single GPU, and one pass through the network a step.
+        """
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
+        """Returns the weights that came from a checkpoint, which may learn at another rate."""
         return ()
 
     def embed(self, inputs: Sequence[Tensor]) -> Tensor:
-        """Training hears one window of each clip, at random; prediction averages them all."""
+        """Returns one embedding a clip, (clips, width).
+
+        Training takes one window of each clip at random, and prediction averages them all.
+        """
         if self.training:
             inputs = [windows[torch.randint(len(windows), (1,))] for windows in inputs]
         embedded = self.body(torch.cat(list(inputs)).to(self.classifier.weight.device))
-        return torch.stack(
-            [windows.mean(0) for windows in embedded.split([len(windows) for windows in inputs])]
-        )
+        by_clip = embedded.split([len(windows) for windows in inputs])
+        return torch.stack([windows.mean(0) for windows in by_clip])
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
+        """Returns the logits, (clips, classes)."""
         return self.classifier(self.embed(inputs))
 
 
 class _Damped(nn.Linear):
-    """The same function at first, but one that a step moves less when its inputs are very many.
+    """A linear layer that a training step moves less when its inputs are very many.
 
-    Adam moves every weight by the rate. On 100,000 positive inputs, that adds up to far more than the output's scale.
+    Adam moves every weight by the rate. On 100,000 positive inputs, that adds up to far more than
+    the output's scale. At the start, the layer computes what an undamped one would.
     """
 
     def __init__(self, inputs: int, outputs: int) -> None:
@@ -57,7 +77,10 @@ class _Damped(nn.Linear):
 
 
 def dense(widths: Sequence[int], dropout: float) -> nn.Sequential:
-    """Dense layers with ReLU and Glorot's initialisation, and dropout between them."""
+    """Returns dense layers with ReLU, dropout and Glorot's initialisation.
+
+    `widths` holds the input's width, and then that of each layer.
+    """
     layers = nn.Sequential(nn.Flatten())
     for before, after in itertools.pairwise(widths):
         layers.extend([_Damped(before, after), nn.ReLU(), nn.Dropout(dropout)])

@@ -1,4 +1,8 @@
-"""Networks on spectrogram images: the light CNN, CNN1, CNN3, and pretrained image backbones."""
+"""Networks on spectrogram images: the light CNN, CNN1, CNN3, and pretrained image backbones.
+
+The builders take the model's settings, the number of classes, and whether to load pretrained
+weights.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -12,20 +16,24 @@ from cryloop_platform.errors import UserError
 from cryloop_platform.networks.base import Network, dense
 from cryloop_platform.networks.frontends import Windows
 
-# With the classifier, these make three and five dense layers. The paper gives no widths, and under its dropout
-# of 0.5 narrower ones learn very slowly.
-_THREE_DENSE, FIVE_DENSE = (512, 512), (512, 512, 512, 512)
+# With the classifier, these make three and five dense layers. The paper gives no widths, and under
+# its dropout of 0.5 narrower ones learn very slowly.
+_THREE_DENSE = (512, 512)
+FIVE_DENSE = (512, 512, 512, 512)
+_IMAGENET_MEAN = 0.45  # of a grey pixel in [0, 1]
+_IMAGENET_DEVIATION = 0.225  # of the same
 
 
-class OnImages(Network):
+class ImageNetwork(Network):
+    """A convolutional `trunk` on the front's images, followed by dense layers of these `widths`."""
+
     def __init__(
         self, front: Windows, trunk: nn.Module, widths: Sequence[int], dropout: float, classes: int
     ) -> None:
         with torch.no_grad():
             flat = trunk.eval()(front(torch.zeros(1, front.samples))).numel()
-        body = nn.Sequential(trunk, dense([flat, *widths], dropout)).to(
-            memory_format=torch.channels_last
-        )
+        body = nn.Sequential(trunk, dense([flat, *widths], dropout))
+        body = body.to(memory_format=torch.channels_last)
         super().__init__(front, body, widths[-1], classes)
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
@@ -38,6 +46,7 @@ class OnImages(Network):
 
 
 def grey_backbone(name: str | None, pretrained: bool, **options: Any) -> Any:
+    """Returns `image_backbone` for images with one channel."""
     if not name:
         raise UserError(
             "A backbone needs model.checkpoint: a timm name such as resnet50.a1_in1k, or a folder."
@@ -46,8 +55,8 @@ def grey_backbone(name: str | None, pretrained: bool, **options: Any) -> Any:
 
 
 def normalised(images: Tensor) -> Tensor:
-    """From [0, 1] to the scale of ImageNet."""
-    return (images - 0.45) / 0.225
+    """Brings images from [0, 1] to the scale that ImageNet models expect."""
+    return (images - _IMAGENET_MEAN) / _IMAGENET_DEVIATION
 
 
 class Backbone(nn.Module):
@@ -57,9 +66,8 @@ class Backbone(nn.Module):
         super().__init__()
         self.model = grey_backbone(name, pretrained)
         if hasattr(self.model, "pre_logits"):
-            del (
-                self.model.pre_logits
-            )  # VGG's dense layers: 120 million weights that are never run here
+            # VGG's dense layers: 120 million weights that are never run here.
+            del self.model.pre_logits
 
     def forward(self, images: Tensor) -> Tensor:
         return self.model.forward_features(normalised(images))
@@ -71,43 +79,40 @@ def _blocks(channels: Sequence[int], batch_norm: bool) -> nn.Sequential:
         conv = nn.Conv2d(before, after, 3, padding=1)
         nn.init.kaiming_normal_(conv.weight, nonlinearity="relu")
         # ReLU and max pooling commute, and this order does a quarter of the work.
-        blocks.extend(
-            [
-                conv,
-                nn.MaxPool2d(2),
-                nn.ReLU(),
-                nn.BatchNorm2d(after) if batch_norm else nn.Identity(),
-            ]
-        )
+        norm = nn.BatchNorm2d(after) if batch_norm else nn.Identity()
+        blocks.extend([conv, nn.MaxPool2d(2), nn.ReLU(), norm])
     return blocks
 
 
 def light_cnn(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
-    return OnImages(
-        Windows(settings), _blocks((16, 32, 64), batch_norm=True), (64,), settings.dropout, classes
-    )
+    """Builds three convolutions with batch norm, and two dense layers."""
+    front = Windows(settings)
+    trunk = _blocks((16, 32, 64), batch_norm=True)
+    return ImageNetwork(front, trunk, (64,), settings.dropout, classes)
 
 
 def cnn1(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
-    return OnImages(
-        Windows(settings), _blocks((16,), batch_norm=False), _THREE_DENSE, settings.dropout, classes
-    )
+    """Builds one convolution and three dense layers."""
+    front = Windows(settings)
+    trunk = _blocks((16,), batch_norm=False)
+    return ImageNetwork(front, trunk, _THREE_DENSE, settings.dropout, classes)
 
 
 def cnn3(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
-    return OnImages(
-        Windows(settings),
-        _blocks((16, 32, 64), batch_norm=False),
-        FIVE_DENSE,
-        settings.dropout,
-        classes,
-    )
+    """Builds three convolutions and five dense layers."""
+    front = Windows(settings)
+    trunk = _blocks((16, 32, 64), batch_norm=False)
+    return ImageNetwork(front, trunk, FIVE_DENSE, settings.dropout, classes)
 
 
 def backbone(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
+    """Builds a timm model and five dense layers.
+
+    A frozen model becomes part of the front, so that it runs once and not in every epoch.
+    """
     trunk = Backbone(settings.checkpoint, pretrained)
     if settings.frozen:
-        return OnImages(
+        return ImageNetwork(
             Windows(settings, trunk), nn.Identity(), FIVE_DENSE, settings.dropout, classes
         )
-    return OnImages(Windows(settings), trunk, FIVE_DENSE, settings.dropout, classes)
+    return ImageNetwork(Windows(settings), trunk, FIVE_DENSE, settings.dropout, classes)

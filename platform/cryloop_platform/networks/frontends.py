@@ -1,4 +1,7 @@
-"""The frozen first part of every model: audio to one tensor a clip. Its output can be kept between epochs."""
+"""The frozen first part of every model, which turns audio into one tensor a clip.
+
+Its output can be kept between epochs.
+"""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
@@ -19,8 +22,9 @@ from cryloop_platform.features.spectral import IMAGES, decibels, min_max
 from cryloop_platform.io.audio import RATE, Numbered
 from cryloop_platform.system import devices
 
-_VGG16 = "vgg16.tv_in1k"
-_VGG16_BATCH = 16
+_VGG16 = "vgg16.tv_in1k"  # the checkpoint, unless the settings name another
+_VGG16_BATCH = 16  # clips that go through its dense layers together
+# The features that sum up a whole clip, with the names of their columns.
 SUMMARY_COLUMNS = {
     "vgg16": [f"vgg16 {n}" for n in range(4096)],
     "gfcc": [f"gfcc {n}" for n in range(gfcc.COEFFICIENTS)],
@@ -29,10 +33,15 @@ SUMMARY_COLUMNS = {
 
 
 class Front(nn.Module):
+    """Prepares a network's inputs. It always stays in evaluation mode."""
+
     precision = "float32"  # of pretrained layers; whoever trains the model sets it
 
     def prepare(self, clips: Clips) -> Iterator[tuple[int, Tensor]]:
-        """Each row's number and its input, on the CPU. The first axis is windows or frames."""
+        """Yields each row's number and its input on the CPU, in any order.
+
+        The input's first axis is windows or frames.
+        """
         raise NotImplementedError
 
     def train(self, mode: bool = True) -> "Front":
@@ -40,7 +49,12 @@ class Front(nn.Module):
 
 
 class Windows(Front):
-    """Cuts a clip into windows, and makes an image of each."""
+    """Cuts a clip into windows and makes an image of each, (windows, 1, bands, steps).
+
+    Args:
+        settings: `features` names the kind of image, and `input_s` is a window's length.
+        then: A frozen module that the images go through as well.
+    """
 
     def __init__(self, settings: ModelSettings, then: nn.Module | None = None) -> None:
         super().__init__()
@@ -49,27 +63,29 @@ class Windows(Front):
                 f"This model hears one of {', '.join(IMAGES)}; set model.features to it."
             )
         self.samples = round(settings.input_s * RATE)
-        self.stages = (
-            nn.Sequential(IMAGES[settings.features[0]](), then or nn.Identity())
-            .requires_grad_(False)
-            .eval()
-        )
+        to_image = IMAGES[settings.features[0]]()
+        self.stages = nn.Sequential(to_image, then or nn.Identity()).requires_grad_(False).eval()
 
     def forward(self, windows: Tensor) -> Tensor:
         return self.stages(windows)
 
     @torch.no_grad()
-    def _one(self, item: Numbered) -> tuple[int, Tensor]:
-        return item[0], self(
-            torch.from_numpy(windows_of(item[1], self.samples)).to(next(self.buffers()).device)
-        ).cpu()
+    def _prepare_clip(self, item: Numbered) -> tuple[int, Tensor]:
+        row, wave = item
+        windows = torch.from_numpy(windows_of(wave, self.samples))
+        device = next(self.buffers()).device
+        return row, self(windows.to(device)).cpu()
 
     def prepare(self, clips: Clips) -> Iterator[tuple[int, Tensor]]:
-        return devices.map_on_cores(self._one, clips.waves())
+        return devices.map_on_cores(self._prepare_clip, clips.waves())
 
 
 class Summaries(Front):
-    """One vector for the whole clip: VGG16's view of its spectrogram, its GFCC and its harmonic ratio."""
+    """Makes one vector for the whole clip, (1, columns).
+
+    It joins those of SUMMARY_COLUMNS that the settings name: VGG16's features of the spectrogram,
+    the GFCC and the harmonic ratio.
+    """
 
     def __init__(self, settings: ModelSettings, pretrained: bool) -> None:
         super().__init__()
@@ -84,34 +100,33 @@ class Summaries(Front):
             self.vgg = image_backbone(self.checkpoint, pretrained).requires_grad_(False).eval()
 
     @torch.no_grad()
-    def _seen_by_vgg(self, batch: list[Numbered]) -> list[Numbered]:
-        images = torch.cat([_picture(wave) for _, wave in batch])
+    def _vgg_batch(self, batch: list[Numbered]) -> list[Numbered]:
+        images = torch.cat([_vgg_image(wave) for _, wave in batch])
         mean, deviation = (
             torch.tensor(self.vgg.pretrained_cfg[name])[:, None, None] for name in ("mean", "std")
         )
         device = next(self.vgg.parameters()).device
         images = ((images - mean) / deviation).to(device, memory_format=torch.channels_last)
         with torch.autocast(device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
-            # Convolutions stay in the cache image by image, and the dense layers' 120 million weights are read once.
-            maps = torch.cat(
-                [
-                    self.vgg.forward_features(part)
-                    for part in images.split(1 if images.is_cpu else 64)
-                ]
-            )
+            # Convolutions stay in the cache image by image, and the dense layers' 120 million
+            # weights are read once.
+            parts = images.split(1 if images.is_cpu else 64)
+            maps = torch.cat([self.vgg.forward_features(part) for part in parts])
             seen = self.vgg.forward_head(maps).float().cpu().numpy()
         return [(row, vector) for (row, _), vector in zip(batch, seen, strict=True)]
 
-    def _all_seen_by_vgg(self, waves: Iterable[Numbered]) -> Iterator[Numbered]:
+    def _vgg_vectors(self, waves: Iterable[Numbered]) -> Iterator[Numbered]:
         waves = iter(waves)
         batches = iter(lambda: list(itertools.islice(waves, _VGG16_BATCH)), [])
-        return itertools.chain.from_iterable(devices.map_on_cores(self._seen_by_vgg, batches))
+        return itertools.chain.from_iterable(devices.map_on_cores(self._vgg_batch, batches))
 
     def prepare(self, clips: Clips) -> Iterator[tuple[int, Tensor]]:
         vectorisers = {
-            "vgg16": Vectoriser(cache_name(self.checkpoint, self.precision), self._all_seen_by_vgg),
-            "gfcc": Vectoriser(cache_name("gfcc"), partial(_each, gfcc.gfcc)),
-            "harmonic": Vectoriser(cache_name("harmonic"), partial(_each, harmonic.harmonic)),
+            "vgg16": Vectoriser(cache_name(self.checkpoint, self.precision), self._vgg_vectors),
+            "gfcc": Vectoriser(cache_name("gfcc"), partial(_summarise_each, gfcc.gfcc)),
+            "harmonic": Vectoriser(
+                cache_name("harmonic"), partial(_summarise_each, harmonic.harmonic)
+            ),
         }
         joined = np.hstack(
             [clips.vectors(vectorisers[name]) for name in self.features], dtype=np.float32
@@ -119,7 +134,8 @@ class Summaries(Front):
         return enumerate(torch.from_numpy(joined)[:, None])
 
 
-def _picture(wave: np.ndarray) -> Tensor:
+def _vgg_image(wave: np.ndarray) -> Tensor:
+    """Returns a wave's spectrogram as a picture, (1, 1, 224, 224), with high pitch at the top."""
     spectrum = torch.stft(
         torch.from_numpy(wave), 512, 128, window=torch.hann_window(512), return_complex=True
     )
@@ -127,12 +143,13 @@ def _picture(wave: np.ndarray) -> Tensor:
     return nn.functional.interpolate(image, (224, 224), mode="bilinear", antialias=True)
 
 
-def _each(
+def _summarise_each(
     summary: Callable[[np.ndarray], np.ndarray], waves: Iterable[Numbered]
 ) -> Iterator[Numbered]:
     return devices.map_on_cores(lambda item: (item[0], summary(item[1])), waves)
 
 
 def prepared(front: Front, clips: Clips) -> list[Tensor]:
+    """Returns the front's input for each of `clips`, in the order of the rows."""
     inputs = dict(front.prepare(clips))
     return [inputs[row] for row in range(len(clips))]

@@ -12,7 +12,11 @@ from cryloop_platform.networks.frontends import SUMMARY_COLUMNS, Summaries
 
 
 class _Branches(nn.Module):
-    """Standardises, sends the first `deep` columns through 1,024 and 256 units, and joins the rest to those."""
+    """Standardises the columns, and embeds them in two branches that are then joined.
+
+    The first `deep` columns go through 1,024 and 256 units, and the rest through layers of the
+    widths in `side`.
+    """
 
     mean: Tensor
     deviation: Tensor
@@ -32,6 +36,8 @@ class _Branches(nn.Module):
 
 
 class Fusion(Network):
+    """A network on one summary vector a clip, standardised by the training inputs."""
+
     body: _Branches
 
     def adapt(self, inputs: Sequence[Tensor]) -> None:
@@ -42,13 +48,17 @@ class Fusion(Network):
 
 
 def fusion_input(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
+    """Builds the network that joins all features before its first layer."""
     front = Summaries(settings, pretrained)
     body = _Branches(len(front.columns), len(front.columns), (), settings.dropout)
     return Fusion(front, body, body.width, classes)
 
 
 def fusion_learned(settings: ModelSettings, classes: int, pretrained: bool) -> Network:
-    """One further feature joins the last layer as it is; two pass through 64 units first."""
+    """Builds the network that joins the other features to VGG16's after its dense layers.
+
+    One further feature joins as it is; two pass through 64 units first.
+    """
     if "vgg16" not in settings.features:
         raise UserError(
             "fusion_learned joins other features to VGG16's, so model.features must hold vgg16."

@@ -1,4 +1,4 @@
-"""A self-supervised speech encoder, fine-tuned: frozen convolutions, the transformer, mean pooling, a linear head."""
+"""Fine-tuning of a self-supervised speech encoder."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,15 +19,23 @@ from cryloop_platform.networks.cuda_graphs import Replayed
 from cryloop_platform.networks.frontends import Front
 from cryloop_platform.system import devices
 
-_FRAME_STEP = 4  # few distinct shapes, because kernels are set up anew for each
-_REPLAYED_ROWS, _REPLAYED_FRAMES = 8, 64
-_FILLS_A_GPU = 4096  # frames in a batch
+_FRAME_STEP = 4  # lengths are padded to a multiple, because kernels are set up anew for each shape
+_REPLAYED_ROWS = 8  # a batch in a CUDA graph is padded to a multiple of this many clips
+_REPLAYED_FRAMES = 64  # and to a power of two of at least this many frames
+_FILLS_A_GPU = 4096  # from this many frames in a batch, a CUDA graph gains nothing
+
+
+def _round_up(number: int, step: int) -> int:
+    return number + -number % step
 
 
 class _Convolutions(Front):
+    """The encoder's frozen convolutions, which give (frames, channels) for each clip."""
+
     def __init__(self, encoder: Encoder, pre_emphasis: float) -> None:
         super().__init__()
-        self.run, self.pre_emphasis = encoder.front, pre_emphasis  # the weights belong to the body
+        self.run = encoder.front  # only the method: the weights belong to the body
+        self.pre_emphasis = pre_emphasis
 
     @torch.no_grad()
     def _batch(self, batch: list[Numbered]) -> list[tuple[int, Tensor]]:
@@ -49,16 +57,18 @@ class _Convolutions(Front):
 
 
 class Speech(Network):
+    """An encoder with frozen convolutions, then its transformer, mean pooling and a linear head."""
+
     body: Encoder
 
     def __init__(self, settings: ModelSettings, classes: int, pretrained: bool) -> None:
         if not settings.checkpoint:
             raise UserError(
-                "Fine-tuning needs model.checkpoint: a speech encoder such as facebook/wav2vec2-base."
+                "Fine-tuning needs model.checkpoint: "
+                "a speech encoder such as facebook/wav2vec2-base."
             )
-        encoder = load_encoder(settings.checkpoint, pretrained=pretrained).requires_grad_(
-            not settings.frozen
-        )
+        encoder = load_encoder(settings.checkpoint, pretrained=pretrained)
+        encoder.requires_grad_(not settings.frozen)
         for convolutions in encoder.convolutions():
             convolutions.requires_grad_(False)
         super().__init__(
@@ -83,13 +93,14 @@ class Speech(Network):
         device = self.classifier.weight.device
         count, longest = features.shape[:2]
         run: Callable[..., Tensor] = self._pooled
-        rows, size = count, longest + -longest % _FRAME_STEP
+        rows = count
+        size = _round_up(longest, _FRAME_STEP)
         if self.replayed and self.training and count * longest < _FILLS_A_GPU:
             # Padding is nearly free there, and every new shape is a new recording.
-            run, rows = self.replayed, count + -count % _REPLAYED_ROWS
+            run = self.replayed
+            rows = _round_up(count, _REPLAYED_ROWS)
             size = max(_REPLAYED_FRAMES, 1 << (longest - 1).bit_length())
-        frames = torch.tensor([*map(len, inputs), *[1] * (rows - count)], device=device)
-        return run(
-            nn.functional.pad(features.to(device), (0, 0, 0, size - longest, 0, rows - count)),
-            frames,
-        )[:count]
+        lengths = [len(clip) for clip in inputs] + [1] * (rows - count)
+        padding = (0, 0, 0, size - longest, 0, rows - count)
+        batch = nn.functional.pad(features.to(device), padding)
+        return run(batch, torch.tensor(lengths, device=device))[:count]

@@ -1,6 +1,7 @@
-"""The detector's network: how strongly, and how steadily, an image backbone's early stages respond in each band.
+"""The detector's network: statistics pooling over an image backbone's early stages.
 
-With a few hundred clips, this holds better for new infants than the last stage under dense layers, and runs sooner.
+It measures how strongly, and how steadily, each channel responds in each band. With a few hundred
+clips, this holds better for new infants than the last stage under dense layers, and it runs faster.
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,9 +15,9 @@ from cryloop_platform.networks.cnn import grey_backbone, normalised
 from cryloop_platform.networks.frontends import Windows
 
 _STAGES = (1, 2, 3)  # at a quarter, an eighth and a sixteenth of the image's size
-_LEAST_DEVIATION = (
-    0.1  # of the mean one: a band that was empty in training must not decide once it is not
-)
+# This share of the mean deviation is added to each, so that a band that was empty in training does
+# not decide alone when it has sound.
+_DEVIATION_FLOOR = 0.1
 
 
 class _Pooled(nn.Module):
@@ -37,11 +38,12 @@ class _Pooled(nn.Module):
         return self
 
     def statistics(self, images: Tensor) -> Tensor:
-        """The mean and the deviation over time of each channel in each band."""
+        """Returns each channel's mean and deviation over time in each band, (images, width)."""
         parts = []
         for maps in map(Tensor.float, self.model(normalised(images))):
             mean = maps.mean(3, keepdim=True)
-            parts += [mean.flatten(1), ((maps - mean).square().mean(3) + 1e-5).sqrt().flatten(1)]
+            deviation = ((maps - mean).square().mean(3) + 1e-5).sqrt()
+            parts += [mean.flatten(1), deviation.flatten(1)]
         return torch.cat(parts, 1)
 
     def forward(self, images: Tensor) -> Tensor:
@@ -49,6 +51,8 @@ class _Pooled(nn.Module):
 
 
 class Textures(Network):
+    """A linear classifier on the standardised statistics: `model.network=textures`."""
+
     body: _Pooled
 
     def __init__(self, settings: ModelSettings, classes: int, pretrained: bool) -> None:
@@ -66,9 +70,8 @@ class Textures(Network):
             settings.dropout,
         )
         super().__init__(front, body, body.width, classes)
-        nn.init.zeros_(
-            self.classifier.weight
-        )  # a random start would outweigh what few labels teach
+        # A random start would outweigh what few labels teach.
+        nn.init.zeros_(self.classifier.weight)
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         return self.body.parameters()
@@ -80,4 +83,4 @@ class Textures(Network):
         )
         deviation = rows.std(0, correction=0)
         self.body.mean.copy_(rows.mean(0))
-        self.body.deviation.copy_(deviation + _LEAST_DEVIATION * deviation.mean() + 1e-3)
+        self.body.deviation.copy_(deviation + _DEVIATION_FLOOR * deviation.mean() + 1e-3)

@@ -10,6 +10,7 @@ from cryloop_platform.system.parallel import map_ahead
 
 T = TypeVar("T")
 R = TypeVar("R")
+_GPU_THREADS = 2  # one prepares a batch while the other waits for the GPU
 
 
 # cuDNN plans its attention anew for every length of clip, which costs more than it saves.
@@ -17,20 +18,21 @@ torch.backends.cuda.enable_cudnn_sdp(False)
 
 
 def device() -> torch.device:
-    return (
-        torch.device("cuda", torch.cuda.current_device())
-        if torch.cuda.is_available()
-        else torch.device("cpu")
-    )
+    """Returns the current GPU if there is one, and otherwise the CPU."""
+    if torch.cuda.is_available():
+        return torch.device("cuda", torch.cuda.current_device())
+    return torch.device("cpu")
 
 
 def map_on_cores(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """An ordered map that reads only a little ahead, with one item to a core.
+    """Yields `work(item)` in order, giving each item one thread and reading only a little ahead.
 
-    Splitting each small matrix product over the cores is slower, and collapses when another program takes one.
+    Splitting each small matrix product over the cores is slower, and collapses when another program
+    takes one of them.
     """
     cores = torch.get_num_threads()
-    workers, gpu = (2, device()) if torch.cuda.is_available() else (cores, None)
+    gpu = device() if torch.cuda.is_available() else None
+    workers = _GPU_THREADS if gpu else cores
 
     def start() -> None:
         torch.set_num_threads(1)

@@ -14,14 +14,15 @@ from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
-PROCESSES_PAY_FROM_S = 1.5  # of work left
-_TASK_S, _MOST_IN_A_TASK = 0.05, 8
-_MOST_PROCESSES = 8
+PROCESSES_PAY_FROM_S = 1.5  # with less work left than this, starting processes does not pay
+_TASK_S = 0.05  # items go to a process in tasks of about this much work
+_MAX_ITEMS_PER_TASK = 8  # bounds the memory that waiting results take
+_MAX_PROCESSES = 8  # the most workers, however many cores there are
 
 
 @functools.cache
 def cores() -> int:
-    """Those that this process may use: a container or a cluster job often sees many more."""
+    """Returns how many cores this process may use. A container often sees many more."""
     from joblib import cpu_count
 
     return cpu_count()
@@ -30,6 +31,7 @@ def cores() -> int:
 def map_ahead(
     pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int
 ) -> Iterator[R]:
+    """Yields `work(item)` in order from `pool`, at most `ahead` items in front of the caller."""
     pending: deque[Future[R]] = deque()
     for item in items:
         pending.append(pool.submit(work, item))
@@ -39,8 +41,8 @@ def map_ahead(
         yield pending.popleft().result()
 
 
-def _follow(parent: int) -> None:
-    """Ctrl-C is the parent's to handle, and however the parent ends, so does this process."""
+def _exit_with_parent(parent: int) -> None:
+    """Ends this worker when its parent ends, and leaves Ctrl-C to the parent."""
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -51,37 +53,40 @@ def _follow(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _each(work: Callable[[T], R], items: list[T]) -> list[R]:
+def _map_list(work: Callable[[T], R], items: list[T]) -> list[R]:
     return list(map(work, items))
 
 
 def map_in_processes(work: Callable[[T], R], items: list[T], processes: int) -> Generator[R]:
-    """For decoding, which threads only slow down: it takes the GIL at every packet. Small jobs stay in this process."""
+    """Yields `work(item)` in order, from up to `processes` workers once that is worth their start.
+
+    The first items run in this process and are timed, so a small job starts no worker. This is for
+    decoding, which threads only slow down: it takes the GIL at every packet.
+    """
     done = 0
     spent = 0.0
-    processes = min(processes, _MOST_PROCESSES)
+    processes = min(processes, _MAX_PROCESSES)
     while done < len(items):
         left = spent / max(done, 1) * (len(items) - done)
-        if (
-            processes > 1 and min(left, 10 * spent) > PROCESSES_PAY_FROM_S
-        ):  # a first item alone is a poor guide
+        # A first item alone is a poor guide, so the estimate is at most ten times the work seen.
+        if processes > 1 and min(left, 10 * spent) > PROCESSES_PAY_FROM_S:
             break
         started = time.thread_time()
         result = work(items[done])
-        done, spent = done + 1, spent + time.thread_time() - started
+        spent += time.thread_time() - started
+        done += 1
         yield result
     if done == len(items):
         return
-    from joblib.externals.loky import (
-        ProcessPoolExecutor,  # multiprocessing would run the user's script again
-    )
+    # multiprocessing would run the user's script again.
+    from joblib.externals.loky import ProcessPoolExecutor
 
-    size = min(math.ceil(_TASK_S * done / spent), _MOST_IN_A_TASK)
+    size = min(math.ceil(_TASK_S * done / spent), _MAX_ITEMS_PER_TASK)
     tasks = (items[at : at + size] for at in range(done, len(items), size))
-    pool = ProcessPoolExecutor(processes, initializer=_follow, initargs=(os.getpid(),))
+    pool = ProcessPoolExecutor(processes, initializer=_exit_with_parent, initargs=(os.getpid(),))
     try:
         yield from itertools.chain.from_iterable(
-            map_ahead(pool, functools.partial(_each, work), tasks, 2 * processes)
+            map_ahead(pool, functools.partial(_map_list, work), tasks, 2 * processes)
         )
     finally:
         pool.shutdown(kill_workers=True)

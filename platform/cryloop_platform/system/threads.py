@@ -1,4 +1,7 @@
-"""Small matrix work on one thread: more would gain little, and they stall when the labelling server takes a core."""
+"""Keeps small matrix work on one thread.
+
+More threads would gain little, and they stall when the labelling server takes a core.
+"""
 
 import functools
 from collections.abc import Callable
@@ -12,6 +15,8 @@ _libraries = functools.cache(ThreadpoolController)  # finding them takes longer 
 
 
 def one_thread(work: Callable[P, R]) -> Callable[P, R]:
+    """Decorates `work` so that BLAS and OpenMP use one thread while it runs."""
+
     @functools.wraps(work)
     def limited(*args: P.args, **kwargs: P.kwargs) -> R:
         with _libraries().limit(limits=1):

@@ -17,13 +17,15 @@ FAMILIES = {
     "hubert": "wav2vec:Wav2Vec",
     "wavlm": "wav2vec:Wav2Vec",
 }
-_CUT_WEIGHTS = "encoder.safetensors"
+_CUT_WEIGHTS = "encoder.safetensors"  # the file that `save_encoder` writes
 
 
 def load_config(name: str) -> Any:
+    """Returns the transformers configuration of a checkpoint on the hub or in a folder."""
     import transformers
 
-    # Loading part of a checkpoint is the point here, and transformers would list every weight left out.
+    # Loading part of a checkpoint is the point here, and transformers would list every weight left
+    # out.
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
@@ -33,7 +35,13 @@ def load_config(name: str) -> Any:
 
 
 def load_encoder(name: str, layers: int | None = None, pretrained: bool = True) -> Encoder:
-    """The first `layers` transformer layers of a checkpoint (default: all), from the hub or a folder."""
+    """Returns a checkpoint's encoder, in evaluation mode.
+
+    Args:
+        name: A name on the hub, or a folder.
+        layers: How many transformer layers to keep, from the first. Default: all.
+        pretrained: False leaves the weights random, for a caller that loads its own.
+    """
     config = load_config(name)
     if config.model_type not in FAMILIES:
         raise unknown("encoder family", config.model_type, FAMILIES)
@@ -42,15 +50,14 @@ def load_encoder(name: str, layers: int | None = None, pretrained: bool = True) 
         raise UserError(f"{name} has layers 0 to {depth}, so it has no layer {layers}.")
     family = pkgutil.resolve_name(f"{__name__}.{FAMILIES[config.model_type]}")
     is_cut = Path(name, _CUT_WEIGHTS).is_file()
-    encoder = family(
-        located(name), config, depth if layers is None else layers, pretrained and not is_cut
-    ).eval()
+    kept = depth if layers is None else layers
+    encoder = family(located(name), config, kept, pretrained and not is_cut).eval()
     if is_cut:
         load_model(encoder, Path(name, _CUT_WEIGHTS))
     return encoder
 
 
 def save_encoder(name: str, layers: int, folder: Path) -> None:
-    """Only the layers in use, in a folder from which `load_encoder` gives them back."""
+    """Saves a checkpoint's first `layers` layers in `folder`, where `load_encoder` finds them."""
     load_config(name).save_pretrained(folder)
     (folder / _CUT_WEIGHTS).write_bytes(save(load_encoder(name, layers).state_dict()))

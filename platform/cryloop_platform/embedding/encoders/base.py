@@ -1,4 +1,4 @@
-"""What every speech encoder offers: hidden states of a padded batch that do not depend on the padding."""
+"""What every speech encoder offers: hidden states that do not depend on a batch's padding."""
 
 from typing import Any
 
@@ -9,31 +9,49 @@ from torch.nn.utils import parametrize
 from cryloop_platform.embedding.pretrained import download_failed
 from cryloop_platform.errors import UserError
 
-FRAME_SAMPLES = 320
+FRAME_SAMPLES = 320  # between two frames of any encoder: 20 ms
 
 
 class Encoder(nn.Module):
-    """Split in two, because fine-tuning keeps the output of the frozen `front` from one epoch to the next."""
+    """A speech encoder in two halves: `front`, the convolutions, and `states`, the transformer.
+
+    It is split because fine-tuning keeps the output of the frozen front from one epoch to the next.
+    A subclass is built as `Family(name, config, layers, pretrained)`.
+    """
 
     width: int
-    can_replay = (
-        True  # `states` does all its work on the device, so that a CUDA graph can record it
-    )
+    # Whether `states` does all its work on the device, so that a CUDA graph can record it.
+    can_replay = True
 
     def front(self, waves: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        """Waves (clips, samples) to convolutional features (clips, frames, channels) and each clip's frame count."""
+        """Runs the convolutions on a padded batch.
+
+        Args:
+            waves: (clips, samples), padded with zeros.
+            lengths: (clips,), each clip's own number of samples.
+
+        Returns:
+            The features, (clips, frames, channels), and each clip's own number of frames.
+        """
         raise NotImplementedError
 
     def states(self, features: Tensor, frames: Tensor) -> list[Tensor]:
-        """The input of the first transformer layer, then the output of each, all (clips, frames, width)."""
+        """Runs the transformer on what `front` returned.
+
+        Returns:
+            The input of the first layer, then the output of each, all (clips, frames, width).
+        """
         raise NotImplementedError
 
     def convolutions(self) -> list[nn.Module]:
-        """The modules that `front` runs."""
+        """Returns the modules that `front` runs."""
         raise NotImplementedError
 
     def lower_precision(self) -> None:
-        """For inference under autocast, which would otherwise convert every weight at every call."""
+        """Converts the weights to bfloat16 in place, for inference.
+
+        Autocast would otherwise convert every weight at every call.
+        """
         for module in self.modules():
             if parametrize.is_parametrized(module, "weight"):
                 parametrize.remove_parametrizations(module, "weight")
@@ -43,18 +61,20 @@ class Encoder(nn.Module):
             ):
                 module.bfloat16()
             if isinstance(module, nn.Conv1d):
-                module.weight.data = (
-                    module.weight.mT.contiguous().mT
-                )  # the layout that `convolve` runs in
+                # The layout that `convolve` runs in.
+                module.weight.data = module.weight.mT.contiguous().mT
 
 
 def valid(lengths: Tensor, size: int) -> Tensor:
-    """(clips, size), true where a position is no padding."""
+    """Returns a mask, (clips, size), that is true up to each clip's length and false on padding."""
     return torch.arange(size, device=lengths.device) < lengths[:, None]
 
 
 def convolve(conv: nn.Conv1d, frames: Tensor) -> Tensor:
-    """A Conv1d on (clips, time, channels). Channels-last spares two transposes and takes oneDNN's fast kernels."""
+    """Applies a Conv1d to (clips, time, channels), and returns the same layout.
+
+    Channels-last spares two transposes and takes oneDNN's fast kernels.
+    """
     image = frames.contiguous().unsqueeze(1).permute(0, 3, 1, 2)
     padding = (0, int(conv.padding[0]))
     result = nn.functional.conv2d(
@@ -64,7 +84,10 @@ def convolve(conv: nn.Conv1d, frames: Tensor) -> Tensor:
 
 
 def load_weights(model_class: Any, name: str, config: Any, needed: str = "") -> Any:
-    """Refuses a checkpoint that leaves any weight under the prefix `needed` random."""
+    """Returns a transformers model of `model_class` with the weights of the checkpoint `name`.
+
+    It refuses a checkpoint that would leave any weight under the prefix `needed` random.
+    """
     try:
         model, found = model_class.from_pretrained(
             name, config=config, dtype=torch.float32, output_loading_info=True
