@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-fast lint
 
 install: $(VENV)/installed
 
@@ -11,6 +11,11 @@ demo: $(VENV)/installed
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest
+
+# With the hub off and its cache empty, a test that needs weights and does not say so fails here.
+test-fast: $(VENV)/installed-dev
+	HF_HUB_OFFLINE=1 HF_HUB_CACHE=$(VENV)/no-weights $(BIN)/pytest \
+		-m "not (studio or browser or real_data or cluster or download or slow)"
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

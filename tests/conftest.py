@@ -1,3 +1,8 @@
+"""Fixtures, and the markers that follow from them.
+
+Heavy libraries are imported inside the fixtures that use them, so that a small test starts at once.
+"""
+
 import json
 import os
 import shutil
@@ -5,19 +10,13 @@ import sys
 from pathlib import Path
 
 import pytest
-import timm
-import torch
-import transformers
-from playwright.sync_api import sync_playwright
 
 from cryloop import Project
 from cryloop.cli import main
 from cryloop.demo import synthetic
-from cryloop_labeling.studio.annotator import StudioAnnotator
-from cryloop_labeling.studio.client import Client
-from cryloop_labeling.studio.server import TOKEN_VARIABLE, reach
-from cryloop_platform.config.settings import StudioSettings
+from cryloop_platform.config.settings import EncoderSettings, StudioSettings
 from cryloop_platform.ingest.sources import read_source
+from cryloop_platform.system.progress import log_to_console_only
 from tests.support.processes import free_port
 from tests.support.projects import write_manifest
 from tests.support.sql import sql
@@ -25,6 +24,29 @@ from tests.support.sql import sql
 os.environ.update(
     WANDB_ERROR_REPORTING="false", RAY_USAGE_STATS_ENABLED="0", HF_HUB_DISABLE_TELEMETRY="1"
 )
+
+
+# Or pytest's own handlers would take the notices that tests read from standard error.
+log_to_console_only()
+
+# A test gets a marker by using one of these fixtures, directly or through another fixture.
+MARKER_OF_FIXTURE = {
+    "server": "studio",
+    "browser": "browser",
+    "data": "real_data",
+    "cluster": "cluster",
+    "real_weights": "download",
+    "random_backbone": "slow",
+}
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` looks at the markers
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for fixture in MARKER_OF_FIXTURE.keys() & item.fixturenames:
+            item.add_marker(MARKER_OF_FIXTURE[fixture])
+        if item.path.parent.name == "end_to_end":
+            item.add_marker("slow")
 
 
 def lacking(what):
@@ -40,19 +62,33 @@ def data():
 
 @pytest.fixture
 def browser():
-    if not (
-        path := shutil.which("chromium")
+    from playwright.sync_api import sync_playwright
+
+    path = (
+        shutil.which("chromium")
         or shutil.which("chromium-browser")
         or shutil.which("google-chrome")
-    ):
+    )
+    if not path:
         lacking("Chromium on the PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
 
 
 @pytest.fixture(scope="session")
+def real_weights():
+    """Downloads the default encoder, for tests that the tiny random ones cannot serve."""
+    from cryloop_platform.embedding.encoders import load_encoder
+
+    load_encoder(EncoderSettings().name)
+
+
+@pytest.fixture(scope="session")
 def tiny_encoders(tmp_path_factory):
     """Small random models in folders, which go through the same loading code as the real ones."""
+    import torch
+    import transformers
+
     folder = tmp_path_factory.mktemp("encoders")
     sizes = {
         "hidden_size": 32,
@@ -88,6 +124,9 @@ def tiny_encoders(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def random_backbone(tmp_path_factory):
+    """A function that saves a timm architecture with random weights, and returns its folder."""
+    import timm
+
     def saved(architecture):
         folder = tmp_path_factory.mktemp("backbone")
         timm.models.save_for_hf(timm.create_model(architecture), folder, safe_serialization=True)
@@ -138,7 +177,10 @@ def labelled_project(project, manifest):
 
 @pytest.fixture
 def cli(monkeypatch, capsys):
-    """Runs a command in this process. Returns its JSON, its text, or with `fails` its error message."""
+    """Runs a command in this process.
+
+    Returns its JSON, its text, or with `fails` its error message.
+    """
 
     def run(*words, fails=False):
         capsys.readouterr()
@@ -160,12 +202,18 @@ def real_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
+    from cryloop_labeling.studio.server import reach
+
     with reach(tmp_path_factory.mktemp("studio"), StudioSettings(port=free_port())) as (_, started):
         yield started
 
 
 @pytest.fixture
 def connect(server, monkeypatch):
+    from cryloop_labeling.studio.annotator import StudioAnnotator
+    from cryloop_labeling.studio.client import Client
+    from cryloop_labeling.studio.server import TOKEN_VARIABLE
+
     server.ensure_running()
     monkeypatch.setenv(TOKEN_VARIABLE, server.access.token)
 

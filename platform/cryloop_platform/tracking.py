@@ -12,7 +12,7 @@ from typing import Any
 
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.system.files import private_folder
-from cryloop_platform.system.progress import say
+from cryloop_platform.system.progress import warn
 
 # By default a run records the console, arguments, paths, host name, git remote and installed
 # packages.
@@ -72,7 +72,7 @@ def publish(
         _write(private_folder(folder), settings, run_id, rows, pictures)
     except Exception as error:  # W&B raises from many families, and none may stop a round
         cause = (str(error) or repr(error)).splitlines()[0]
-        say(f"W&B was not updated ({cause}). Nothing is lost.")
+        warn(f"W&B was not updated ({cause}). Nothing is lost.")
         return False
     return True
 

@@ -12,7 +12,8 @@ from cryloop.cli.options import Commands
 from cryloop_platform.errors import UserError
 
 app = Commands(
-    "The best infant-cry classifier from the fewest expert answers. Try `cryloop demo`, then `cryloop run`."
+    "The best infant-cry classifier from the fewest expert answers. "
+    "Try `cryloop demo`, then `cryloop run`."
 )
 for commands in (project, studies, results, serving):
     app.add_typer(commands.app)
@@ -22,11 +23,12 @@ app.add_typer(team.classes, name="classes")
 
 
 def main() -> None:
-    signal.signal(
-        signal.SIGTERM, signal.default_int_handler
-    )  # a service manager's stop is a Ctrl-C
-    # Importing torch and transformers makes a million objects. Full searches for cycles among them, and one more
-    # at exit, took half of a short command's time. Young objects are searched as ever: decoders leave large cycles.
+    """Runs the command in `sys.argv`. A failure that the user can mend exits with one message."""
+    # A service manager's stop is a Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Importing torch and transformers makes a million objects. Full searches for cycles among them,
+    # and one more at exit, took half of a short command's time. Young objects are searched as ever:
+    # decoders leave large cycles.
     gc.set_threshold(700, 10, 1000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -37,16 +39,17 @@ def main() -> None:
         sys.exit(str(error))
     except OSError as error:
         sys.exit(
-            f"{error.filename or 'cryloop'}: {error.strerror or error}. Mend that and run the same command again."
+            f"{error.filename or 'cryloop'}: {error.strerror or error}. "
+            "Mend that and run the same command again."
         )
     except sqlite3.DatabaseError as error:
-        if getattr(error, "sqlite_errorcode", 0) & 0xFF in (
-            sqlite3.SQLITE_CORRUPT,
-            sqlite3.SQLITE_NOTADB,
-        ):
+        primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if primary_code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             sys.exit(
-                f"The project's store is damaged ({error}). Bring back a backup with `cryloop restore`."
+                f"The project's store is damaged ({error}). "
+                "Bring back a backup with `cryloop restore`."
             )
         sys.exit(
-            f"The project's store failed: {error}. If the disk is full, make room and run the same command again."
+            f"The project's store failed: {error}. "
+            "If the disk is full, make room and run the same command again."
         )

@@ -63,30 +63,33 @@ class Common:
 
     @property
     def layers(self) -> tuple[str | None, list[str]]:
+        """The preset and the overrides, in the order that `load_settings` takes them."""
         return self.preset, self.overrides or []
 
     def project(self) -> "Project":
+        """Opens the project in the folder, with the preset and the overrides laid over it."""
         from cryloop.project import Project
 
         return Project(self.folder, *self.layers)
 
     def show(self, result: Any, words: Callable[[Any], str] | str) -> None:
-        text = (
-            json.dumps(result)
-            if self.as_json
-            else words
-            if isinstance(words, str)
-            else words(result)
-        )
+        """Prints `result` as JSON if that was asked for, and otherwise `words` or its result."""
+        if self.as_json:
+            text = json.dumps(result)
+        elif isinstance(words, str):
+            text = words
+        else:
+            text = words(result)
         # A file's name or a label may hold characters that a terminal would obey.
-        print(
-            "".join(sign if sign.isprintable() or sign == "\n" else "?" for sign in text),
-            flush=True,
-        )
+        safe = "".join(sign if sign.isprintable() or sign == "\n" else "?" for sign in text)
+        print(safe, flush=True)
 
 
 def with_common(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows Typer the fields of `Common` in place of the command's first parameter. The command's own names win."""
+    """Shows Typer the fields of `Common` in place of the command's first parameter.
+
+    Where a command has a parameter of the same name, its own is used.
+    """
     _, *own = inspect.signature(command).parameters.values()
     common = [
         field
@@ -96,6 +99,10 @@ def with_common(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
+        # Imported here, so that `--help` does not wait for Rich.
+        from cryloop_platform.system.progress import log_to_console_only
+
+        log_to_console_only()
         command(Common(**{field.name: given.pop(field.name) for field in common}), **given)
 
     run.__signature__ = inspect.Signature(own + common)  # type: ignore[attr-defined]
@@ -104,6 +111,8 @@ def with_common(command: Callable[..., None]) -> Callable[..., None]:
 
 
 class Commands(typer.Typer):
+    """A group of commands, each of which takes the common options."""
+
     def __init__(self, description: str = "") -> None:
         # Plain help: drawing it with Rich would take longer than all the rest.
         super().__init__(
@@ -120,22 +129,22 @@ class Commands(typer.Typer):
 
 
 def listed(text: str | None) -> list[str]:
+    """Splits an option's value at its commas."""
     return [part.strip() for part in text.split(",")] if text else []
 
 
+def _cell(value: object) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
 def table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
-    cells = [
-        list(header),
-        *(
-            [
-                "-" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell)
-                for cell in row
-            ]
-            for row in rows
-        ),
-    ]
+    """Returns plain text in aligned columns, with three decimals for floats and "-" for None."""
+    cells = [list(header)] + [[_cell(value) for value in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-        for row in cells
-    )
+    lines = []
+    for row in cells:
+        padded = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        lines.append("  ".join(padded).rstrip())
+    return "\n".join(lines)

@@ -1,6 +1,11 @@
-"""Progress and notices, on standard error so that `--json` stays clean."""
+"""Notices and progress bars.
+
+Notices go to the logger named "cryloop". A program that has set up `logging` gets them through its
+own handlers. In any other they appear on standard error, which keeps the output of `--json` clean.
+"""
 
 import functools
+import logging
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
@@ -8,26 +13,68 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 T = TypeVar("T")
+_QUIET_FOR_S = 5  # work that ends sooner logs no progress
+
+logger = logging.getLogger("cryloop")
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
 
+class _LastResort(logging.Handler):
+    """Prints what no other handler takes, above any progress bar.
+
+    Python's own last resort drops all below a warning, such as the address that annotators need.
+    """
+
+    def emit(self, record: logging.LogRecord) -> None:
+        reaches_root = logger.propagate and logging.getLogger().hasHandlers()
+        if logger.handlers == [self] and not reaches_root:
+            console.print(self.format(record))
+
+
+logger.addHandler(_LastResort())
+# This module loads late, so the program may have chosen a level already.
+logger.setLevel(logger.level or logging.INFO)
+
+
+def log_to_console_only() -> None:
+    """Shows notices as plain lines, whatever another library does to the root logger."""
+    logger.propagate = False
+
+
 def say(message: str) -> None:
-    console.print(message)
+    """Logs what is going on, at the level INFO."""
+    logger.info(message, stacklevel=2)
 
 
-say_once = functools.cache(say)
+def warn(message: str) -> None:
+    """Logs trouble that does not stop the work, at the level WARNING."""
+    logger.warning(message, stacklevel=2)
+
+
+@functools.cache
+def say_once(message: str) -> None:
+    """Logs a warning only the first time that it comes up."""
+    logger.warning(message, stacklevel=2)
 
 
 def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
-    """A bar on a terminal; in a log, a line for each tenth of work that takes a while."""
+    """Yields `items` and shows how far the work is.
+
+    A terminal gets a bar. Elsewhere, each tenth of work that takes a while is logged.
+
+    Args:
+        items: What is being worked through.
+        description: The words before the bar, such as "Embedding".
+        total: How many items there are.
+    """
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as progress:
+    has_bar = console.is_terminal and logger.isEnabledFor(logging.INFO)
+    with Progress(*columns, console=console, transient=True, disable=not has_bar) as progress:
         bar = progress.add_task(description, total=total)
         for done, item in enumerate(items, 1):
             yield item
             progress.advance(bar)
-            is_tenth = done * 10 // max(total, 1) > (done - 1) * 10 // max(total, 1)
-            if is_tenth and not console.is_terminal and (progress.tasks[0].elapsed or 0) > 5:
+            ends_a_tenth = done * 10 // max(total, 1) > (done - 1) * 10 // max(total, 1)
+            is_slow = (progress.tasks[0].elapsed or 0) > _QUIET_FOR_S
+            if ends_a_tenth and is_slow and not has_bar:
                 say(f"{description}: {done:,} of {total:,}")
