@@ -15,7 +15,7 @@ LANDMARK = np.dtype([("time_ms", "<u4"), ("bits", "<u8", WORDS)])
 
 _MS = RATE // 1000  # samples
 _STEP = 2 * _MS  # between two values of the loudness
-_PEAK_REACH = 8  # steps on each side that a peak must top
+_PEAK_REACH = 6  # steps on each side that a peak must top
 _PER_SECOND = 2  # landmarks in each second of a long recording
 _AT_LEAST = 10  # landmarks in a short one, where it has that many peaks
 _QUIETEST = 1e-9  # loudness below which there is only rounding noise
@@ -101,7 +101,7 @@ def _bits(padded: np.ndarray, peaks: np.ndarray) -> np.ndarray:
     frames = as_strided(padded, shape, (size, _HOP * size, size))[peaks]
     spectra = np.fft.rfft(frames * _WINDOW)[..., _FIRST_BIN : _FIRST_BIN + _BANDS * _BINS_A_BAND]
     bands = np.abs(spectra).reshape(len(peaks), _FRAMES, _BANDS, _BINS_A_BAND)
-    level = np.log(np.einsum("pfbi,pfbi->pfb", bands, bands) + 1e-20)
+    level = np.einsum("pfbi->pfb", bands)
     slope = level[..., 1:] - level[..., :-1]
     gains = slope[:, 1:] > slope[:, :-1]
     return np.packbits(gains.reshape(len(peaks), 64 * WORDS), axis=1).view("<u8")

@@ -1,20 +1,23 @@
 """The search for one sound under two ids: fingerprints suggest pairs, and waveforms decide."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.fingerprint import LANDMARK, WORDS
 from cryloop_platform.io.audio import RATE, read_spans
+from cryloop_platform.store.records import Recording
 
 _NEIGHBOURS = 3  # landmarks that each is compared with, in each sorted order
-_CLOSE_BITS = 64  # of 256 that may differ between two landmarks of one sound
-_SURE_BITS = 40  # a pair that is this close needs no second one to back it
+_CLOSE_BITS = 84  # of 256 that may differ between two landmarks of one sound
+_SURE_BITS = 64  # a pair that is this close needs no second one to back it
 _SAME_OFFSET_MS = 8  # how well two pairs of landmarks must agree on the shift
 _MOST_SUSPECTS = 4  # pairs checked for each recording, which keeps the search linear
+_FALSE_LEADS = 200  # suspects that may prove innocent before the still weaker ones are dropped
+_FALSE_LEADS_A_RECORDING = 0.02  # and this many more for each recording
 
 _COMPARED = 4 * RATE  # samples of the two waveforms that are compared
 _SHORTEST = RATE // 8  # a shorter overlap proves nothing
@@ -22,7 +25,9 @@ _FRAME = 1024
 _MOST_LAG = 16 * RATE // 1000  # samples by which the landmarks may have misjudged the shift
 _LOWEST_HZ = 200
 _HIGHEST_HZ = 3400
-SAME_FROM = 0.3  # phase agreement from which two waveforms are one sound
+_LEAST_CORRELATION = 0.4  # of two copies
+_LEAST_AGREEMENT = 0.3  # of their phases, beyond chance
+_CHANCE = 3  # divided by the root of the number of cells, what two unrelated sounds reach
 
 
 class Suspect(NamedTuple):
@@ -32,6 +37,36 @@ class Suspect(NamedTuple):
     second: int
     first_at: int
     second_at: int
+
+
+def compare_suspects(
+    recordings: Sequence[Recording],
+    fingerprints: Sequence[bytes],
+    skip: Collection[tuple[int, int]] = (),
+) -> Iterator[tuple[Recording, Recording, bool]]:
+    """Yields pairs of recordings of different infants that sound alike, and whether they are one.
+
+    Args:
+        recordings: those to search. A pair keeps their order.
+        fingerprints: what `Fingerprinter.finish` gave for each.
+        skip: the ids of pairs that were compared before.
+    """
+    infants = np.array([recording.infant for recording in recordings], int)
+    false_leads_left = _FALSE_LEADS + _FALSE_LEADS_A_RECORDING * len(recordings)
+    for suspect in find_suspects(fingerprints, infants):
+        first, second = recordings[suspect.first], recordings[suspect.second]
+        if (first.id, second.id) in skip:
+            continue
+        try:
+            waves = _overlap((first, second), (suspect.first_at, suspect.second_at))
+        except UserError:  # a file is away; the pair is compared once it is back
+            continue
+        is_same = is_same_sound(*waves)
+        yield first, second, is_same
+        if not is_same:
+            false_leads_left -= 1
+            if false_leads_left <= 0:
+                return
 
 
 def find_suspects(fingerprints: Sequence[bytes], infants: np.ndarray) -> list[Suspect]:
@@ -94,37 +129,44 @@ def _close_landmarks(bits: np.ndarray, infants: np.ndarray) -> tuple[np.ndarray,
     return tuple(matches[:, once])
 
 
-def agreement_at(paths: Sequence[Path], lengths: Sequence[int], moments: Sequence[int]) -> float:
-    """Returns the `phase_agreement` of two files, laid over each other at the given samples."""
+def _overlap(recordings: Sequence[Recording], moments: Sequence[int]) -> list[np.ndarray]:
+    """Returns what two recordings hold around these moments, where both of them have sound."""
     before = min(moments)
-    after = min(length - moment for length, moment in zip(lengths, moments, strict=True))
+    after = min(own.samples - moment for own, moment in zip(recordings, moments, strict=True))
     length = min(before + after, _COMPARED)
-    if length < _SHORTEST:
-        return 0
     lead = min(before, max(length // 2, length - after))
-    first, second = (
-        next(read_spans(path, [(moment - lead, moment - lead + length)]))
-        for path, moment in zip(paths, moments, strict=True)
-    )
-    return phase_agreement(first, second)
+    return [
+        next(read_spans(own.checked_path(), [(moment - lead, moment - lead + length)]))
+        for own, moment in zip(recordings, moments, strict=True)
+    ]
 
 
-def phase_agreement(first: np.ndarray, second: np.ndarray) -> float:
-    """Returns about 1 for two copies of a waveform and about 0 for two takes, at their best lag.
+def is_same_sound(first: np.ndarray, second: np.ndarray) -> bool:
+    """Returns whether two roughly aligned waveforms are copies of one sound.
 
-    Every cell of the spectrogram counts the same (the phase transform), so a hum or an alarm that
-    two recordings share does not make them one.
+    They must correlate in two ways. Plainly, the loud parts count, so a shared noise floor is not
+    enough. With every cell of the spectrogram counting the same (the phase transform), a shared
+    hum or alarm is not enough.
     """
     length = min(len(first), len(second))
-    cross = _spectra(first[:length]) * _spectra(second[:length]).conj()
-    size = np.abs(cross)
-    phases = np.divide(cross, size, out=np.zeros_like(cross), where=size > 0)
-    by_lag = np.abs(np.fft.fft(phases.sum(axis=0), _FRAME))
-    lags = np.arange(-_MOST_LAG, _MOST_LAG + 1)
-    return float(by_lag[lags].max() / max(np.count_nonzero(size), 1))
+    if length < _SHORTEST:
+        return False
+    spectra = _spectra(first[:length]), _spectra(second[:length])
+    cross = spectra[0] * spectra[1].conj()
+    if not (cells := np.count_nonzero(cross)):
+        return False
+    correlation = _at_best_lag(cross) / (np.linalg.norm(spectra[0]) * np.linalg.norm(spectra[1]))
+    agreement = _at_best_lag(np.sign(cross)) / cells - _CHANCE / np.sqrt(cells)
+    return bool(correlation >= _LEAST_CORRELATION and agreement >= _LEAST_AGREEMENT)
 
 
 def _spectra(wave: np.ndarray) -> np.ndarray:
     frames = sliding_window_view(wave, _FRAME)[:: _FRAME // 2]
     band = slice(_LOWEST_HZ * _FRAME // RATE, _HIGHEST_HZ * _FRAME // RATE)
     return np.fft.rfft(frames * np.hanning(_FRAME))[:, band]
+
+
+def _at_best_lag(cross: np.ndarray) -> float:
+    """Returns the peak of the cross-correlation's envelope, which ignores a flip of polarity."""
+    by_lag = np.abs(np.fft.fft(cross.sum(axis=0), _FRAME))
+    return by_lag[np.arange(-_MOST_LAG, _MOST_LAG + 1)].max()
