@@ -47,6 +47,10 @@ class CohortSettings(Section):
     balance: list[Literal["infants", "clips"]] = Field(
         default=[], description="Thin the training labels to equal classes by these."
     )
+    doubtful_ids: Literal["refuse", "merge", "keep"] = Field(
+        default="refuse",
+        description="For new ids such as 007 and 7: merge them as one infant, or keep them apart.",
+    )
 
 
 class EncoderSettings(Section):

@@ -1,21 +1,17 @@
 """A manifest or a folder, as rows that each name a file and its infant."""
 
 import os
-import re
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from cryloop_platform.errors import UserError
+from cryloop_platform.ingest.id_rules import HOW_TO_NAME_INFANTS, apply_rule, check_folders
 from cryloop_platform.io import annotations, audio
 from cryloop_platform.io.tables import TableRow, normalize_key, number, read_table
 
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 _COLUMNS = {"path", "infant", "label", "split", "start", "end"}
-_HOW_TO_NAME_INFANTS = (
-    "--infant-from folder (a folder an infant), --infant-from 'REGEX' (its first group, from the file name), "
-    "or --infant-from file (each file is another infant)"
-)
 
 
 @dataclass(frozen=True)
@@ -27,6 +23,7 @@ class Row:
     split: str = ""
     span_s: tuple[float, float] | None = None
     metadata: dict[str, str] = field(default_factory=dict)
+    is_id_a_path: bool = False  # from the rule "file", so its spelling is nobody's mistake
 
 
 @dataclass(frozen=True)
@@ -42,21 +39,26 @@ def read_source(
         raise UserError(f"There is no file or folder {source}.")
     source = Path(os.path.normpath(source.absolute()))
     if is_manifest(source):
-        return [
-            _manifest_row(row, source.parent, infant_from, label_from)
-            for row in read_table(source, "path")
-        ], []
+        table = read_table(source, "path")
+        rows = [_manifest_row(row, source.parent, infant_from, label_from) for row in table]
+        if infant_from == "folder":
+            by_rule = (
+                (row.path, row.label)
+                for row, typed in zip(rows, table, strict=True)
+                if not typed.cells.get("infant")
+            )
+            check_folders(by_rule, source.parent)
+        return rows, []
     if infant_from is None:
-        raise UserError(f"cryloop never guesses who was recorded. Add {_HOW_TO_NAME_INFANTS}.")
+        raise UserError(f"cryloop never guesses who was recorded. Add {HOW_TO_NAME_INFANTS}.")
     files, skipped = audio_files(source)
     root = source if source.is_dir() else source.parent
     rows = []
     for path in files:
         relative = PurePosixPath(root.name, path.relative_to(root).as_posix())
-        if infant := _by_rule(infant_from, relative):
-            rows.append(
-                Row(path.name, path, infant, _by_rule(label_from, relative) if label_from else "")
-            )
+        if infant := apply_rule(infant_from, relative):
+            label = apply_rule(label_from, relative) if label_from else ""
+            rows.append(Row(path.name, path, infant, label, is_id_a_path=infant_from == "file"))
         else:
             skipped.append(
                 Skipped(str(path), f"--infant-from {infant_from} finds no infant in its name")
@@ -67,14 +69,14 @@ def read_source(
             + (f": {skipped[-1].path}: {skipped[-1].reason}." if skipped else ".")
         )
     if infant_from == "folder":
-        _refuse_nested(rows, root)
+        check_folders(((row.path, row.label) for row in rows), root)
     return rows, skipped
 
 
 def listed_audio(
     source: Path, infant_from: str | None = None, needs_infants: bool = False
 ) -> tuple[list[tuple[Path, str]], list[Skipped]]:
-    """Each file once, with its infant where that is needed. A manifest's spans and labels play no part."""
+    """Returns each file once, with its infant if that is needed, and the files passed over."""
     rows, skipped = read_source(source, infant_from if needs_infants else "file")
     return list({row.path: row.infant for row in rows}.items()), skipped
 
@@ -117,39 +119,6 @@ def _is_wanted(name: str) -> bool:
     return not name.startswith(".") and name.lower() not in _CLUTTER
 
 
-def _by_rule(rule: str, path: PurePosixPath) -> str:
-    """`path` starts with the source's own folder. A pattern with a slash sees the path below that, else the name."""
-    below = PurePosixPath(*path.parts[1:])
-    if rule == "folder":
-        return path.parent.name
-    if rule == "file":
-        return str(below.with_suffix(""))
-    try:
-        match = re.search(rule, str(below) if "/" in rule else path.name)
-    except re.error as error:
-        raise UserError(
-            f"{rule!r} is not folder, file or a regular expression: {error}."
-        ) from error
-    return (match[1 if match.re.groups else 0] or "").strip() if match else ""
-
-
-def _refuse_nested(rows: list[Row], root: Path) -> None:
-    """In baby/day/file.wav the nearest folder is no infant, and taking it for one would leak."""
-    above = {
-        tuple(
-            p
-            for p in row.path.relative_to(root).parts[:-2]
-            if normalize_key(p) != normalize_key(row.label)
-        )
-        for row in rows
-    }
-    if len(above) > 1:
-        raise UserError(
-            "Folders are nested, so any of them may be the infant. "
-            "Say which: --infant-from '^([^/]+)/' for the top one, or --infant-from '([^/]+)/[^/]+$' for the nearest."
-        )
-
-
 def _manifest_row(
     row: TableRow, folder: Path, infant_from: str | None, label_from: str | None
 ) -> Row:
@@ -159,22 +128,25 @@ def _manifest_row(
     typed = cells["path"].replace("\\", "/")
     if "://" in typed:
         raise UserError(
-            f"{row.where}: cryloop reads files on this machine and fetches no address. Download the audio first."
+            f"{row.where}: cryloop reads files on this machine and fetches no address. "
+            "Download the audio first."
         )
     relative = PurePosixPath(folder.name or "_", typed.lstrip("/"))
     if "infant" not in cells and infant_from is None:
-        raise UserError(f"The manifest has no column 'infant'. Add one, or {_HOW_TO_NAME_INFANTS}.")
+        raise UserError(f"The manifest has no column 'infant'. Add one, or {HOW_TO_NAME_INFANTS}.")
     if not (
-        infant := cells.get("infant") or (_by_rule(infant_from, relative) if infant_from else "")
+        infant := cells.get("infant") or (apply_rule(infant_from, relative) if infant_from else "")
     ):
         raise UserError(f"{row.where} names no infant.")
     if (split := normalize_key(cells.get("split", ""))) not in ("", "train", "test"):
         raise UserError(
             f"{row.where}: the split is {cells['split']!r}, and must be train, test or empty."
         )
-    label = cells.get("label") or (_by_rule(label_from, relative) if label_from else "")
+    label = cells.get("label") or (apply_rule(label_from, relative) if label_from else "")
     metadata = {name: cell for name, cell in cells.items() if name not in _COLUMNS and cell}
-    return Row(row.where, _located(folder, typed), infant, label, split, _span(row), metadata)
+    is_id_a_path = infant_from == "file" and not cells.get("infant")
+    path = _located(folder, typed)
+    return Row(row.where, path, infant, label, split, _span(row), metadata, is_id_a_path)
 
 
 def _located(folder: Path, typed: str) -> Path:
