@@ -18,14 +18,22 @@ from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.system.files import file_hash
 from cryloop_platform.system.progress import say
 
-SYNTHETIC = "The audio is synthetic and the annotator simulated: this shows how the loop works, not how accurate it is."
-_MARK = ".cryloop-demo"
-_ROUNDS = 10
+SYNTHETIC = (
+    "The audio is synthetic and the annotator simulated: "
+    "this shows how the loop works, not how accurate it is."
+)
+_MARK = ".cryloop-demo"  # the file that tells a demo's folder from a real project's
+_ROUNDS = 10  # enough for the learning curve to flatten
 
 
 def demo(
     folder: Path, preset: str | Path | None = None, overrides: Iterable[str] = ()
 ) -> dict[str, Any]:
+    """Makes a project of synthetic audio in `folder`, and runs rounds on it.
+
+    Returns:
+        What `Project.report` does, with the paths of the project and of its learning curve.
+    """
     _clear(folder)
     say(SYNTHETIC)
     project = Project.init(
@@ -54,7 +62,10 @@ def demo(
 
 
 def _clear(folder: Path) -> None:
-    """Starts an earlier demo afresh. It removes only what a demo writes, and spares one that was put to real use."""
+    """Clears an earlier demo from `folder`.
+
+    It removes only what a demo writes, and spares one that was put to real use.
+    """
     if not folder.exists() or not any(folder.iterdir()):
         return
     is_demo = (

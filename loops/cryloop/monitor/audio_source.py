@@ -14,8 +14,9 @@ import numpy as np
 from cryloop_platform.errors import UserError
 from cryloop_platform.io import audio
 
-_BLOCK_S = 0.2
-_STALLED_S = 5.0
+_BLOCK_S = 0.2  # audio is passed on in pieces this long
+_STALLED_S = 5.0  # a stream that sends nothing for this long has failed
+# FFmpeg's driver and its default device, by platform.
 _MICROPHONES = {
     "linux": ("alsa", "default"),
     "darwin": ("avfoundation", ":default"),
@@ -24,7 +25,10 @@ _MICROPHONES = {
 
 
 def _use_system_alsa() -> None:
-    """PyAV brings its own ALSA, which looks for its settings and plugins where it was built, and so finds no device."""
+    """Points PyAV's own ALSA at the system's settings and plugins.
+
+    It would look for them where it was built, and so find no device.
+    """
     os.environ.setdefault("ALSA_CONFIG_DIR", "/usr/share/alsa")
     libraries = (f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}", "/usr/lib64", "/usr/lib")
     plugins = [Path(folder, "alsa-lib") for folder in libraries]
@@ -33,20 +37,25 @@ def _use_system_alsa() -> None:
 
 @dataclass(frozen=True)
 class AudioSource:
+    """A place to listen to."""
+
     name: str  # mic, mic:DEVICE, an address, or a file
     speed: float = 1  # of a file, as a multiple of real time
 
     def __post_init__(self) -> None:
         if self.is_file and not Path(self.name).is_file():
             raise UserError(
-                f"There is no file {self.name}. A source is a file, a stream's address, mic or mic:DEVICE."
+                f"There is no file {self.name}. "
+                "A source is a file, a stream's address, mic or mic:DEVICE."
             )
 
     @property
     def is_file(self) -> bool:
+        """Whether the name is neither an address nor a microphone."""
         return "://" not in self.name and self.name.partition(":")[0] != "mic"
 
     def blocks(self) -> Iterator[np.ndarray]:
+        """Yields mono audio at the working rate, in short blocks, as it arrives."""
         if self.is_file:
             due = time.monotonic()
             for block in audio.blocks(Path(self.name), _BLOCK_S):
@@ -54,8 +63,11 @@ class AudioSource:
                 time.sleep(max(due - time.monotonic(), 0))
                 yield block
             return
-        driver, default = (None, self.name) if "://" in self.name else _MICROPHONES[sys.platform]
-        address = (self.name.partition(":")[2] or default) if driver else self.name
+        driver = None
+        address = self.name
+        if "://" not in self.name:
+            driver, default_device = _MICROPHONES[sys.platform]
+            address = self.name.partition(":")[2] or default_device
         if driver == "alsa":
             _use_system_alsa()
         # Little probing, or the first seconds of a live stream would be spent on it.

@@ -13,36 +13,40 @@ from cryloop_platform.errors import UserError
 from cryloop_platform.io.audio import write_wav
 from cryloop_platform.io.tables import write_table
 from cryloop_platform.system.files import atomic_write, private_folder
-from cryloop_platform.system.progress import say
+from cryloop_platform.system.progress import warn
 
-UNSURE = (0.15, 0.85)
-AT_MOST_EVERY_S = 30.0
+UNSURE = (0.15, 0.85)  # a window is kept if its probability lies between these
+AT_MOST_EVERY_S = 30.0  # so that one long sound does not flood the pool
 
 
 class Collector:
+    """Ingests uncertain windows into a project, as unlabelled clips of the training `infant`."""
+
     def __init__(self, workspace: Workspace, infant: str) -> None:
         store = workspace.store
         known = store.infants.named(infant)
         if known and known.split == "test":
             raise UserError(
-                f"{infant} is a test infant, whose clips may not be chosen by a model. Name a training infant."
+                f"{infant} is a test infant, whose clips may not be chosen by a model. "
+                "Name a training infant."
             )
         if store.forgotten.holds(infant):
             raise UserError(f"{infant} was forgotten, so nothing may be collected.")
-        self.workspace, self.infant, self.kept_at = workspace, infant, -math.inf
+        self.workspace = workspace
+        self.infant = infant
+        self.kept_at = -math.inf
         self.worker = ThreadPoolExecutor(1)  # the store may be busy, and listening cannot wait
 
     def __call__(self, wave: np.ndarray, probability: float) -> None:
-        if (
-            UNSURE[0] < probability < UNSURE[1]
-            and time.monotonic() - self.kept_at >= AT_MOST_EVERY_S
-        ):
+        is_unsure = UNSURE[0] < probability < UNSURE[1]
+        if is_unsure and time.monotonic() - self.kept_at >= AT_MOST_EVERY_S:
             self.kept_at = time.monotonic()
             self.worker.submit(self._keep, wave).add_done_callback(_report)
 
     def _keep(self, wave: np.ndarray) -> None:
         folder = private_folder(self.workspace.folder / "collected")
-        with atomic_write(path := folder / f"{secrets.token_hex(8)}.wav") as partial:
+        path = folder / f"{secrets.token_hex(8)}.wav"
+        with atomic_write(path) as partial:
             write_wav(str(partial), wave)
         write_table(
             folder / "monitor.csv", ("path", "infant", "split"), [(path.name, self.infant, "train")]
@@ -54,4 +58,4 @@ class Collector:
 
 def _report(done: Future[None]) -> None:
     if error := done.exception():
-        say(f"A window was not collected: {error}")
+        warn(f"A window was not collected: {error}")

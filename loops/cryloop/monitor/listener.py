@@ -1,4 +1,4 @@
-"""Scores a source's windows, keeps its episodes in SQLite, and knows at any moment what to tell a parent."""
+"""Scores a source's windows, keeps its episodes in SQLite, and knows what to tell a parent."""
 
 import sqlite3
 import threading
@@ -16,16 +16,30 @@ from cryloop.serving.abstention import SILENCE, UNFAMILIAR
 from cryloop.serving.predictor import Predictor
 from cryloop_platform.evaluation.detection import Tracker, Window
 from cryloop_platform.io.audio import RATE
-from cryloop_platform.system.progress import say
+from cryloop_platform.system.progress import warn
 
-LOST_AFTER_S = 3.0
-RETRY_S = 2.0
-_SHOWN = 20
-_SCHEMA = "CREATE TABLE IF NOT EXISTS events (id INTEGER PRIMARY KEY, started REAL, ended REAL, peak REAL)"
+LOST_AFTER_S = 3.0  # a source that sends no audio for this long counts as lost
+RETRY_S = 2.0  # between attempts to open a lost source
+_SHOWN = 20  # episodes on the page
+_CHARTED = 60  # windows in the page's chart of probabilities
+_LIVE_BLOCKS = 10  # kept for those who listen in
+_SCHEMA = (
+    "CREATE TABLE IF NOT EXISTS events "
+    "(id INTEGER PRIMARY KEY, started REAL, ended REAL, peak REAL)"
+)
 
 
 class Listener(threading.Thread):
-    """Audio stays in memory, for one window. `on_window` is the only way by which any is kept."""
+    """The thread that listens. Audio stays in memory, for the length of one window.
+
+    Args:
+        predictor: The detector.
+        source: What to listen to.
+        database: The SQLite file that keeps the episodes' times.
+        target: The class to detect. Default: the one that the model was exported for.
+        on_window: Is given each window that is not silent, and its probability. This is the only
+            way by which any audio is kept.
+    """
 
     def __init__(
         self,
@@ -36,22 +50,18 @@ class Listener(threading.Thread):
         on_window: Callable[[np.ndarray, float], None] | None,
     ) -> None:
         super().__init__(name="listener", daemon=True)
-        self.predictor, self.source, self.database, self.on_window = (
-            predictor,
-            source,
-            database,
-            on_window,
-        )
+        self.predictor = predictor
+        self.source = source
+        self.database = database
+        self.on_window = on_window
         self.target, self.threshold = predictor.detects(target)
         self.stopping = threading.Event()
         self.tracker = Tracker(self.threshold)
-        self.sound: deque[tuple[int, bytes]] = deque(
-            maxlen=10
-        )  # numbered blocks, for those who listen in
+        self.sound: deque[tuple[int, bytes]] = deque(maxlen=_LIVE_BLOCKS)  # numbered 16-bit blocks
         self.heard_at = time.monotonic()
-        self.trouble = ""
-        self.reason = ""
-        self.probabilities: deque[float] = deque(maxlen=60)
+        self.trouble = ""  # "lost" or "ended" while there is no audio
+        self.reason = ""  # why the model abstained on the last window, if it did
+        self.probabilities: deque[float] = deque(maxlen=_CHARTED)
         self._is_scoring = False
         with closing(sqlite3.connect(database)) as db:
             db.execute(_SCHEMA)
@@ -64,19 +74,20 @@ class Listener(threading.Thread):
             ]
 
     def state(self) -> dict[str, Any]:
-        """'calm' is the last resort: only a window that was just heard and scored can give it."""
+        """Returns all that the page shows.
+
+        "calm" comes last, so that only a window that was just heard and scored can give it.
+        """
         if self.trouble or not self.is_alive() or time.monotonic() - self.heard_at > LOST_AFTER_S:
             state = self.trouble or "lost"
         elif self.tracker.open:
             state = "crying"
+        elif not self._is_scoring:
+            state = "starting"
+        elif self.reason == SILENCE:
+            state = "silent"
         else:
-            state = (
-                "starting"
-                if not self._is_scoring
-                else "silent"
-                if self.reason == SILENCE
-                else "calm"
-            )
+            state = "calm"
         return {
             "state": state,
             "is_unfamiliar": self.reason == UNFAMILIAR,
@@ -86,18 +97,20 @@ class Listener(threading.Thread):
         }
 
     def run(self) -> None:
+        """Listens until `stopping` is set or a file ends, and opens a lost source again."""
         while not self.stopping.is_set():
             try:
                 self._listen()
                 trouble = "ended" if self.source.is_file else "lost"
                 cause = "it ended"
-            except (
-                Exception
-            ) as error:  # whatever it is, the parent must hear of it and the monitor must try again
+            # Whatever it is, the parent must hear of it and the monitor must try again.
+            except Exception as error:
+                trouble = "lost"
                 # Not its text, which may hold an address with a password.
-                trouble, cause = "lost", getattr(error, "strerror", None) or type(error).__name__
+                cause = getattr(error, "strerror", None) or type(error).__name__
             if trouble != self.trouble and not self.stopping.is_set():
-                say(f"The source is gone: {cause}." + " Trying again." * (trouble == "lost"))
+                next_step = " Trying again." if trouble == "lost" else ""
+                warn(f"The source is gone: {cause}.{next_step}")
             self.trouble = trouble
             self.tracker = Tracker(self.threshold)
             self._is_scoring = False
@@ -106,22 +119,25 @@ class Listener(threading.Thread):
             self.stopping.wait(RETRY_S)
 
     def _listen(self) -> None:
-        size, hop = (
-            round(seconds * RATE)
-            for seconds in (self.predictor.clips.window_s, self.predictor.clips.hop_s)
-        )
-        held, heard, due = np.zeros(0, np.float32), 0, size
+        size = round(self.predictor.clips.window_s * RATE)
+        hop = round(self.predictor.clips.hop_s * RATE)
+        buffer = np.zeros(0, np.float32)
+        received = 0  # samples since the source was opened
+        window_end = size  # of the next window to score, on the same count
         for block in self.source.blocks():
             if self.stopping.is_set():
                 return
             pcm = (block.clip(-1, 1) * 32767).astype("<i2").tobytes()
-            self.sound.append((self.sound[-1][0] + 1 if self.sound else 0, pcm))
-            held = np.concatenate([held[-size:], block])
-            heard = heard + len(block)
-            while heard >= due:
-                self._score(held[len(held) - (heard - due) - size :][:size], due / RATE)
-                due += hop
-            self.heard_at, self.trouble = time.monotonic(), ""
+            number = self.sound[-1][0] + 1 if self.sound else 0
+            self.sound.append((number, pcm))
+            buffer = np.concatenate([buffer[-size:], block])
+            received += len(block)
+            while received >= window_end:
+                stop = len(buffer) - (received - window_end)
+                self._score(buffer[stop - size : stop], window_end / RATE)
+                window_end += hop
+            self.heard_at = time.monotonic()
+            self.trouble = ""
 
     def _score(self, wave: np.ndarray, end_s: float) -> None:
         proba, (reason,) = self.predictor.predict([wave])
@@ -130,27 +146,24 @@ class Listener(threading.Thread):
         probability = 0.0 if reason == SILENCE else float(proba[0, self.target])
         opened = self.tracker.hear(Window(end_s - len(wave) / RATE, end_s, probability))
         self.probabilities.append(probability)
-        self.reason, self._is_scoring = reason, True
+        self.reason = reason
+        self._is_scoring = True
         if (episode := self.tracker.open) and episode.end_s == end_s:
             now = time.time()
-            event = (
-                {
-                    "id": self.events[0]["id"] + 1 if self.events else 1,
-                    "started": now - len(wave) / RATE,
-                }
-                if opened
-                else self.events[0]
-            )
-            self.events = [
-                event | {"ended": now, "peak": episode.peak},
-                *self.events[0 if opened else 1 : _SHOWN],
-            ]
+            if opened:
+                number = self.events[0]["id"] + 1 if self.events else 1
+                event = {"id": number, "started": now - len(wave) / RATE}
+                earlier = self.events[:_SHOWN]
+            else:
+                event = self.events[0]
+                earlier = self.events[1:_SHOWN]
+            self.events = [event | {"ended": now, "peak": episode.peak}, *earlier]
             self._guarded("stored", self._store)
         if (on_window := self.on_window) and reason != SILENCE:
             self._guarded("collected", lambda: on_window(wave, probability))
 
     def _store(self) -> None:
-        """At every window of an episode, so that a crash leaves it with an end."""
+        """Saves the latest episode. It runs at every window, so that a crash leaves an end time."""
         with closing(sqlite3.connect(self.database, timeout=1)) as db, db:
             db.execute(
                 "INSERT OR REPLACE INTO events VALUES (:id, :started, :ended, :peak)",
@@ -158,8 +171,8 @@ class Listener(threading.Thread):
             )
 
     def _guarded(self, verb: str, work: Callable[[], None]) -> None:
-        """A full disk must not silence an alarm."""
+        """Runs `work` and only logs its failure, because a full disk must not silence an alarm."""
         try:
             work()
         except (OSError, sqlite3.Error, ValueError) as error:
-            say(f"A window could not be {verb}: {error}")
+            warn(f"A window could not be {verb}: {error}")

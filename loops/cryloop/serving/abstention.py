@@ -1,6 +1,7 @@
 """When a model should not answer: on silence, and on audio unlike all that it was trained on.
 
-The test looks at the sound and not at the model, so it is the same for every family and needs no torch.
+The test looks at the sound and not at the model, so it is the same for every family and needs no
+torch.
 """
 
 import numpy as np
@@ -8,37 +9,40 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 from scipy.spatial.distance import cdist
 
-SILENCE, UNFAMILIAR = "silence", "unlike the training audio"
-_SILENT_BELOW = 10 ** (-70 / 20)
-_SIZE = 512
-_BAND_EDGES = np.unique(np.geomspace(2, _SIZE // 2 + 1, 24).astype(int))[:-1]
+# The two reasons, as users see them.
+SILENCE = "silence"
+UNFAMILIAR = "unlike the training audio"
+
+_SILENT_BELOW = 10 ** (-70 / 20)  # -70 dB of full scale
+_SIZE = 512  # samples in a frame: 32 ms
+_BAND_EDGES = np.unique(np.geomspace(2, _SIZE // 2 + 1, 24).astype(int))[:-1]  # in FFT bins
 _TAPER = np.hanning(_SIZE).astype(np.float32)
-_FAMILIAR_SHARE, _SLACK = 0.99, 1.2
+_FAMILIAR_SHARE = 0.99  # of training clips lie within the limit, before the slack
+_SLACK = 1.2  # widens the limit for new infants
 
 
 def is_silent(wave: np.ndarray) -> bool:
-    """No stretch of 32 ms rises above -70 dB of full scale."""
+    """Returns whether no frame of the wave rises above the level of silence."""
     return bool(sliding_window_view(wave, _SIZE)[::_SIZE].std(1).max() < _SILENT_BELOW)
 
 
 def profile(wave: np.ndarray) -> np.ndarray:
-    """By band: the level against the loudest band, how widely it varies, and how fast."""
-    power = np.square(
-        np.abs(fft.rfft(sliding_window_view(wave - wave.mean(), _SIZE)[::_SIZE] * _TAPER))
-    )
+    """Sums up how a wave sounds, as one vector of three values for each band.
+
+    They are the level against the loudest band, how widely it varies, and how fast it changes.
+    """
+    frames = sliding_window_view(wave - wave.mean(), _SIZE)[::_SIZE] * _TAPER
+    power = np.square(np.abs(fft.rfft(frames)))
     bands = np.add.reduceat(power, _BAND_EDGES, axis=1)
     levels = 10 * np.log10(bands / (bands.mean(0).max() + 1e-20) + 1e-6)
-    return np.concatenate(
-        [
-            levels.mean(0),
-            2 * levels.std(0),
-            2 * np.abs(np.diff(levels, axis=0, prepend=levels[:1])).mean(0),
-        ]
-    )
+    changes = np.abs(np.diff(levels, axis=0, prepend=levels[:1]))
+    return np.concatenate([levels.mean(0), 2 * levels.std(0), 2 * changes.mean(0)])
 
 
 def reference(profiles: np.ndarray, infants: np.ndarray) -> dict[str, np.ndarray]:
-    """The limit comes from how far training clips lie from those of other infants, as a new infant's will."""
+    """The limit comes from how far training clips lie from those of other infants, as a new
+    infant's will.
+    """
     distances = np.where(
         (infants[:, None] == infants)
         if len(set(infants)) > 1

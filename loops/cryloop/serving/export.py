@@ -1,4 +1,4 @@
-"""`export model`: the latest round's model, as one folder that works with no project and names no infant."""
+"""`export model`: writes the latest model as a folder that needs no project and names no infant."""
 
 import shutil
 from pathlib import Path
@@ -12,6 +12,7 @@ from cryloop.models.protocol import Model
 from cryloop.report.messages import NOT_A_DEVICE, detected, in_words
 from cryloop.rounds.history import score_model
 from cryloop.serving import abstention
+from cryloop.serving.predictor import DEFAULT_THRESHOLD
 from cryloop.serving.threshold import choose_threshold, held_out_detection
 from cryloop.workspace.core import Workspace
 from cryloop_platform.config.settings import Settings
@@ -21,7 +22,9 @@ from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.system.files import atomic_write
 
-_PROFILES = 1000
+_PROFILES = 1000  # training clips that define what sounds familiar
+_ONNX_EXAMPLES = 8  # clips on which an ONNX graph is checked against the model
+# All that an export can hold. A folder with anything else in it is never replaced.
 _EXPORTED = {
     "model.json",
     "weights.safetensors",
@@ -39,6 +42,18 @@ def export_model(
     false_alarms_per_hour: float | None,
     target: str | None,
 ) -> dict[str, Any]:
+    """Writes the latest round's model, its threshold and its model card to a folder.
+
+    Args:
+        workspace: The project.
+        out: A new folder, or an earlier export, which is replaced.
+        onnx: Whether to add an ONNX graph, which only spectrogram networks allow.
+        false_alarms_per_hour: The rate to choose the threshold for. With None, it is one half.
+        target: The class to detect. Default: "cry", if there is such a class.
+
+    Returns:
+        The folder, the round's number, and the model's `score` and `detection` on test infants.
+    """
     record = _latest(workspace)
     held = {path.name for path in out.iterdir()} if out.is_dir() else set()
     if out.is_file() or (held and not {"familiar.safetensors"} <= held <= _EXPORTED):
@@ -78,16 +93,10 @@ def export_model(
             from cryloop.serving.onnx_export import write_onnx
 
             description["onnx_error"] = write_onnx(
-                model, training.corpus[:8], partial / "model.onnx"
+                model, training.corpus[:_ONNX_EXAMPLES], partial / "model.onnx"
             )
         serialization.write_description(partial, description)
-        card = jinja2.Template(
-            (Path(__file__).parent / "model_card.md").read_text("utf-8"), trim_blocks=True
-        )
-        (partial / "README.md").write_text(
-            card.render(**description, in_words=in_words, detected=detected, notice=NOT_A_DEVICE),
-            "utf-8",
-        )
+        (partial / "README.md").write_text(_model_card(description), "utf-8")
     workspace.note_export(out)
     return {
         "out": str(out),
@@ -95,6 +104,12 @@ def export_model(
         "score": description["score"],
         "detection": description["detection"],
     }
+
+
+def _model_card(description: dict[str, Any]) -> str:
+    text = (Path(__file__).parent / "model_card.md").read_text("utf-8")
+    template = jinja2.Template(text, trim_blocks=True)
+    return template.render(**description, in_words=in_words, detected=detected, notice=NOT_A_DEVICE)
 
 
 def _latest(workspace: Workspace) -> dict[str, Any]:
@@ -107,7 +122,8 @@ def _latest(workspace: Workspace) -> dict[str, Any]:
         )
     if record.get("heard_forgotten"):
         raise UserError(
-            "The latest model heard an infant who has since been forgotten. Run `cryloop train` first."
+            "The latest model heard an infant who has since been forgotten. "
+            "Run `cryloop train` first."
         )
     return record
 
@@ -121,20 +137,26 @@ def _detector(
     target: str | None,
     rate: float | None,
 ) -> dict[str, Any] | None:
-    """A model is a detector of the class `target`, or of 'cry' if it has that class."""
+    """Returns the threshold and test figures for detecting `target`, or None for no detector.
+
+    With no `target`, a model of the clip level detects "cry" if it has that class.
+    """
     names = [normalize_key(name) for name in classes]
-    if settings.level != "clip" and (target or rate is not None):
-        raise UserError("Only a model of the clip level can be a detector.")
-    if normalize_key(target or "cry") not in names and (target or rate is not None):
-        raise unknown("class for --target", target or "cry", classes)
-    if normalize_key(target or "cry") not in names or settings.level != "clip":
+    wanted = target or "cry"
+    is_asked_for = target or rate is not None
+    if settings.level != "clip":
+        if is_asked_for:
+            raise UserError("Only a model of the clip level can be a detector.")
         return None
-    class_id = names.index(normalize_key(target or "cry"))
-    chosen = (
-        {"threshold": 0.5}
-        if rate is None
-        else choose_threshold(training, len(classes), settings, class_id, rate)
-    )
+    if normalize_key(wanted) not in names:
+        if is_asked_for:
+            raise unknown("class for --target", wanted, classes)
+        return None
+    class_id = names.index(normalize_key(wanted))
+    if rate is None:
+        chosen = {"threshold": DEFAULT_THRESHOLD}
+    else:
+        chosen = choose_threshold(training, len(classes), settings, class_id, rate)
     return {
         "target": classes[class_id],
         **chosen,
@@ -143,7 +165,10 @@ def _detector(
 
 
 def _carry_pretrained(settings: Settings, written: dict[str, Any], folder: Path) -> None:
-    """The head needs its encoder's weights. A network has its own, and needs only the architecture."""
+    """Copies what the model needs of its checkpoint, and strips paths from `written`.
+
+    The head needs its encoder's weights. A network has its own, and needs only the architecture.
+    """
     checkpoint = settings.model.checkpoint
     if settings.model.kind == "head" or settings.level == "region":
         save_encoder(settings.encoder.name, max(settings.encoder.layers), folder)
@@ -153,10 +178,9 @@ def _carry_pretrained(settings: Settings, written: dict[str, Any], folder: Path)
         folder.mkdir()
         shutil.copyfile(Path(checkpoint, "config.json"), folder / "config.json")
     for section, name in (("encoder", "name"), ("model", "checkpoint")):
-        if written[section][name] and Path(written[section][name]).is_dir():
-            written[section][name] = Path(
-                written[section][name]
-            ).name  # no path of this machine goes out
+        place = written[section][name]
+        if place and Path(place).is_dir():
+            written[section][name] = Path(place).name  # no path of this machine goes out
 
 
 def _familiar(training: Labelled) -> dict[str, np.ndarray]:

@@ -1,4 +1,4 @@
-"""An exported model at work. With an ONNX graph, nothing here imports torch."""
+"""Runs an exported model on clips. With an ONNX graph, nothing here imports torch."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -15,15 +15,18 @@ from cryloop_platform.data.windowing import windows_of
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.io.tables import normalize_key
 
+DEFAULT_THRESHOLD = 0.5  # for a class that had none chosen on export
+
 
 class OnnxModel:
+    """An exported ONNX graph, which maps windows of audio to logits."""
+
     def __init__(self, path: Path) -> None:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        options.add_session_config_entry(
-            "session.intra_op.allow_spinning", "0"
-        )  # a monitor idles between windows
+        # A monitor idles between windows.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.intra_op_num_threads = 1  # one window is too little work to share
         self.session = onnxruntime.InferenceSession(
             path, options, providers=["CPUExecutionProvider"]
@@ -31,14 +34,23 @@ class OnnxModel:
         self.samples = self.session.get_inputs()[0].shape[1]
 
     def predict_proba(self, clips: Clips) -> np.ndarray:
-        logits = {
-            row: self.session.run(None, {"windows": windows_of(wave, self.samples)})[0].mean(0)
-            for row, wave in clips.waves()
-        }
+        """Returns (clips, classes) probabilities, from the mean logits of each clip's windows."""
+        logits = {}
+        for row, wave in clips.waves():
+            (by_window,) = self.session.run(None, {"windows": windows_of(wave, self.samples)})
+            logits[row] = by_window.mean(0)
         return softmax(np.array([logits[row] for row in range(len(clips))], float), axis=1)
 
 
 class Predictor:
+    """An exported model, with its threshold and its test of when to abstain.
+
+    Args:
+        folder: What `export model` wrote.
+        preset: A preset that changes only the `clips` settings.
+        overrides: The same as assignments, such as "clips.hop_s=1".
+    """
+
     def __init__(
         self, folder: Path, preset: str | Path | None = None, overrides: Iterable[str] = ()
     ) -> None:
@@ -47,7 +59,8 @@ class Predictor:
         wanted = load_settings(fitted, preset, overrides)
         if wanted.model_copy(update={"clips": fitted.clips}) != fitted:
             raise UserError(
-                "An exported model's settings are fixed, but for how audio is cut, such as clips.hop_s."
+                "An exported model's settings are fixed, but for how audio is cut, such as "
+                "clips.hop_s."
             )
         self.clips = wanted.clips
         if self.description["settings"]["level"] == "region":
@@ -56,35 +69,38 @@ class Predictor:
             )
         self.classes: list[str] = self.description["classes"]
         self.known = serialization.read_arrays(folder / "familiar.safetensors")
-        self.model: Any = (
-            OnnxModel(folder / "model.onnx")
-            if (folder / "model.onnx").exists()
-            else serialization.load_model(folder)
-        )
+        graph = folder / "model.onnx"
+        self.model: Any = OnnxModel(graph) if graph.exists() else serialization.load_model(folder)
 
     def detects(self, target: str | None = None) -> tuple[int, float]:
-        """The class to listen for, and its threshold: the exported one, or one half for another class."""
+        """Returns the number of the class to listen for, and its threshold.
+
+        The class is `target`, or else the one that the model was exported to detect.
+        """
         exported = self.description["detection"] or {}
         names = [normalize_key(name) for name in self.classes]
-        if (name := normalize_key(target or exported.get("target", "cry"))) not in names:
+        name = normalize_key(target or exported.get("target", "cry"))
+        if name not in names:
             raise unknown("class for --target", name, self.classes)
-        return names.index(name), exported["threshold"] if name == normalize_key(
-            exported.get("target", "")
-        ) else 0.5
+        if name == normalize_key(exported.get("target", "")):
+            return names.index(name), exported["threshold"]
+        return names.index(name), DEFAULT_THRESHOLD
 
     def predict(self, waves: Sequence[np.ndarray]) -> tuple[np.ndarray, list[str]]:
-        """Probabilities, and for each clip why they should not be believed, if so."""
-        return self.model.predict_proba(Sounds(waves)), [
-            abstention.reason_to_abstain(wave, self.known) for wave in waves
-        ]
+        """Returns probabilities, (waves, classes), and each wave's reason to abstain, or ""."""
+        proba = self.model.predict_proba(Sounds(waves))
+        reasons = [abstention.reason_to_abstain(wave, self.known) for wave in waves]
+        return proba, reasons
 
     def label(self, proba: np.ndarray) -> str:
-        """A threshold that was set on export decides for the target."""
+        """Returns the class for one row of probabilities, (classes,).
+
+        It is the likeliest, unless a threshold was chosen on export: that decides for the target.
+        """
         if "asked_per_hour" not in (self.description["detection"] or {}):
             return self.classes[int(proba.argmax())]
         target, threshold = self.detects()
-        return self.classes[
-            target
-            if proba[target] >= threshold
-            else int(np.where(np.arange(len(proba)) == target, -1, proba).argmax())
-        ]
+        if proba[target] >= threshold:
+            return self.classes[target]
+        others = np.where(np.arange(len(proba)) == target, -1, proba)
+        return self.classes[int(others.argmax())]

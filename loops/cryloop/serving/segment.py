@@ -1,4 +1,4 @@
-"""`segment`: the cry units of whole recordings, by a trained frame classifier or, with no labels, by loudness."""
+"""`segment`: finds the cry units of whole recordings, by a frame classifier or by loudness."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -21,38 +21,40 @@ from cryloop_platform.io.annotations.marks import Mark
 from cryloop_platform.io.tables import write_table
 from cryloop_platform.system.progress import track
 
-_AT_ONCE = 32
+_AT_ONCE = 32  # windows in memory
+# Gives each frame of each wave its class's number. One past the last class means unmarked.
 Tagging = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
 
 
 def _marks(
     path: Path, tag: Tagging, classes: list[str], clips: ClipSettings
 ) -> tuple[list[Mark], float]:
-    """Windows lie end to end, and a unit that spans their edge stays one. Also returns the recording's length."""
+    """Returns a recording's units, and its length in seconds.
+
+    Windows lie end to end, and a unit that spans their edge stays one.
+    """
     windows = clips_of_file(path, clips.model_copy(update={"hop_s": clips.window_s}))
     pieces = []
     stop = 0
     while chunk := list(itertools.islice(windows, _AT_ONCE)):
-        for ((_, stop), _), found in zip(chunk, tag([wave for _, wave in chunk]), strict=True):
+        tagged = tag([wave for _, wave in chunk])
+        for ((_, stop), _), found in zip(chunk, tagged, strict=True):
             pieces.append((stop, found.astype(np.int16)))
     frames = np.full(stop // framing.FRAME, len(classes), np.int16)
     for end, found in pieces:
         frames[end // framing.FRAME - len(found) : end // framing.FRAME] = found
     regions = framing.regions_of(frames, 0, len(classes))
-    return [
-        Mark(start / audio.RATE, end / audio.RATE, classes[c]) for start, end, c in regions
-    ], stop / audio.RATE
+    marks = [Mark(start / audio.RATE, end / audio.RATE, classes[c]) for start, end, c in regions]
+    return marks, stop / audio.RATE
+
+
+def _tag_by_loudness(waves: Sequence[np.ndarray]) -> list[np.ndarray]:
+    return [np.where(framing.loud_units(framing.levels_db(wave)), 0, 1) for wave in waves]
 
 
 def _tagger(model: Path | None) -> tuple[Tagging, list[str], ClipSettings]:
     if model is None:
-        return (
-            lambda waves: [
-                np.where(framing.loud_units(framing.levels_db(wave)), 0, 1) for wave in waves
-            ],
-            ["cry"],
-            ClipSettings(window_s=10),
-        )
+        return _tag_by_loudness, ["cry"], ClipSettings(window_s=10)
     description = read_description(model)
     if description["settings"]["level"] != "region":
         raise UserError(f"{model} labels whole clips. `cryloop predict` runs it.")
@@ -71,7 +73,19 @@ def segment(
     model: Path | None = None,
     workspace: Workspace | None = None,
 ) -> dict[str, Any]:
-    """With no `source`, the project's recordings. A region project with labels trains its classifier first."""
+    """Marks the units in recordings and writes them out.
+
+    Args:
+        source: A file, a folder or a manifest. Default: the project's recordings.
+        out: A CSV file, or for any other format a folder.
+        format: "csv", or an annotation format such as "praat".
+        model: An exported region model. Without one, a region project with labels trains its own
+            first, and anything else is segmented by loudness.
+        workspace: The project, if there is one.
+
+    Returns:
+        Counts of recordings and units, the classifier's score if known, and the files skipped.
+    """
     check_destination(out, format)
     if not source and not workspace:
         raise UserError("Name a file or a folder to segment, or a project with -p.")
@@ -79,17 +93,15 @@ def segment(
     if workspace and not model and workspace.settings.level == "region":
         model, score = _trained(workspace)
     tag, classes, clips = _tagger(model)
-    corpus = workspace.corpus() if workspace and not source else None
-    own = (
-        {}
-        if corpus is None
-        else {
-            (r := corpus.recordings[n]).checked_path(): r
-            for n in np.unique(corpus.clips["recording"]).tolist()
-        }
-    )
+    own = {}  # the project's recordings, by path
+    if workspace and not source:
+        corpus = workspace.corpus()
+        for number in np.unique(corpus.clips["recording"]).tolist():
+            recording = corpus.recordings[number]
+            own[recording.checked_path()] = recording
     listed, skipped = listed_audio(source) if source else ([(path, "") for path in own], [])
-    found, failures = [], [vars(row) for row in skipped]
+    failures = [vars(row) for row in skipped]
+    found = []
     for path, _ in track(listed, "Segmenting", len(listed)):
         try:
             marks, duration_s = _marks(path, tag, classes, clips)
@@ -120,7 +132,10 @@ def segment(
 
 
 def _trained(workspace: Workspace) -> tuple[Path | None, dict[str, Any] | None]:
-    """The latest round's model if it has seen every label, else a new one; none if nothing is marked yet."""
+    """Returns the folder and score of a model that has seen every label, trained if need be.
+
+    Both are None while nothing is marked.
+    """
     from cryloop.rounds.runner import input_fingerprint, train
 
     labelled = workspace.labelled()
