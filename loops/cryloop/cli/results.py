@@ -41,11 +41,10 @@ def similar(
     """Find the clips that sound most like an example."""
     result = common.project().similar(file, n, queue)
     columns = ("similarity", "label", "start", "end", "path")
-    queued = f"\nQueued {many(result['queued'], 'task')}; `cryloop run` serves them first." * queue
-    common.show(
-        result,
-        table(columns, ([clip[name] for name in columns] for clip in result["clips"])) + queued,
-    )
+    words = table(columns, ([clip[name] for name in columns] for clip in result["clips"]))
+    if queue:
+        words += f"\nQueued {many(result['queued'], 'task')}; `cryloop run` serves them first."
+    common.show(result, words)
 
 
 @export.command()
@@ -78,13 +77,12 @@ def model(
     target: Target = None,
 ) -> None:
     """Write the latest model and its card to one folder."""
-
     result = common.project().export_model(out, onnx, false_alarms_per_hour, target)
-    detection = f"\n{messages.detected(result['detection'])}" if result["detection"] else ""
-    common.show(
-        result,
-        f"Wrote the model of round {result['round']} to {out}: {messages.in_words(result['score'])}.{detection}",
-    )
+    score = messages.in_words(result["score"])
+    words = f"Wrote the model of round {result['round']} to {out}: {score}."
+    if result["detection"]:
+        words += f"\n{messages.detected(result['detection'])}"
+    common.show(result, words)
 
 
 @app.command()
@@ -122,7 +120,8 @@ def _forgotten(result: dict[str, Any]) -> str:
         )
     if result["models_marked"]:
         lines.append(
-            f"The models of rounds {', '.join(map(str, result['models_marked']))} heard this infant, "
+            f"The models of rounds {', '.join(map(str, result['models_marked']))} heard this "
+            "infant, "
             "and cannot be exported. Train again."
         )
     lines += [

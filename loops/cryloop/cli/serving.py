@@ -42,13 +42,12 @@ def predict(
     if out:
         note_export(common.folder, out)
     rows = result["predictions"]
-    words = (
-        f"Wrote {many(len(rows), 'row')} to {out}."
-        if out
-        else table(list(rows[0]), (row.values() for row in rows))
-        if rows
-        else "No episodes."
-    )
+    if out:
+        words = f"Wrote {many(len(rows), 'row')} to {out}."
+    elif rows:
+        words = table(list(rows[0]), (row.values() for row in rows))
+    else:
+        words = "No episodes."
     common.show(result, "\n".join([words, *messages.skipped(result["skipped"])]))
 
 
@@ -72,16 +71,13 @@ def segment(
     from cryloop.serving.segment import segment
 
     project = common.project() if Project.exists(common.folder) or common.folder != HERE else None
-    common.show(
-        segment(
-            source,
-            out or Path("segments.csv" if format == "csv" else "segments"),
-            format,
-            model,
-            project,
-        ),
-        _segmented,
-    )
+    out = out or Path("segments.csv" if format == "csv" else "segments")
+    common.show(segment(source, out, format, model, project), _segmented)
+
+
+def _f1(score: dict[str, Any], unit: str) -> str:
+    low, high = score[f"{unit}_interval"]
+    return f"{score[f'{unit}_f1']:.3f} ({low:.3f} to {high:.3f})"
 
 
 def _segmented(result: dict[str, Any]) -> str:
@@ -94,14 +90,8 @@ def _segmented(result: dict[str, Any]) -> str:
     lines = [f"Wrote {units} of {recordings} to {result['out']}, found by {how}."]
     if scores := (result["score"] or {}).get("segments"):
         rows = [
-            (
-                name.replace("_", " "),
-                *(
-                    "{:.3f} ({:.3f} to {:.3f})".format(s[f"{unit}_f1"], *s[f"{unit}_interval"])
-                    for unit in ("frame", "event")
-                ),
-            )
-            for name, s in scores.items()
+            (name.replace("_", " "), _f1(score, "frame"), _f1(score, "event"))
+            for name, score in scores.items()
         ]
         lines.append(table(("on test infants", "frame F1 (95% interval)", "event F1"), rows))
     return "\n".join(lines + messages.skipped(result["skipped"]))
@@ -148,13 +138,14 @@ def monitor(
 
     if collect and not infant:
         raise UserError("--collect needs to know who is heard: add --infant NAME.")
-    heard = AudioSource(source, speed)
+    audio_source = AudioSource(source, speed)
     collector = Collector(common.project(), infant) if collect and infant else None
     predictor = Predictor(model, *common.layers)
-    predictor.predict(
-        [np.zeros(16_000, np.float32)]
-    )  # loads the weights now, and not during the first cry
-    listener = Listener(predictor, heard, private_folder(state) / "events.db", target, collector)
+    # This loads the weights now, and not during the first cry.
+    predictor.predict([np.zeros(16_000, np.float32)])
+    listener = Listener(
+        predictor, audio_source, private_folder(state) / "events.db", target, collector
+    )
     token = read_token(state / "token")
 
     def announce(url: str) -> None:
@@ -164,10 +155,9 @@ def monitor(
             if sys.stdout.isatty()
             else f"Open {url} and give the token in {state / 'token'}."
         )
-        warning = "\nThe page is served without encryption: use a network that you trust." * (
-            host not in ("127.0.0.1", "localhost", "::1")
-        )
-        common.show({"url": url, "token_file": str(state / "token")}, words + warning)
+        if host not in ("127.0.0.1", "localhost", "::1"):
+            words += "\nThe page is served without encryption: use a network that you trust."
+        common.show({"url": url, "token_file": str(state / "token")}, words)
 
     with contextlib.suppress(KeyboardInterrupt):
         serve(listener, token, host, port, announce)

@@ -7,6 +7,7 @@ from cryloop.cli.options import table
 
 
 def simulated(result: dict[str, Any]) -> str:
+    """Returns the text for a result of `simulate`: one row for each arm."""
     rows = [
         (
             arm["strategy"],
@@ -34,9 +35,11 @@ def simulated(result: dict[str, Any]) -> str:
 
 
 def _saving(arm: dict[str, Any]) -> str | None:
-    return arm["saving"] and "{}{:.1f}x ({:.1f} to {:.1f})".format(
-        "over " * arm["saving_is_bound"], arm["saving"], *arm["saving_interval"]
-    )
+    if not arm["saving"]:
+        return None
+    bound = "over " if arm["saving_is_bound"] else ""
+    low, high = arm["saving_interval"]
+    return f"{bound}{arm['saving']:.1f}x ({low:.1f} to {high:.1f})"
 
 
 def _score_row(names: tuple[str, ...], score: dict[str, Any]) -> tuple[Any, ...]:
@@ -57,6 +60,7 @@ def _score_row(names: tuple[str, ...], score: dict[str, Any]) -> tuple[Any, ...]
 
 
 def evaluated(result: dict[str, Any]) -> str:
+    """Returns the text for a result of `evaluate`: a table of scores, and notes below it."""
     rows, notes = [], []
     for preset, by_protocol in result["presets"].items():
         for protocol, score in by_protocol.items():
@@ -72,7 +76,8 @@ def evaluated(result: dict[str, Any]) -> str:
                 ]
             if "inflation" in score:
                 notes.append(
-                    f"{preset}: splitting by segment changes balanced accuracy by {score['inflation']:+.3f}, "
+                    f"{preset}: splitting by segment changes balanced accuracy by "
+                    f"{score['inflation']:+.3f}, "
                     "since the model has then heard its test infants."
                 )
             if top := sorted(score.get("importances", {}).items(), key=lambda item: -item[1])[:5]:
@@ -80,14 +85,15 @@ def evaluated(result: dict[str, Any]) -> str:
                     f"{preset}: most important features: "
                     + ", ".join(f"{name} {share:.0%}" for name, share in top)
                 )
-    notes += [
-        "{preset} minus {against}: {difference:+.3f} (95% interval {interval[0]:+.3f} to {interval[1]:+.3f})".format(
-            **row
+    for row in result["comparisons"]:
+        low, high = row["interval"]
+        notes.append(
+            f"{row['preset']} minus {row['against']}: {row['difference']:+.3f} "
+            f"(95% interval {low:+.3f} to {high:+.3f})"
         )
-        for row in result["comparisons"]
-    ]
     notes += [
-        f"Beware: {column} alone predicts the label (balanced accuracy {score['balanced_accuracy']:.3f}), "
+        "Beware: "
+        f"{column} alone predicts the label (balanced accuracy {score['balanced_accuracy']:.3f}), "
         "so a model may be learning it."
         for column, score in result["metadata_alone"].items()
         if score["predicts_label"]
@@ -105,7 +111,10 @@ def evaluated(result: dict[str, Any]) -> str:
         "infants",
     )
     chance = 1 / len(result["classes"])
-    classes = f"Classes: {'/'.join(result['classes'])}. Balanced accuracy is mean recall; chance is {chance:.3f}."
+    classes = (
+        f"Classes: {'/'.join(result['classes'])}. "
+        f"Balanced accuracy is mean recall; chance is {chance:.3f}."
+    )
     return "\n".join(
         [
             table(header, rows),
