@@ -1,8 +1,9 @@
-"""The first minutes of `cryloop run` on 2,000 hours, with the real Label Studio. Prints a table of docs/speed.md.
+"""The first minutes of `cryloop run` on 2,000 hours. Prints a table of docs/speed.md.
 
 python benchmarks/archive.py [MINUTES_A_FILE ...]      (needs 12 GiB of temporary disk)
 
-Each recording is the public cries' AMR frames, joined in an order of its own. The run is stopped after five minutes.
+It starts the real Label Studio. Each recording is the public cries' AMR frames, joined in an order
+of its own. The run is stopped after five minutes.
 """
 
 import re
@@ -22,11 +23,15 @@ from cryloop.workspace.embed import unembedded
 from isolated import peak_gib
 from shared import data, print_table
 
-HOURS, INFANTS, WATCHED_S = 2000, 200, 300
+HOURS = 2000  # of audio in the archive
+INFANTS = 200  # among whom its files are shared
+WATCHED_S = 300  # until the run is stopped
 
 
 def write_archive(folder: Path, minutes: int) -> None:
-    cries, rng = [], np.random.default_rng(0)
+    """Writes the archive as files that are each `minutes` long, in one folder an infant."""
+    rng = np.random.default_rng(0)
+    cries = []
     for path in sorted((data() / "cries/audio").glob("*.3gp")):
         with av.open(str(path)) as file:
             frames = [bytes(packet) for packet in file.demux(audio=0)][:300]
@@ -37,27 +42,31 @@ def write_archive(folder: Path, minutes: int) -> None:
             ):
                 cries.append(b"".join(frames))  # 6 s
     for number in range(HOURS * 60 // minutes):
-        (path := folder / f"{number % INFANTS}/{number}.amr").parent.mkdir(
-            exist_ok=True, parents=True
-        )
-        path.write_bytes(
-            b"".join([b"#!AMR\n", *(cries[n] for n in rng.integers(len(cries), size=minutes * 10))])
-        )
+        path = folder / f"{number % INFANTS}/{number}.amr"
+        path.parent.mkdir(exist_ok=True, parents=True)
+        chosen = rng.integers(len(cries), size=minutes * 10)
+        path.write_bytes(b"#!AMR\n" + b"".join(cries[n] for n in chosen))
 
 
 def watched(minutes: int) -> list[str]:
+    """Returns the table's row for an archive whose files are `minutes` long."""
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch, "archive")
         folder = Path(scratch, "project")
         write_archive(source, minutes)
         words = ["run", source, "--classes", "cry,not_cry", "--infant-from", "folder", "-p", folder]
-        started, said, peaks = time.monotonic(), [], []
+        started = time.monotonic()
+        said = []  # each line, with its time
+        peaks = []
         with Popen(
             [sys.executable, "-m", "cryloop", *words], stdout=PIPE, stderr=STDOUT, text=True
         ) as run:
-            threading.Timer(
-                WATCHED_S, lambda: (peaks.append(peak_gib(run.pid)), run.send_signal(signal.SIGINT))
-            ).start()
+
+            def stop() -> None:
+                peaks.append(peak_gib(run.pid))
+                run.send_signal(signal.SIGINT)
+
+            threading.Timer(WATCHED_S, stop).start()
             for line in run.stdout:
                 said.append((time.monotonic() - started, line))
                 print(f"{said[-1][0]:4.0f} s  {line}", end="", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Every command and Python call from a cold start, on a small and a large input. Prints a table of docs/speed.md.
+"""Times every command and Python call from a cold start. Prints a table of docs/speed.md.
 
 python benchmarks/commands.py
 """
@@ -42,7 +42,7 @@ forget INFANT -p p"""
 
 
 def until_done(words: list[str], folder: Path) -> float:
-    """A command that serves is timed until it prints its address."""
+    """Returns the seconds until a command ends, or for a server until it prints its address."""
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(
         [sys.executable, "-m", "cryloop", *words], cwd=folder, **output
@@ -58,23 +58,25 @@ def until_done(words: list[str], folder: Path) -> float:
 
 
 def seconds(step: int, folder: Path) -> Iterator[tuple[str, float]]:
-    """On every `step`-th digit. The project has labels for a seventh of them."""
+    """Yields each command's name and time, on every `step`-th digit with a seventh labelled."""
     rows = read_source(data() / "digits/manifest.csv")[0][::step]
     for name, every in (("all.csv", 1), ("some.csv", 7)):
         table = [
-            (str(row.path), row.infant, row.label * (n % every == 0)) for n, row in enumerate(rows)
+            (str(row.path), row.infant, row.label if n % every == 0 else "")
+            for n, row in enumerate(rows)
         ]
         write_table(folder / name, ("path", "infant", "label"), table)
     classes = ",".join(sorted({row.label for row in rows}))
     names = {"CLASSES": classes, "EXAMPLE": str(rows[0].path), "INFANT": rows[0].infant}
     for command in COMMANDS.splitlines():
         words = [names.get(word, word) for word in command.split()]
-        yield f"`{' '.join(words[: 1 + command.startswith('export')])}`", until_done(words, folder)
+        name = " ".join(words[:2]) if words[0] == "export" else words[0]
+        yield f"`{name}`", until_done(words, folder)
     embed = cryloop.embed
     select = cryloop.select
     learner = cryloop.Learner()
     embed(rows[0].path)
-    y = np.array([row.label * (n % 7 == 0) for n, row in enumerate(rows)])
+    y = np.array([row.label if n % 7 == 0 else "" for n, row in enumerate(rows)])
     groups = [row.infant for row in rows]
     taken, X = timed(lambda: embed([row.path for row in rows]))
     yield "`embed()`, imported", taken

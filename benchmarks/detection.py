@@ -1,4 +1,4 @@
-"""Cry detection, by infant-wise folds, beside the paper's MobileNetV3. Prints the table of docs/serving.md.
+"""Cry detection beside the paper's MobileNetV3. Prints the table of docs/serving.md.
 
 python benchmarks/detection.py [time]
 
@@ -35,14 +35,16 @@ from detection_peer import SAMPLES, Peer, fine_tuned
 from detection_scores import ASKED_PER_HOUR, CRY_STARTS_S, Fold, measures
 from shared import CACHE, print_table
 
-DRAWS, FOLDS = 3, 2
+DRAWS = 3  # times that the folds are drawn
+FOLDS = 2  # infant-wise, in each draw
 QUIET_ROOM = by_telephone(np.random.default_rng(0).normal(0, 0.002, SAMPLES))[:SAMPLES]
 TIME = "Time for a window of 5 s"
+# Maps windows, (windows, samples), to the probability of a cry in each.
 Scorer = Callable[[np.ndarray], np.ndarray]
 
 
 def heard(score: Scorer, stream: np.ndarray, is_cry: bool) -> ScoredRecording:
-    """As the monitor hears it: 5 s, every second."""
+    """Scores a stream as the monitor does: a window of 5 s, every second."""
     windows = sliding_window_view(stream, SAMPLES)[::RATE]
     found = np.concatenate(
         [score(windows[at : at + 64].copy()) for at in range(0, len(windows), 64)]
@@ -56,7 +58,7 @@ def heard(score: Scorer, stream: np.ndarray, is_cry: bool) -> ScoredRecording:
 def negatives(
     score: Scorer, waves: list[np.ndarray], kinds: np.ndarray, rows: np.ndarray
 ) -> dict[str, ScoredRecording]:
-    """Each kind as one stream."""
+    """Scores each kind of negative among `rows` as one stream."""
     streams = {
         kind: [waves[row] for row in np.flatnonzero(rows & (kinds == kind))] for kind in NEGATIVES
     }
@@ -64,12 +66,13 @@ def negatives(
 
 
 def cries(score: Scorer, waves: list[np.ndarray], rows: np.ndarray) -> list[ScoredRecording]:
-    """Each on its own, after a quiet room."""
+    """Scores each cry among `rows` on its own, after a quiet room."""
     quiet = QUIET_ROOM[-CRY_STARTS_S * RATE :]
     return [heard(score, np.concatenate([quiet, waves[row]]), True) for row in np.flatnonzero(rows)]
 
 
 def timings(scorers: dict[str, Scorer], window: np.ndarray) -> list[str]:
+    """Returns each scorer's median time for one window. They take turns, to share any load."""
     times = defaultdict(list)
     for _ in range(5):
         for name, score in scorers.items():
@@ -81,6 +84,7 @@ def timings(scorers: dict[str, Scorer], window: np.ndarray) -> list[str]:
 
 
 def both(model: Model, settings: Settings, peer: Peer) -> dict[str, Scorer]:
+    """Returns the scorers of our detector, through ONNX, and of the peer."""
     with tempfile.TemporaryDirectory() as folder:
         save_model(Path(folder), model, settings, ["cry", "other"])
         write_onnx(load_model(Path(folder)), Sounds([QUIET_ROOM]), Path(folder, "model.onnx"))
@@ -132,4 +136,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    time_only() if sys.argv[1:] == ["time"] else main()
+    if sys.argv[1:] == ["time"]:
+        time_only()
+    else:
+        main()

@@ -1,4 +1,7 @@
-"""The detection benchmark's audio, all through one band and one codec, so that no model learns the channel."""
+"""The detection benchmark's audio.
+
+All of it goes through one band and one codec, so that no model can learn the channel.
+"""
 
 import io
 import itertools
@@ -19,7 +22,7 @@ _BAND = signal.butter(8, [300, 3400], "bandpass", fs=audio.RATE, output="sos")
 
 
 def by_telephone(wave: np.ndarray) -> np.ndarray:
-    """300 to 3,400 Hz, then Opus at 8 kHz and 12 kbit/s."""
+    """Returns the wave filtered to 300 to 3,400 Hz and coded by Opus at 8 kHz and 12 kbit/s."""
     narrow = signal.sosfilt(_BAND, wave)[::2].clip(-1, 1).astype(np.float32)
     with av.open(coded := io.BytesIO(), "w", format="ogg") as file:
         stream = file.add_stream("libopus", 8000, layout="mono", bit_rate=12_000)
@@ -31,7 +34,7 @@ def by_telephone(wave: np.ndarray) -> np.ndarray:
 
 
 def _sources() -> Iterator[tuple[str, str, np.ndarray]]:
-    """Kind, group and audio. A speaker's digits are joined, twelve at a time, with short pauses."""
+    """Yields each clip's kind, group and wave. A speaker's digits are joined twelve at a time."""
     for row in read_source(data() / "cries/manifest.csv")[0]:
         if row.label and len(wave := audio.load(row.path)) >= audio.RATE:
             yield "cry" if row.label == "cry" else "not_cry uploads", row.infant, wave
@@ -51,6 +54,7 @@ def _sources() -> Iterator[tuple[str, str, np.ndarray]]:
 
 
 def write_corpus(folder: Path) -> Path:
+    """Writes the audio to `folder`, unless it is there already, and returns its manifest."""
     if not (manifest := folder / "manifest.csv").exists():
         folder.mkdir(parents=True, exist_ok=True)
         rows = []

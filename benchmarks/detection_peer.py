@@ -1,6 +1,10 @@
-"""The peer: pretrained MobileNetV3 under five dense layers, fine-tuned as the detection paper does, in plain torch."""
+"""The peer: MobileNetV3 under five dense layers, fine-tuned as in the detection paper.
+
+It is written in plain torch.
+"""
 
 import copy
+import math
 import sys
 
 import numpy as np
@@ -13,7 +17,7 @@ from cryloop_platform.features.spectral import Spectrogram
 from cryloop_platform.networks.base import dense
 from cryloop_platform.networks.cnn import FIVE_DENSE
 
-SAMPLES = 80_000
+SAMPLES = 80_000  # in a window: 5 s
 _PAPERS_CHANGES = ("pitch", "white", "pink", "brown", "shift", "gain")
 
 
@@ -33,22 +37,23 @@ class Peer(nn.Module):
 
     @torch.inference_mode()
     def proba(self, windows: np.ndarray) -> np.ndarray:
-        return (
-            torch.cat([self(part) for part in torch.from_numpy(windows).split(32)])
-            .double()
-            .softmax(1)
-            .numpy()
-        )
+        """Maps (windows, samples) to probabilities, (windows, 2)."""
+        logits = torch.cat([self(part) for part in torch.from_numpy(windows).split(32)])
+        return logits.double().softmax(1).numpy()
 
 
 def _window(wave: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    return np.pad(wave, (0, max(SAMPLES - len(wave), 0)))[
-        rng.integers(max(len(wave) - SAMPLES, 0) + 1) :
-    ][:SAMPLES]
+    padded = np.pad(wave, (0, max(SAMPLES - len(wave), 0)))
+    start = rng.integers(len(padded) - SAMPLES + 1)
+    return padded[start : start + SAMPLES]
 
 
 def fine_tuned(waves: list[np.ndarray], y: np.ndarray, is_validation: np.ndarray) -> Peer:
-    """Adam from 1e-3 on a cosine, batches of 32, up to 100 epochs with a patience of 10, and balanced classes."""
+    """Trains the peer, and returns it at its best epoch on the rows where `is_validation`.
+
+    It uses Adam from 1e-3 on a cosine, batches of 32, up to 100 epochs with a patience of 10, and
+    balanced classes.
+    """
     torch.manual_seed(0)
     model = Peer()
     rng = np.random.default_rng(0)
@@ -60,7 +65,7 @@ def fine_tuned(waves: list[np.ndarray], y: np.ndarray, is_validation: np.ndarray
     losses, best = [], model
     while len(losses) < 100 and (not losses or len(losses) - 1 - np.argmin(losses) < 10):
         model.train()
-        for batch in np.array_split(rng.permutation(rows), -(-len(rows) // 32)):
+        for batch in np.array_split(rng.permutation(rows), math.ceil(len(rows) / 32)):
             windows = np.stack(
                 [augmented(_window(waves[row], rng), _PAPERS_CHANGES, 0.2, rng) for row in batch]
             )
@@ -71,5 +76,6 @@ def fine_tuned(waves: list[np.ndarray], y: np.ndarray, is_validation: np.ndarray
         logits = torch.from_numpy(model.eval().proba(held)).clamp(min=1e-30).log().float()
         losses.append(loss(logits, torch.from_numpy(y[is_validation])).item())
         print(f"Peer, epoch {len(losses)}: validation loss {losses[-1]:.3f}", file=sys.stderr)
-        best = copy.deepcopy(model) if losses[-1] == min(losses) else best
+        if losses[-1] == min(losses):
+            best = copy.deepcopy(model)
     return best

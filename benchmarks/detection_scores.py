@@ -15,11 +15,15 @@ from cryloop_platform.evaluation.detection import (
 )
 from detection_audio import NEGATIVES
 
-ASKED_PER_HOUR, MATCHED_PER_HOUR, MATCHED_WINDOWS = 20, (5, 10, 20, 40), 0.02
-CRY_STARTS_S = 4
+ASKED_PER_HOUR = 20  # false alarms that the threshold from training infants aims at
+MATCHED_PER_HOUR = (5, 10, 20, 40)  # rates that both detectors are held to on the test fold
+MATCHED_WINDOWS = 0.02  # the share of negative windows that both are held to
+CRY_STARTS_S = 4  # of quiet room before each cry
 
 
 class Fold(NamedTuple):
+    """One detector's scores on one test fold."""
+
     threshold: float  # from training infants
     negatives: dict[str, ScoredRecording]
     cries: list[ScoredRecording]
@@ -30,7 +34,11 @@ def _for_rate(per_hour: float, fold: Fold) -> float:
 
 
 def _for_windows(fold: Fold) -> float:
-    """Close false alarms merge into one, which favours a model that stays near its threshold. Windows do not merge."""
+    """Returns the threshold that a fixed share of negative windows exceeds.
+
+    Close false alarms merge into one, which favours a model that stays near its threshold. Windows
+    do not merge.
+    """
     found = [window.probability for stream in fold.negatives.values() for window in stream.windows]
     return float(np.quantile(found, 1 - MATCHED_WINDOWS))
 
@@ -47,7 +55,10 @@ def _caught(folds: list[Fold], draws: int, threshold_of: Callable[[Fold], float]
 
 
 def measures(folds: list[Fold], draws: int) -> dict[str, str]:
-    """Every draw hears the same audio, so hours, counts and bounds are those of the mean draw."""
+    """Returns one detector's column of the table, by the name of each row.
+
+    Every draw uses the same audio, so hours, counts and bounds are those of the mean draw.
+    """
     found = {
         f"Caught, at the threshold for {ASKED_PER_HOUR} an hour": _caught(
             folds, draws, lambda f: f.threshold

@@ -1,4 +1,4 @@
-"""What the shortcuts cost in accuracy: bfloat16, int8, and selecting on a shortlist. Prints a table of docs/speed.md.
+"""What bfloat16, int8 and the shortlist cost in accuracy. Prints a table of docs/speed.md.
 
 python benchmarks/fast_paths.py
 """
@@ -24,6 +24,7 @@ PRECISIONS = ("float32", "bfloat16", "int8")
 
 
 def rows() -> Iterator[list[str]]:
+    """Yields the table's row for each task."""
     for task in BALANCED:
         corpus = study(task.source).labelled.corpus
         vectors = [

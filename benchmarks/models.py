@@ -1,4 +1,4 @@
-"""The papers' leading models on one infant-wise split of the cries. Prints the table of docs/models.md.
+"""The papers' leading models on one split of the cries. Prints the table of docs/models.md.
 
 python benchmarks/models.py [PRESET ...]
 """
@@ -19,6 +19,7 @@ from cryloop_platform.data.corpus import Sounds
 from cryloop_platform.io.audio import RATE
 from shared import print_table, study
 
+# The presets, each with the overrides that make it fit in 15 minutes.
 SHORTENED = {
     "default": [],
     "light-cnn": [],
@@ -34,7 +35,11 @@ SHORTENED = {
 
 
 def row(preset: str, cache: Path) -> list[str]:
-    """Training starts from the files: the fusion paper's presets share their features, which the first computes."""
+    """Trains a preset from the audio files, and returns its row of the table.
+
+    The fusion paper's presets share their features through `cache`, so only the first computes
+    them.
+    """
     cries = study("cries")
     labelled = replace(cries.labelled, corpus=replace(cries.labelled.corpus, cache=cache))
     is_test = cross_validation.by_infant(cries, 3, seed=0) == 0

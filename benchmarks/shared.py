@@ -17,19 +17,23 @@ CACHE = platformdirs.user_cache_path("cryloop") / "benchmarks"
 
 
 def data() -> Path:
+    """Returns the folder of real audio, or exits with advice."""
     if "CRYLOOP_DATA" not in os.environ:
         sys.exit(
-            "Set CRYLOOP_DATA to the folder with cries, sounds and digits; docs/development.md describes it."
+            "Set CRYLOOP_DATA to the folder with cries, sounds and digits; "
+            "docs/development.md describes it."
         )
     return Path(os.environ["CRYLOOP_DATA"]).absolute()
 
 
 @functools.cache
 def study(name: str) -> Study:
+    """Returns the labelled corpus "cries", "sounds" or "digits"."""
     return load_study(Source(data() / name / "manifest.csv"), Settings(), CACHE)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Prints a Markdown table, each row as soon as it is known."""
     for row in itertools.chain([header, ["---"] * len(header)], rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print(flush=True)

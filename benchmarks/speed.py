@@ -2,9 +2,9 @@
 
 python benchmarks/speed.py [embed] [tune] [select] [start]
 
-Imports and loading weights are outside the timings, except under `start`. CRYLOOP_WAV2VEC names another checkpoint,
-CRYLOOP_WHISPER another default encoder, CRYLOOP_PRECISION another precision for embedding, and CRYLOOP_SHARE
-multiplies the amount of audio.
+Imports and loading weights are outside the timings, except under `start`. CRYLOOP_WAV2VEC names
+another checkpoint, CRYLOOP_WHISPER another default encoder, CRYLOOP_PRECISION another precision for
+embedding, and CRYLOOP_SHARE multiplies the amount of audio.
 """
 
 import os
@@ -29,23 +29,24 @@ WAV2VEC = os.environ.get("CRYLOOP_WAV2VEC", "facebook/wav2vec2-base-960h")
 WHISPER = os.environ.get("CRYLOOP_WHISPER")
 PRECISION = os.environ.get("CRYLOOP_PRECISION")
 SHARE = float(os.environ.get("CRYLOOP_SHARE", "1"))
-EPOCHS = 2
+EPOCHS = 2  # of fine-tuning: the first, and a later one
 
 
 def sample(name: str, count: int) -> list[Path]:
+    """Returns the same `count` files of a corpus at every run, times SHARE."""
     paths = [
         path
         for path in sorted((data() / name / "audio").iterdir())
         if path.stat().st_size > 5000 or name == "digits"
     ]
-    return [
-        paths[at] for at in np.random.default_rng(0).permutation(len(paths))[: round(count * SHARE)]
-    ]
+    order = np.random.default_rng(0).permutation(len(paths))
+    return [paths[at] for at in order[: round(count * SHARE)]]
 
 
 def row(
     work: str, peer: tuple[float, float], ours: tuple[float, float], remark: str = ""
 ) -> list[str]:
+    """Returns a row of the table. `peer` and `ours` are seconds and GiB, or 0 for no memory."""
     return [
         work,
         *(
@@ -90,7 +91,10 @@ def embedding() -> Iterator[list[str]]:
 
 
 def our_fine_tuning(manifest: Path) -> list[float]:
-    """The first epoch includes decoding and the frozen convolutions, which later ones reuse."""
+    """Returns the seconds of each epoch.
+
+    The first includes decoding and the frozen convolutions, which later ones reuse.
+    """
     from cryloop.studies.study import load_study
     from cryloop.workspace.ingest import Source
     from cryloop_platform.training import lightning_module, network
@@ -125,11 +129,8 @@ def fine_tuning() -> Iterator[list[str]]:
     finder = annotations.Finder(data() / "cries/regions")
     units = []
     for path in sample("cries", 10_000):
-        units += (
-            [(path, start, end) for start, end, _ in annotations.read(found, 10, 8000)]
-            if (found := finder.find(path))
-            else []
-        )
+        if found := finder.find(path):
+            units += [(path, start, end) for start, end, _ in annotations.read(found, 10, 8000)]
     units = [unit for unit in units if unit[2] - unit[1] >= 0.05][: round(160 * SHARE)]
     y = np.arange(len(units)) % 2
     waves = [
@@ -167,8 +168,8 @@ def selection() -> Iterator[list[str]]:
     X, truth = make_blobs(20_000, 256, centers=10, cluster_std=12, random_state=0)
     X = X.astype(np.float32)
     y = np.where(np.arange(20_000) < 100, truth, -1)
-    ((peer_s, _), peer_gib) = isolated(speed_peers.select, X, y)
-    ((seconds, _), gib) = isolated(our_selection, X, y)
+    (peer_s, _), peer_gib = isolated(speed_peers.select, X, y)
+    (seconds, _), gib = isolated(our_selection, X, y)
     yield row(
         "`select`, 50 of 20,000 vectors of 256, with 100 labels",
         (peer_s, peer_gib),

@@ -1,5 +1,6 @@
 """What a researcher would write: PyAV and transformers in float32, and scikit-activeml."""
 
+import math
 from pathlib import Path
 
 import av
@@ -19,6 +20,7 @@ def decode(path: Path) -> np.ndarray:
 
 
 def embed(paths: list[Path], checkpoint: str) -> tuple[float, np.ndarray]:
+    """Returns the seconds to embed the files one by one, and the vectors, (files, width)."""
     model = transformers.AutoModel.from_pretrained(checkpoint).to(device())
     features = transformers.Wav2Vec2FeatureExtractor()
 
@@ -33,7 +35,10 @@ def embed(paths: list[Path], checkpoint: str) -> tuple[float, np.ndarray]:
 
 
 def fine_tune(waves: list[np.ndarray], y: np.ndarray, checkpoint: str, epochs: int) -> list[float]:
-    """Seconds for each epoch. As in the preset: frozen convolutions, batches of 8, no masking and no layer drop."""
+    """Returns the seconds of each epoch.
+
+    As in the preset, it has frozen convolutions, batches of 8, no masking and no layer drop.
+    """
     options = {"apply_spec_augment": False, "layerdrop": 0.0}
     model = transformers.AutoModel.from_pretrained(checkpoint, **options).to(device()).train()
     model.freeze_feature_encoder()
@@ -45,7 +50,9 @@ def fine_tune(waves: list[np.ndarray], y: np.ndarray, checkpoint: str, epochs: i
     )
 
     def epoch() -> None:
-        for rows in np.array_split(np.random.default_rng(0).permutation(len(y)), -(-len(y) // 8)):
+        for rows in np.array_split(
+            np.random.default_rng(0).permutation(len(y)), math.ceil(len(y) / 8)
+        ):
             values = features(
                 [waves[row] for row in rows],
                 sampling_rate=16_000,
@@ -63,6 +70,7 @@ def fine_tune(waves: list[np.ndarray], y: np.ndarray, checkpoint: str, epochs: i
 
 
 def select(X: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
+    """Returns the seconds that MaxHerding takes to pick 50 rows, and the picks."""
     from skactiveml.pool import MaxHerding
 
     return timed(lambda: MaxHerding(missing_label=-1, random_state=0).query(X, y, batch_size=50))

@@ -2,7 +2,8 @@
 
 python benchmarks/team.py [SEEDS]
 
-Each arm is a real project on the cries. Gold, second opinions and adjudication all count as answers.
+Each arm is a real project on the cries. Gold, second opinions and adjudication all count as
+answers.
 """
 
 import sys
@@ -25,17 +26,23 @@ from cryloop_platform.io.tables import write_table
 from cryloop_platform.system.cluster import map_jobs
 from shared import CACHE, data, print_table
 
-ERRORS = {"careful": 0.05, "fair": 0.15, "careless": 0.4}
-ANSWERS = (150, 300, 600)
-GOLD = 10
+ERRORS = {"careful": 0.05, "fair": 0.15, "careless": 0.4}  # each annotator's share of wrong answers
+ANSWERS = (150, 300, 600)  # the budgets of the majority vote; cryloop gets half of each
+GOLD = 10  # tasks whose true label the project knows
 
 
 def accuracy(model: object, test: object) -> float:
+    """Returns the model's balanced accuracy on the test clips."""
     scored = scored_on(model, test, 2)
     return balanced_accuracy(scored.y, scored.proba.argmax(1))
 
 
 def one_seed(seed: int) -> tuple[list[float], list[float], list[float], list[bool]]:
+    """Returns four lists with one value for each budget.
+
+    They are the accuracy of a majority vote on random clips, the same on the default's picks,
+    cryloop's accuracy, and whether it ranked the annotators rightly.
+    """
     rows = [row for row in read_source(data() / "cries/manifest.csv")[0] if row.label]
     rng = np.random.default_rng(seed)
     with tempfile.TemporaryDirectory() as folder:
@@ -63,11 +70,8 @@ def one_seed(seed: int) -> tuple[list[float], list[float], list[float], list[boo
             """Three answers a clip, under the same model."""
             loop = ActiveLearner(project.settings.model_copy(deep=True), 2)
             loop.settings.selection.strategy = strategy
-            votes = np.where(
-                (rng.random((3, len(pool))) < np.array([*ERRORS.values()])[:, None]).sum(0) >= 2,
-                1 - pool.y,
-                pool.y,
-            )
+            is_wrong = rng.random((3, len(pool))) < np.array([*ERRORS.values()])[:, None]
+            votes = np.where(is_wrong.sum(0) >= 2, 1 - pool.y, pool.y)
             known = replace(pool, y=np.full(len(pool), -1))
             fitted = loop.learn(known, rng)
             for labels in range(10, ANSWERS[-1] // 3 + 1, 10):
@@ -92,34 +96,20 @@ def one_seed(seed: int) -> tuple[list[float], list[float], list[float], list[boo
         for budget in (answers // 2 for answers in ANSWERS):
             while len(team.answers) + GOLD < budget:
                 run_round(project, team)
-            project.store.answers.record(
-                team.answers[: budget - GOLD]
-            )  # making the gold labels cost an answer each
+            # Making the gold labels cost an answer each.
+            project.store.answers.record(team.answers[: budget - GOLD])
             known = project.labelled()
-            ours.append(
-                accuracy(
-                    ActiveLearner(project.settings, 2)
-                    .learn(known[~known.corpus.is_test], rng)
-                    .model,
-                    test,
-                )
-            )
-            ranked.append(
-                [
-                    row["annotator"]
-                    for row in project.team()["annotators"]
-                    if row["annotator"] in ERRORS
-                ]
-                == list(ERRORS)
-            )
+            fitted = ActiveLearner(project.settings, 2).learn(known[~known.corpus.is_test], rng)
+            ours.append(accuracy(fitted.model, test))
+            ranking = [row["annotator"] for row in project.team()["annotators"]]
+            ranked.append([name for name in ranking if name in ERRORS] == list(ERRORS))
         return list(by_majority("random")), list(by_majority("default")), ours, ranked
 
 
 if __name__ == "__main__":
     seeds = int(sys.argv[1]) if sys.argv[1:] else 20
-    random, active, ours, ranked = np.array(
-        list(map_jobs(one_seed, range(seeds), is_light=True))
-    ).transpose(1, 2, 0)
+    by_seed = np.array(list(map_jobs(one_seed, range(seeds), is_light=True)))
+    random, active, ours, ranked = by_seed.transpose(1, 2, 0)  # each (budgets, seeds)
     header = [
         "Answers",
         "Majority of three, random clips",
