@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, field_validator, model_validator
 
+# What annotators can always say, and so no class may be called.
 RESERVED_ANSWERS = ("unsure", "bad audio", "bad_audio", "nothing to mark")
 Pooling = Literal["mean", "mean+std", "loud"]
 Feature = Literal["waveform", "mel", "spectrogram", "mfcc", "gfcc", "harmonic", "vgg16"]
@@ -12,10 +13,14 @@ Augmentation = Literal["pitch", "white", "pink", "brown", "shift", "gain", "onse
 
 
 class Section(BaseModel):
+    """A group of settings that refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 class ClipSettings(Section):
+    """How recordings are cut into clips, and how infants are split."""
+
     whole_up_to_s: float = Field(
         default=10, description="A recording up to this long is one clip.", gt=0, le=30
     )
@@ -34,12 +39,16 @@ class ClipSettings(Section):
 
 
 class CohortSettings(Section):
+    """Which infants take part, and under which class."""
+
     merge: dict[str, str] = Field(
         default={}, description="Imported label -> the class that it counts as."
     )
     exclude: list[str] = Field(
         default=[],
-        description="Imported labels that keep an infant out of the project's work; '*' is all others.",
+        description=(
+            "Imported labels that keep an infant out of the project's work; '*' is all others."
+        ),
     )
     ranges: dict[str, tuple[float, float]] = Field(
         default={}, description="Column -> [lowest, highest]; anything else is left out."
@@ -54,6 +63,8 @@ class CohortSettings(Section):
 
 
 class EncoderSettings(Section):
+    """The pretrained encoder that turns clips into vectors."""
+
     name: str = Field(
         default="openai/whisper-base",
         description="A Whisper, wav2vec 2.0, HuBERT or WavLM checkpoint, or its folder.",
@@ -73,12 +84,16 @@ class EncoderSettings(Section):
 
 
 class ModelSettings(Section):
+    """The kind of model, and its architecture."""
+
     kind: Literal["head", "network", "svm", "forest"] = Field(
         default="head", description="head fits cached embeddings in seconds."
     )
     network: str = Field(
         default="light_cnn",
-        description="light_cnn, cnn1, cnn3, backbone, textures, ssl, fusion_input or fusion_learned.",
+        description=(
+            "light_cnn, cnn1, cnn3, backbone, textures, ssl, fusion_input or fusion_learned."
+        ),
     )
     features: list[Feature] = Field(
         default=["mel"], description="What a network, SVM or forest hears.", min_length=1
@@ -107,24 +122,25 @@ class ModelSettings(Section):
     @field_validator("grid", mode="before")
     @classmethod
     def _numbers(cls, grid: Any) -> Any:
+        """Turns the numbers in a grid, which YAML was told to leave as text, into numbers."""
+
         def number(text: Any) -> Any:
-            return (
-                text
-                if not isinstance(text, str) or text[:1].isalpha()
-                else float(text)
-                if "." in text
-                else int(text)
-            )
+            if not isinstance(text, str) or text[:1].isalpha():
+                return text
+            return float(text) if "." in text else int(text)
 
         if not isinstance(grid, dict):
             return grid
-        return {
-            key: [number(v) for v in (values if isinstance(values, list) else [values])]
-            for key, values in grid.items()
-        }
+        typed = {}
+        for key, values in grid.items():
+            choices = values if isinstance(values, list) else [values]
+            typed[key] = [number(choice) for choice in choices]
+        return typed
 
 
 class TrainingSettings(Section):
+    """How a network is trained."""
+
     epochs: int = Field(
         default=20,
         description="Most passes over the training clips; the best validation epoch is kept.",
@@ -169,7 +185,10 @@ class TrainingSettings(Section):
     )
     refit_on_all: bool = Field(
         default=False,
-        description="Keep the last epoch, calibrate, then train anew with validation infants, if pseudo.method is none.",
+        description=(
+            "Keep the last epoch, calibrate, then train anew with validation infants, if "
+            "pseudo.method is none."
+        ),
     )
     augment: list[Augmentation] = Field(
         default=[],
@@ -182,9 +201,13 @@ class TrainingSettings(Section):
 
 
 class PseudoSettings(Section):
+    """How self-training accepts the model's guesses."""
+
     method: str = Field(
         default="default",
-        description="default, none, threshold, adaptive or propagation; fixmatch, freematch (networks).",
+        description=(
+            "default, none, threshold, adaptive or propagation; fixmatch, freematch (networks)."
+        ),
     )
     threshold: float = Field(
         default=0.85, description="Confidence from which a guess is accepted.", gt=0, le=1
@@ -192,6 +215,8 @@ class PseudoSettings(Section):
 
 
 class SelectionSettings(Section):
+    """What a round asks annotators about."""
+
     strategy: str = Field(
         default="default", description="A built-in strategy, or your own as module:function."
     )
@@ -205,6 +230,8 @@ class SelectionSettings(Section):
 
 
 class TeamSettings(Section):
+    """How annotators' work is checked and helped."""
+
     overlap_share: float = Field(
         default=0.1,
         description="Share of tasks answered twice, once two annotators are at work.",
@@ -221,9 +248,13 @@ class TeamSettings(Section):
 
 
 class StudioSettings(Section):
+    """Where Label Studio runs, and how it plays clips."""
+
     port: int | None = Field(
         default=None,
-        description="Port of the Label Studio that cryloop starts; by default the first free one from 8080.",
+        description=(
+            "Port of the Label Studio that cryloop starts; by default the first free one from 8080."
+        ),
         ge=1,
         le=65535,
     )
@@ -245,6 +276,8 @@ class StudioSettings(Section):
 
 
 class WandbSettings(Section):
+    """Whether and where figures go to Weights & Biases."""
+
     mode: Literal["offline", "online", "disabled"] = Field(
         default="offline", description="Only online sends anything."
     )
@@ -253,6 +286,8 @@ class WandbSettings(Section):
 
 
 class Settings(Section):
+    """All of a project's settings. `load_settings` builds them from files and overrides."""
+
     classes: list[str] = Field(
         default=[],
         description="The answers. Add one here; rename one with `cryloop classes rename`.",
