@@ -1,32 +1,23 @@
-"""Audacity's label track: tab-separated seconds."""
+"""Audacity's label track: start, end and label, with times in seconds."""
 
-import csv
 from pathlib import Path
 
-from cryloop_platform.errors import UserError
-from cryloop_platform.io.annotations.marks import MAX_BYTES, Mark
-from cryloop_platform.io.tables import number
-from cryloop_platform.system.files import read_text
+from cryloop_platform.io.annotations import lines
+from cryloop_platform.io.annotations.marks import Context, Mark, Tiers
 
 
-def read(path: Path, duration_s: float, sample_rate: int) -> list[Mark]:
-    marks = []
-    for position, line in enumerate(read_text(path, MAX_BYTES).splitlines(), 1):
-        if not line.strip() or line.lstrip().startswith(
-            "\\"
-        ):  # a backslash starts a row of frequencies
-            continue
-        where = f"{path.name}, line {position}"
-        fields = [field.strip() for field in next(csv.reader([line.strip()], delimiter="\t"))]
-        if len(fields) < 2:
-            raise UserError(
-                f"{where} is no Audacity label: start, end and label, with tabs between."
-            )
-        marks.append(Mark(number(fields[0], where), number(fields[1], where), " ".join(fields[2:])))
-    return marks
+def read(path: Path, context: Context) -> Tiers:
+    """The file's marks, as one tier."""
+    texts = lines.numbered(path)
+    if lines.has_header(texts):
+        return {"": lines.table_marks(path, lines.table_rows(path, context), context)}
+    # A backslash starts a row that holds the frequencies of the label above it.
+    texts = [(where, text) for where, text in texts if not text.startswith(("\\", '"\\'))]
+    marks = [line.mark() for line in lines.split(texts, context)]
+    return {"": lines.noting_unlabelled(marks, context)}
 
 
 def write(path: Path, marks: list[Mark], duration_s: float) -> None:
-    path.write_text(
-        "".join(f"{start:.7f}\t{end:.7f}\t{label}\n" for start, end, label in marks), "utf-8"
-    )
+    """Writes one label a line."""
+    rows = lines.or_gap(marks, duration_s)
+    path.write_text("".join(f"{a:.7f}\t{b:.7f}\t{label}\n" for a, b, label in rows), "utf-8")

@@ -1,15 +1,34 @@
 """A labelled span, as every annotation format holds it."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 MAX_BYTES = 64 * 2**20
 END_SLACK_S = 0.1  # decoders disagree about a compressed file's length by a frame or two
+GAP = "-"  # the label of a stretch that has none
 
 
 class Mark(NamedTuple):
+    """A span of a recording with its label. Equal times make it a point."""
+
     start_s: float
     end_s: float
     label: str
+
+
+Tiers = dict[str, list[Mark]]  # by name; a format without tiers has one, named ""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a reader may need to know beyond its file."""
+
+    duration_s: float  # of the audio
+    sample_rate: int
+    audio_name: str
+    tiers: Sequence[str]  # those that the user chose, if any
+    remarks: list[str]  # gets a phrase for whatever is not read
 
 
 def in_tiers(marks: list[Mark]) -> list[list[Mark]]:
@@ -22,3 +41,8 @@ def in_tiers(marks: list[Mark]) -> list[list[Mark]]:
         else:
             tier.append(mark)
     return tiers
+
+
+def named_tiers(marks: list[Mark]) -> Tiers:
+    """The tiers of a file that cryloop writes."""
+    return {f"labels {position}": tier for position, tier in enumerate(in_tiers(marks), 1)}

@@ -1,0 +1,67 @@
+"""Starting in the middle of a file, where that gives the very samples of a full pass."""
+
+import itertools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from cryloop_platform.io.audio import timeline
+from cryloop_platform.io.audio.findings import Findings
+
+if TYPE_CHECKING:
+    from av import AudioFrame
+    from av.container import InputContainer
+
+# Where a FLAC's times are looked up, as shares of its size. They are uneven, so that parts of
+# equal length cannot hide between them.
+_PROBES = (0.1, 0.27, 0.46, 0.58, 0.8)
+_TAIL_BYTES = 2**16  # a few of the largest frames
+
+
+class Landing(NamedTuple):
+    """Frames from a little before the time that was asked for."""
+
+    frames: Iterator["AudioFrame"]
+    surplus: int  # samples before that time, at the frames' own rate
+
+
+def is_seekable(container: "InputContainer") -> bool:
+    """Whether a time in this kind of file is a count of samples, and frames stand alone."""
+    name = container.format.name
+    is_pcm = container.streams.audio[0].codec_context.name.startswith("pcm_")
+    return name == "flac" or (is_pcm and name in timeline.UNTIMED_FORMATS)
+
+
+def seek(container: "InputContainer", second: int) -> Landing | None:
+    """Moves a seekable container to a second of its timeline. None if that cannot be exact."""
+    import av
+
+    stream = container.streams.audio[0]
+    assert stream.time_base is not None
+    target = (stream.start_time or 0) + int(second / stream.time_base)
+    try:
+        if container.format.name == "flac" and not _is_one_part(container):
+            return None
+        container.seek(target, stream=stream)
+        frames = timeline.frames(container, Findings())
+        first = next(frames, None)
+    except av.FFmpegError:
+        return None
+    if first is None or first.pts is None or first.pts > target:
+        return None
+    surplus = round((target - first.pts) * stream.time_base * first.sample_rate)
+    return Landing(itertools.chain([first], frames), surplus)
+
+
+def _is_one_part(container: "InputContainer") -> bool:
+    """FLAC files that were joined by copying count their samples from 0 again in each part."""
+    stream = container.streams.audio[0]
+    times = []
+    for share in _PROBES:
+        container.seek(int(share * container.size), unsupported_byte_offset=True)
+        times.append(next(container.demux(stream)).pts or 0)
+    container.seek(max(container.size - _TAIL_BYTES, 0), unsupported_byte_offset=True)
+    tail = [packet for packet in container.demux(stream) if packet.pts is not None]
+    if not tail:
+        return False
+    end = (tail[-1].pts or 0) + (tail[-1].duration or 0)
+    return [*times, end] == sorted([*times, end]) and stream.duration in (end, None)
