@@ -128,7 +128,7 @@ def write(path: Path, marks: list[Mark], duration_s: float) -> None:
 
 
 class Finder:
-    """Finds a recording's annotation file by its name: below `folder` if there is one, else beside the audio."""
+    """Finds a recording's annotation file by name: below `folder`, or else beside the audio."""
 
     def __init__(self, folder: Path | None = None) -> None:
         if folder and not folder.is_dir():

@@ -46,6 +46,8 @@ def read(path: Path, context: Context) -> Tiers:
     if context.tiers:
         chosen = {normalize_key(name) for name in context.tiers}
         names = [name for name in own if normalize_key(name) in chosen] or list(own)
+    elif "annotation" in own:
+        names = ["annotation"]
     elif "label" in typed:
         names = [typed["label"]]
     elif len(own) == 1:

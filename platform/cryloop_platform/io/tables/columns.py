@@ -26,7 +26,7 @@ USUAL_NAMES = {
         "(infant|baby|subject|patient|participant|child|speaker) ?(id|code|number|no)",
         "baby|patient|participant|child|speaker",
     ],
-    "label": ["labels|class|class ?(name|label)|annotation"],
+    "label": ["labels|class|class ?(name|label)", "annotation"],
     "split": ["set|subset|partition|data ?split|train ?test"],
     "start": [f"(?:(?:start|begin|onset)(?: ?time)?|t ?start|[xt] ?min){_UNIT}"],
     "end": [f"(?:(?:end|stop|offset)(?: ?time)?|t ?end|[xt] ?max){_UNIT}"],
@@ -110,10 +110,10 @@ def understand(cells: Sequence[str], usual: Collection[str], columns: Columns) -
 
 def _settle_times(places: dict[str, int], words: list[str], columns: Columns) -> None:
     """Keeps the time columns that together make a span."""
-    if "start" not in places and "end" in places and "duration" in places:
-        # Speech toolkits call the start `offset`, where phoneticians mean the end by it.
-        if words[places["end"]].startswith("offset") and "end" not in columns:
-            places["start"] = places.pop("end")
+    # Speech toolkits call the start `offset`, where phoneticians mean the end by it.
+    is_offset = "end" in places and words[places["end"]].startswith("offset")
+    if is_offset and "duration" in places and "start" not in places and "end" not in columns:
+        places["start"] = places.pop("end")
     if "end" in places or "start" not in places:
         places.pop("duration", None)
 
