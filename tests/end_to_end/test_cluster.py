@@ -41,14 +41,14 @@ def test_two_ddp_processes_match_one(labelled_project, tiny_encoders, tmp_path, 
 @pytest.fixture(scope="module")
 def cluster():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv(
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0"
-        )  # or Ray swaps 127.0.0.1 for the machine's address
+        # Or Ray swaps 127.0.0.1 for the machine's address.
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         patch.setenv("RAY_health_check_period_ms", "500")
         from ray._private.node import Node
         from ray.cluster_utils import Cluster
 
-        # Even with the dashboard and usage statistics off, this process would ask the clouds' metadata addresses.
+        # Even with the dashboard and usage statistics off, this process would ask the clouds'
+        # metadata addresses.
         patch.setattr(Node, "start_api_server", lambda *_, **__: None)
         node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 10**8}
         nodes = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
@@ -102,8 +102,6 @@ def test_a_simulation_outlives_a_node(cluster, manifest, quick, tmp_path, monkey
         simulate(manifest, seeds=5, budget=60, out=tmp_path, overrides=quick, ray=address)
         curves.append(list(csv.reader((tmp_path / "curves.csv").read_text().splitlines())))
         monkeypatch.setattr(simulation, "track", stop_a_node_midway)
-    assert (
-        curves[0] == curves[1]
-        and len(curves[0]) == 1 + 5 * 4 * 6
-        and not second.any_processes_alive()
-    )
+    assert curves[0] == curves[1]
+    assert len(curves[0]) == 1 + 5 * 4 * 6  # a header, and seeds by arms by steps
+    assert not second.any_processes_alive()

@@ -51,20 +51,16 @@ def test_status_and_help_load_nothing_heavy(project):
 
 
 def test_the_demo_runs_again_in_the_same_folder(tmp_path, quick, cli):
-    assert (
-        "synthetic" in (words := cli("demo", tmp_path / "demo", *as_flags(quick)))
-        and "cryloop run" in words
-    )
+    words = cli("demo", tmp_path / "demo", *as_flags(quick))
+    assert "synthetic" in words and "cryloop run" in words
     result = cli("demo", tmp_path / "demo", *as_flags(quick), "--json")
-    assert (
-        Path(result["picture"]).read_bytes().startswith(b"\x89PNG")
-        and Project(tmp_path / "demo").status()["rounds"] == 10
-    )
+    assert Path(result["picture"]).read_bytes().startswith(b"\x89PNG")
+    assert Project(tmp_path / "demo").status()["rounds"] == 10
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_an_installed_cryloop_runs_the_demo_outside_the_checkout(tmp_path, route):
-    """In a new environment that borrows only the dependencies, which are gigabytes, from this one."""
+    """The new environment borrows only the dependencies, which are gigabytes, from this one."""
     source = tmp_path / "source"
     for name in subprocess.check_output(
         ["git", "ls-files", "-co", "--exclude-standard"], cwd=ROOT, text=True

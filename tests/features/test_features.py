@@ -31,9 +31,9 @@ def test_the_harmonic_ratio_is_the_periodic_share_of_the_power():
     pure = tone(16_000, 2, hz=437)
     assert np.median(harmonic.harmonic_ratios(pure)) == pytest.approx(1, abs=0.002)
     assert harmonic.harmonic(NOISE)[0] < 0.2
-    assert harmonic.harmonic(pure + NOISE * pure.std() / NOISE.std())[1] == pytest.approx(
-        0.55, abs=0.06
-    )  # a half, and the luck of a peak
+    half_noise = pure + NOISE * pure.std() / NOISE.std()
+    # A half, and the luck of a peak.
+    assert harmonic.harmonic(half_noise)[1] == pytest.approx(0.55, abs=0.06)
     assert harmonic.harmonic(np.zeros(640)).tolist() == [0, 0, 0, 0]
 
 
@@ -66,12 +66,8 @@ def test_pitch_moves_by_semitones_and_keeps_the_length():
         for seed in range(30)
     ]
     assert {len(wave) for wave in shifted} == {16_000}
-    assert {round(12 * np.log2(np.abs(np.fft.rfft(wave)).argmax() / 800)) for wave in shifted} == {
-        -2,
-        -1,
-        1,
-        2,
-    }
+    peaks_hz = [np.abs(np.fft.rfft(wave)).argmax() for wave in shifted]
+    assert {round(12 * np.log2(hz / 800)) for hz in peaks_hz} == {-2, -1, 1, 2}
 
 
 @pytest.mark.parametrize(("colour", "slope"), [("white", 0), ("pink", -1), ("brown", -2)])
@@ -91,8 +87,7 @@ def test_an_onset_quietens_the_start_and_keeps_the_rest():
 
 def test_each_change_has_its_chance_and_works_on_40_ms():
     rng = np.random.default_rng(0)
-    assert np.mean(
-        [augment.augmented(NOISE, ["gain"], 0.2, rng) is not NOISE for _ in range(2000)]
-    ) == pytest.approx(0.2, abs=0.03)
+    was_changed = [augment.augmented(NOISE, ["gain"], 0.2, rng) is not NOISE for _ in range(2000)]
+    assert np.mean(was_changed) == pytest.approx(0.2, abs=0.03)
     changed = augment.augmented(NOISE[:640], list(augment.CHANGES), 1, rng)
     assert changed.shape == (640,) and np.isfinite(changed).all()

@@ -29,8 +29,14 @@ from tests.support.sql import sql
 COUNT_SOUNDS = """
 window.tones = []; window.played = 0;
 const tone = OscillatorNode.prototype.start, play = AudioBufferSourceNode.prototype.start;
-OscillatorNode.prototype.start = function (...at) { tones.push(this.frequency.value); return tone.apply(this, at); };
-AudioBufferSourceNode.prototype.start = function (...when) { played += 1; return play.apply(this, when); };
+OscillatorNode.prototype.start = function (...at) {
+  tones.push(this.frequency.value);
+  return tone.apply(this, at);
+};
+AudioBufferSourceNode.prototype.start = function (...when) {
+  played += 1;
+  return play.apply(this, when);
+};
 """
 
 
@@ -80,7 +86,10 @@ def monitoring(model, state, *flags):
 
 
 class Microphone(threading.Thread):
-    """A live stream on loopback that plays `sound` round and round, at four times real speed. None drops the line."""
+    """A live stream on loopback that plays `sound` round and round, at four times real speed.
+
+    Setting `sound` to None drops the line.
+    """
 
     def __init__(self, sound):
         super().__init__(daemon=True)
@@ -90,19 +99,16 @@ class Microphone(threading.Thread):
         self.start()
 
     def run(self):
-        header = (
-            b".snd" + np.array([24, 0xFFFFFFFF, 3, 16_000, 1], ">u4").tobytes()
-        )  # endless 16-bit audio
+        # A Sun audio header for endless 16-bit mono.
+        header = b".snd" + np.array([24, 0xFFFFFFFF, 3, 16_000, 1], ">u4").tobytes()
         while True:
             with self.server.accept()[0] as line, suppress(OSError):
                 line.sendall(header)
                 at = 0
                 while (sound := self.sound) is not None:
-                    line.sendall(
-                        (sound.take(range(at, at := at + 3200), mode="wrap").clip(-1, 1) * 32767)
-                        .astype(">i2")
-                        .tobytes()
-                    )
+                    block = sound.take(range(at, at + 3200), mode="wrap")
+                    at += len(block)
+                    line.sendall((block.clip(-1, 1) * 32767).astype(">i2").tobytes())
                     time.sleep(0.05)
 
 
@@ -132,9 +138,8 @@ def test_a_parent_sees_and_hears_every_state(nursery, browser, tmp_path):
         assert page.inner_text("#history") == "None yet."
         microphone.sound = crying
         shows("crying", 880)
-        assert "going on" in page.inner_text("#history") and page.inner_text(
-            "#probability"
-        ).endswith("%")
+        assert "going on" in page.inner_text("#history")
+        assert page.inner_text("#probability").endswith("%")
         microphone.sound = np.zeros(10)
         shows("silent", 330)
         microphone.sound = None
@@ -201,12 +206,8 @@ def test_uncertain_windows_join_the_pool_under_a_training_infant(project):
         Collector(project, tested)
     collect = Collector(project, "room 4")
     rng = np.random.default_rng(0)
-    for probability in (
-        0.01,
-        0.99,
-        0.5,
-        0.5,
-    ):  # only the first uncertain one: the next comes too soon after it
+    # Only the first uncertain one is kept: the next comes too soon after it.
+    for probability in (0.01, 0.99, 0.5, 0.5):
         collect(rng.normal(0, 0.1, 80_000), probability)
     collect.worker.shutdown()
     assert project.status()["pool"] == 121 and len(list(project.folder.glob("collected/*"))) == 1
@@ -215,9 +216,8 @@ def test_uncertain_windows_join_the_pool_under_a_training_infant(project):
 
 def test_collecting_from_the_command_line(nursery, tmp_path):
     folder, other, crying = nursery
-    fading = (
-        np.linspace(0, 1, len(other)) ** 4
-    )  # from one to the other, so that some window is a toss-up
+    # From one to the other, so that some window is a toss-up.
+    fading = np.linspace(0, 1, len(other)) ** 4
     audio.write_wav(
         str(tmp_path / "mix.wav"), other * (1 - fading) + np.resize(crying, len(other)) * fading
     )
@@ -244,7 +244,10 @@ def test_the_microphone_is_the_systems_default_device(tmp_path):
     (tmp_path / "room.raw").write_bytes(np.repeat(tone, 2).tobytes())
     device = f'type file slave.pcm null file "/dev/null" infile "{tmp_path / "room.raw"}"'
     (tmp_path / ".asoundrc").write_text(f"pcm.room {{ {device} }}\npcm.!default room\n")
-    listen = "from cryloop.monitor.audio_source import AudioSource; print(next(AudioSource('mic').blocks()).std())"
+    listen = (
+        "from cryloop.monitor.audio_source import AudioSource; "
+        "print(next(AudioSource('mic').blocks()).std())"
+    )
     heard = subprocess.check_output(
         [sys.executable, "-c", listen], env=os.environ | {"HOME": str(tmp_path)}
     )

@@ -44,16 +44,8 @@ def test_a_pool_that_runs_out_gives_what_is_left(strategy):
 def test_identical_rows_and_labels_of_one_class(strategy):
     assert len(set(select(np.ones((30, 4)), [0, 1] + [-1] * 28, 10, strategy=strategy))) == 10
     X, _, truth = blobs()
-    assert (
-        len(
-            set(
-                select(
-                    X, np.where((truth == 0) & (np.arange(120) < 30), 0, -1), 10, strategy=strategy
-                )
-            )
-        )
-        == 10
-    )
+    one_class = np.where((truth == 0) & (np.arange(120) < 30), 0, -1)
+    assert len(set(select(X, one_class, 10, strategy=strategy))) == 10
 
 
 @every_strategy
@@ -105,9 +97,8 @@ def test_the_default_keeps_away_from_near_duplicates_and_from_the_queue():
 def test_the_default_spreads_over_infants():
     X, y, _ = blobs((100, 100, 100), known=10)
     infants = np.where(np.arange(300) < 200, 0, np.arange(300) % 20)
-    assert (
-        infants[select(X, y, 20, infants)] == 0
-    ).sum() <= 4  # random would give that infant 13 or 14
+    picks = select(X, y, 20, infants)
+    assert (infants[picks] == 0).sum() <= 4  # random would give that infant 13 or 14
 
 
 def test_the_default_finds_a_class_of_two_percent_sooner_than_random():

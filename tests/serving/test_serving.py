@@ -160,10 +160,8 @@ def test_a_machine_without_bfloat16_says_what_it_gives_the_model(
     serialization.write_description(out, description)
     monkeypatch.setattr(serialization, "machine", lambda: Machine(False, False))
     monkeypatch.setattr(serialization, "say_once", say)
-    assert (
-        predict(out, wave)["predictions"][0]["label"] == "cry"
-        and "float32" in capsys.readouterr().err
-    )
+    assert predict(out, wave)["predictions"][0]["label"] == "cry"
+    assert "float32" in capsys.readouterr().err
 
 
 def test_it_abstains_on_what_it_never_heard_and_not_on_new_infants(model, tmp_path):
@@ -206,17 +204,15 @@ def test_the_threshold_comes_from_training_infants_alone(tmp_path, manifest, qui
 
     found = []
     for world in range(2):
-        rows = [
-            (
-                r.path,
-                r.infant,
-                synthetic.CLASSES[(synthetic.CLASSES.index(r.label) + world) % 3],
-                "test",
-            )
-            if r.infant < "infant015"
-            else (r.path, r.infant, r.label * (r.path.stem < "2"), "train")
-            for r in read_source(manifest)[0]
-        ]
+        # The two worlds differ only in the labels of the test infants.
+        rows = []
+        for row in read_source(manifest)[0]:
+            if row.infant < "infant015":
+                label = synthetic.CLASSES[(synthetic.CLASSES.index(row.label) + world) % 3]
+                rows.append((row.path, row.infant, label, "test"))
+            else:
+                label = row.label if row.path.stem < "2" else ""
+                rows.append((row.path, row.infant, label, "train"))
         project = Project.init(tmp_path / f"p{world}", synthetic.CLASSES, overrides=quick)
         project.ingest(write_manifest(tmp_path / "m.csv", rows, "path,infant,label,split"))
         project.train()
@@ -228,13 +224,10 @@ def test_the_threshold_comes_from_training_infants_alone(tmp_path, manifest, qui
         )
     (strict, loose), (other_world, _) = found
     assert strict["threshold"] == other_world["threshold"] > loose["threshold"]
-    assert (
-        strict["on_training_infants"]["false_alarms_per_hour"] <= 5
-        and loose["on_training_infants"]["false_alarms_per_hour"] <= 300
-    )
-    assert (
-        strict["on_training_infants"]["hours"] > 50 * 2 / 3600
-    )  # more than the labelled clips alone
+    assert strict["on_training_infants"]["false_alarms_per_hour"] <= 5
+    assert loose["on_training_infants"]["false_alarms_per_hour"] <= 300
+    labelled_hours = 50 * 2 / 3600
+    assert strict["on_training_infants"]["hours"] > labelled_hours
     assert (
         loose["on_test_infants"]["episodes_caught"]
         > other_world["on_test_infants"]["episodes_caught"]

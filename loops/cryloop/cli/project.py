@@ -78,7 +78,8 @@ def run(
     if not Project.exists(common.folder):
         if not source:
             raise UserError(
-                f"There is no project in {common.folder.absolute()}. Start one: cryloop run SOURCE --classes A,B"
+                f"There is no project in {common.folder.absolute()}. Start one: "
+                "cryloop run SOURCE --classes A,B"
             )
         Source(source, infant_from, label_from).rows()
         Project.init(common.folder, listed(classes) or None, level, *common.layers)
@@ -115,7 +116,8 @@ def init(common: Common, classes: Classes = None, level: Level = None) -> None:
     }
     common.show(
         result,
-        f"Made a project in {project.folder}. Its settings are in cryloop.yaml. Next: cryloop ingest SOURCE",
+        f"Made a project in {project.folder}. Its settings are in cryloop.yaml. Next: "
+        "cryloop ingest SOURCE",
     )
 
 
