@@ -25,13 +25,17 @@ class _LastResort(logging.Handler):
     Python's own last resort drops all below a warning, such as the address that annotators need.
     """
 
+    prints_all = False
+
     def emit(self, record: logging.LogRecord) -> None:
         reaches_root = logger.propagate and logging.getLogger().hasHandlers()
-        if logger.handlers == [self] and not reaches_root:
+        has_other_handler = reaches_root or len(logger.handlers) > 1
+        if self.prints_all or not has_other_handler:
             console.print(self.format(record))
 
 
-logger.addHandler(_LastResort())
+_handler = _LastResort()
+logger.addHandler(_handler)
 # This module loads late, so the program may have chosen a level already.
 logger.setLevel(logger.level or logging.INFO)
 
@@ -39,6 +43,7 @@ logger.setLevel(logger.level or logging.INFO)
 def log_to_console_only() -> None:
     """Shows notices as plain lines, whatever another library does to the root logger."""
     logger.propagate = False
+    _handler.prints_all = True
 
 
 def say(message: str) -> None:
