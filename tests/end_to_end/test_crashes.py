@@ -41,7 +41,6 @@ def test_a_full_disk_gets_a_message_and_loses_nothing(project, manifest, cli):
     for _ in range(2):
         project.round(team)
 
-    sql(project).rows("PRAGMA wal_checkpoint(TRUNCATE)")
     for words in (["train"], ["export", "model", "--out", project.folder / "model"]):
         limits = resource.getrlimit(resource.RLIMIT_FSIZE)
         resource.setrlimit(

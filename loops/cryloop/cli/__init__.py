@@ -43,13 +43,4 @@ def main() -> None:
             "Mend that and run the same command again."
         )
     except sqlite3.DatabaseError as error:
-        primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if primary_code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            sys.exit(
-                f"The project's store is damaged ({error}). "
-                "Bring back a backup with `cryloop restore`."
-            )
-        sys.exit(
-            f"The project's store failed: {error}. "
-            "If the disk is full, make room and run the same command again."
-        )
+        sys.exit(str(error))  # the store puts the cause and the fix into its own errors

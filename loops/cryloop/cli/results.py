@@ -119,15 +119,19 @@ def _forgotten(result: dict[str, Any]) -> str:
             "Label Studio could not be reached; the next `cryloop run` deletes those tasks there."
         )
     if result["models_marked"]:
-        lines.append(
-            f"The models of rounds {', '.join(map(str, result['models_marked']))} heard this "
-            "infant, "
-            "and cannot be exported. Train again."
-        )
-    lines += [
-        "cryloop did not touch these, which may still hold the infant:",
+        rounds = ", ".join(map(str, result["models_marked"]))
+        lines.append(f"Deleted the models of rounds {rounds}. `cryloop train` makes a clean one.")
+    untouched = [
         *result["source_files"],
-        *result["backups_and_exports"],
+        *(path for path in result["backups_and_exports"] if path not in result["cleaned"]),
         *(f"on your Label Studio's disk: {pattern}" for pattern in result["files_on_your_server"]),
     ]
+    lists = {
+        "Deleted these, which could not be cleaned:": result["deleted"],
+        "Took the infant out of these, but not out of copies that you made:": result["cleaned"],
+        "cryloop did not touch these, which may still hold the infant:": untouched,
+    }
+    for heading, paths in lists.items():
+        if paths:
+            lines += [heading, *(f"  {path}" for path in paths)]
     return "\n".join(lines)

@@ -1,88 +1,102 @@
-"""Backups: a zip of what cannot be rebuilt, which is the settings and the store."""
+"""`backup` and `restore`: keeping what cannot be rebuilt, and bringing it back."""
 
-import tempfile
-import zipfile
-from contextlib import closing
+from contextlib import closing, nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from cryloop.models.serialization import UnreadableModel, read_description
+from cryloop.workspace import archive
 from cryloop.workspace.core import CONFIG, STORE, Workspace
-from cryloop.workspace.forget import FORGOTTEN, erase_listed
 from cryloop_platform.errors import UserError
 from cryloop_platform.store import Store
-from cryloop_platform.system.files import atomic_write, check_output, claim_folder, private_folder
+from cryloop_platform.store.database import replacing
+from cryloop_platform.store.failures import StoreFailure
+from cryloop_platform.store.ledger import Entries
+from cryloop_platform.system.files import check_output, claim_folder, private_folder
 
 _DAILY_KEPT = 30
 
 
 def backup(workspace: Workspace, out: Path | None = None) -> Path:
-    """Safe while the loop runs."""
-    name = f"cryloop-{datetime.now(UTC):%Y%m%d-%H%M%S}.zip"
-    path = (
-        (out / name if out.is_dir() else out)
-        if out
-        else private_folder(workspace.folder / "backups") / name
-    )
-    check_output(path, rb"PK.{28}" + STORE.encode())  # a zip names its first file there
+    """Writes a backup to a file, into a folder, or by default into the project's `backups`.
+
+    It is safe while the loop runs. Returns the file.
+    """
+    path = out or private_folder(workspace.folder / "backups")
+    if path.is_dir():
+        path /= f"cryloop-{datetime.now(UTC):%Y%m%d-%H%M%S}.zip"
+    check_output(path, archive.START)
     workspace.note_export(path)
-    workspace.store.facts.home = str(workspace.folder)
-    with (
-        tempfile.TemporaryDirectory(dir=workspace.folder) as scratch,
-        atomic_write(path) as partial,
-    ):
-        workspace.store.copy_to(Path(scratch, STORE))
-        partial.touch(0o600)
-        with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.write(Path(scratch, STORE), STORE)
-            archive.write(workspace.folder / CONFIG, CONFIG)
+    with suppress(StoreFailure):  # a read-only or full disk is the time to make a backup
+        workspace.store.facts.home = str(workspace.folder)
+    # `forget` cleans the backups in the project, so it must not miss one that is being written.
+    with workspace.lock("backup") if workspace.holds(path) else nullcontext():
+        archive.write_backup(path, workspace.store, workspace.folder / CONFIG)
     return path
 
 
 def daily(workspace: Workspace) -> None:
+    """Makes today's backup if there is none, and deletes the oldest ones."""
     folder = private_folder(workspace.folder / "backups")
-    if not (today := folder / f"daily-{datetime.now(UTC):%Y%m%d}.zip").exists():
+    today = folder / f"daily-{datetime.now(UTC):%Y%m%d}.zip"
+    if not today.exists():
         backup(workspace, today)
         for old in sorted(folder.glob("daily-*.zip"))[:-_DAILY_KEPT]:
             old.unlink()
 
 
+def restore(source: Path, folder: Path) -> None:
+    """Brings a backup back into a folder, and sets aside the store that is there.
+
+    Infants who were forgotten since stay so, and those who were ingested since will get the same
+    split again. It refuses while another program has the project open.
+    """
+    if not source.is_file():
+        raise UserError(f"There is no file {source}.")
+    claim_folder(folder)
+    with archive.unpacked(source, folder) as (scratch, store):
+        home = Path(store.facts.home or folder)
+        if home.resolve() != folder.resolve():
+            store.facts.exports = [str(home / path) for path in store.facts.exports]
+        ledger = store.ledger.entries() | _take_over(folder, store)
+        with replacing(folder / STORE):
+            ledger |= Entries.read(folder) | Entries.read(home)
+            for other in (*source.parent.glob("*.zip"), *folder.glob("backups/*.zip")):
+                ledger |= archive.ledger_of(other, store.facts.id)
+            if store.forgotten.erase(ledger.forgotten):
+                store.forgotten.mark_rounds()
+            ledger.write(folder)
+            _set_aside(folder, {record["round"]: record["at"] for record in store.rounds.all()})
+            store.close()
+            for name in (STORE, CONFIG):
+                (scratch / name).replace(folder / name).chmod(0o600)
+
+
+def _take_over(folder: Path, restored: Store) -> Entries:
+    """Copies what must outlast the store in `folder`, if it can be read, and returns its ledger."""
+    if (folder / STORE).exists():
+        with suppress(StoreFailure, UserError), closing(Store(folder / STORE)) as replaced:
+            old, new = replaced.facts, restored.facts
+            if old.id == new.id:
+                new.exports = sorted({*new.exports, *old.exports})
+                new.tasks_to_delete = sorted({*new.tasks_to_delete, *old.tasks_to_delete})
+                return replaced.ledger.entries()
+    return Entries()
+
+
+def _set_aside(folder: Path, times: dict[int, str]) -> None:
+    """Moves the store, the settings, and the models not made at `times` into `backups`."""
+    aside = folder / "backups" / f"replaced-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
+    for model in folder.glob("rounds/[0-9]*"):
+        if not _was_made_at(model, times.get(int(model.name))):
+            model.replace(private_folder(aside) / f"round-{model.name}")
+    for path in (*folder.glob(STORE), *folder.glob(f"{STORE}-*"), *folder.glob(CONFIG)):
+        path.replace(private_folder(aside) / path.name)
+
+
 def _was_made_at(model: Path, time: str | None) -> bool:
-    """Another history, or another project, has other models under the same numbers."""
+    """Returns whether a model is from that time: another history has others under its number."""
     try:
         return read_description(model).get("at") == time
     except UnreadableModel:
         return False
-
-
-def restore(source: Path, folder: Path) -> None:
-    """A store that is already there is set aside. Infants forgotten since, here or where it was made, stay so."""
-    if not source.is_file():
-        raise UserError(f"There is no file {source}.")
-    claim_folder(folder)
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        try:
-            with zipfile.ZipFile(source) as archive:
-                archive.extractall(scratch, [STORE, CONFIG])
-        except (OSError, KeyError, zipfile.BadZipFile) as error:
-            raise UserError(f"{source} is no whole cryloop backup: {error}.") from error
-        with closing(Store(Path(scratch, STORE))) as store:
-            lists = [place / FORGOTTEN for place in (folder, Path(store.facts.home or folder))]
-            if digests := {
-                digest for path in lists if path.exists() for digest in path.read_text().split()
-            }:
-                with atomic_write(folder / FORGOTTEN) as partial:
-                    partial.write_text("".join(f"{digest}\n" for digest in sorted(digests)))
-                if erase_listed(store, folder):
-                    for record in store.rounds.all():
-                        store.rounds.save(record | {"heard_forgotten": record["has_model"]})
-            times = {record["round"]: record["at"] for record in store.rounds.all()}
-        aside = folder / "backups" / f"replaced-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
-        for model in folder.glob("rounds/[0-9]*"):
-            if not _was_made_at(model, times.get(int(model.name))):
-                model.replace(private_folder(aside) / f"round-{model.name}")
-        for name in (STORE, f"{STORE}-wal", f"{STORE}-shm", CONFIG):
-            if (folder / name).exists():
-                (folder / name).replace(private_folder(aside) / name)
-        for name in (STORE, CONFIG):
-            Path(scratch, name).replace(folder / name).chmod(0o600)

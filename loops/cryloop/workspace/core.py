@@ -15,35 +15,44 @@ from cryloop_platform.data.labelled import Labelled, lay_labels
 from cryloop_platform.errors import UserError
 from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store import Store
+from cryloop_platform.store.failures import StoreFailure
 from cryloop_platform.system.files import atomic_write, claim_folder, private_folder
 
-CONFIG, STORE = "cryloop.yaml", "cryloop.db"
+CONFIG = "cryloop.yaml"
+STORE = "cryloop.db"
+_LEAST_MARGIN = 0.05  # a label that votes left open still counts a little
+_FULL_MARGIN = 0.8  # odds of 9 to 1, as for an annotator about whom nothing is known
 
 
 class Workspace:
+    """An open project.
+
+    Args:
+        folder: the project's folder.
+        preset: a preset's name or file, which holds for this object and is not saved.
+        overrides: settings as key=value, which are not saved either.
+    """
+
     def __init__(
         self,
         folder: str | Path = ".",
         preset: str | Path | None = None,
         overrides: Iterable[str] = (),
     ) -> None:
-        """Opens a project. `preset` and `overrides` (as key=value) hold for this object and are not saved."""
         self.folder = Path(folder).absolute()
         self._layers = (preset, tuple(overrides))
         if not (self.folder / CONFIG).is_file():
             raise UserError(
-                f"There is no project in {self.folder}. Make one with `cryloop init`, or name one with -p."
+                f"There is no project in {self.folder}. "
+                "Make one with `cryloop init`, or name one with -p."
             )
-        if not (self.folder / STORE).is_file():
-            raise UserError(
-                f"{self.folder / STORE} is missing. Bring back a backup with `cryloop restore`."
-            )
-        self.store = Store(self.folder / STORE)
+        self.store = _open_store(self.folder / STORE)
         self.cache = self.folder / "cache"
         self.reload()
 
     @classmethod
     def create(cls, folder: str | Path, settings: Settings) -> Self:
+        """Makes a project in a folder, and opens it."""
         folder = Path(folder)
         if (folder / CONFIG).exists():
             raise UserError(f"{folder} already holds a project.")
@@ -67,7 +76,8 @@ class Workspace:
         settings = load_settings(self.folder / CONFIG, *self._layers)
         if settings.level != (level := self.store.facts.level):
             raise UserError(
-                f"This project's level is {level}, for good. Make another, and chain them by `export labels`."
+                f"This project's level is {level}, for good. "
+                "Make another, and chain them by `export labels`."
             )
         ids = self.store.classes.ids()
         named = {ids.get(normalize_key(name)) for name in settings.classes}
@@ -77,41 +87,59 @@ class Workspace:
             if class_id not in named
         ]:
             raise UserError(
-                f"The class {missing[0]!r} left the settings. Put it back; `cryloop classes rename` renames one."
+                f"The class {missing[0]!r} left the settings. "
+                "Put it back; `cryloop classes rename` renames one."
             )
         if None in named:
             self.store.classes.add(settings.classes)
         self.settings = settings
 
     def reopen(self) -> Self:
-        """The same project on a connection of its own, for another thread."""
+        """Returns the same project on a connection of its own, for another thread."""
         return type(self)(self.folder, *self._layers)
 
     @property
     def classes(self) -> list[str]:
+        """The class names, in the order of their ids."""
         return self.store.classes.names()
 
     def corpus(self) -> Corpus:
+        """Returns the clips that belong to the study."""
         return within_ranges(
             Corpus.from_store(self.store, self.cache), self.store, self.settings.cohort
         )
 
     def labelled(self, settled: Settled | None = None, corpus: Corpus | None = None) -> Labelled:
+        """Returns the corpus, or the part given, with the labels that now stand."""
         settled = settled or settle(self.store)
-        # Odds of 9 to 1 are those of an annotator about whom nothing is known, and count in full.
-        trust = {
-            subject: min(max(2 * confidence - 1, 0.05) / 0.8, 1) ** 2
-            for subject, confidence in settled.confidence.items()
-        }
+        trust = {subject: _trust(confidence) for subject, confidence in settled.confidence.items()}
         return lay_labels(self.corpus() if corpus is None else corpus, settled.labels, trust)
 
     def round_folder(self, record: dict[str, Any]) -> Path:
+        """Returns the folder of a round's model."""
         return private_folder(self.folder / "rounds") / f"{record['round']:04}"
 
     def note_export(self, path: Path) -> None:
-        """Remembered so that `forget` can say where an infant's data went."""
-        with self.store.transaction():
-            self.store.facts.exports = sorted({*self.store.facts.exports, str(path.absolute())})
+        """Remembers a copy of the project's data, so that `forget` can clean or list it."""
+        from cryloop_platform.system.progress import warn
+
+        try:
+            with self.store.transaction():
+                self.store.facts.exports = sorted({*self.store.facts.exports, self._noted(path)})
+        except StoreFailure as failure:
+            if not failure.is_unwritable:
+                raise
+            warn(f"The project cannot be written to, so `cryloop forget` will not list {path}.")
+
+    def holds(self, path: Path) -> bool:
+        """Returns whether a path lies in the project's folder."""
+        return path.resolve().is_relative_to(self.folder.resolve())
+
+    def _noted(self, path: Path) -> str:
+        """Returns a path as it is stored: from the project's folder, if it moves with that."""
+        if self.holds(path):
+            return str(path.resolve().relative_to(self.folder.resolve()))
+        return str(path.absolute())
 
     @contextmanager
     def lock(self, job: str, wait: bool = True) -> Iterator[None]:
@@ -134,7 +162,22 @@ class Workspace:
             lock.release()
 
 
+def _open_store(path: Path) -> Store:
+    if not path.is_file() or not path.stat().st_size:
+        raise UserError(f"{path} is missing or empty. Bring back a backup with `cryloop restore`.")
+    try:
+        return Store(path)
+    except StoreFailure as failure:
+        raise UserError(str(failure)) from failure
+
+
+def _trust(confidence: float) -> float:
+    """Returns the weight, up to 1, of a label that is right with this probability."""
+    margin = max(2 * confidence - 1, _LEAST_MARGIN)
+    return min(margin / _FULL_MARGIN, 1) ** 2
+
+
 def note_export(folder: str | Path | None, path: Path) -> None:
-    """For commands that need no project: if there is one in `folder`, its `forget` will list `path`."""
+    """Notes an export in the project in `folder`, if there is one, for commands that need none."""
     if folder and (Path(folder) / CONFIG).is_file() and (Path(folder) / STORE).is_file():
         Workspace(folder).note_export(path)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cryloop.workspace.core import Workspace
-from cryloop.workspace.forget import erase_vectors
+from cryloop.workspace.traces import erase_vectors
 from cryloop_platform.data.corpus import Corpus, Vectoriser, computed
 from cryloop_platform.embedding.cached import vectoriser
 from cryloop_platform.io.audio import RATE

@@ -1,6 +1,5 @@
 """A project's SQLite file, and the only SQL that touches it."""
 
-import sqlite3
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -11,19 +10,14 @@ from cryloop_platform.store.classes import Classes
 from cryloop_platform.store.clips import Clips
 from cryloop_platform.store.database import Database
 from cryloop_platform.store.facts import Facts
+from cryloop_platform.store.failures import StoreFailure
 from cryloop_platform.store.forgotten import Forgotten
 from cryloop_platform.store.infants import Infants
 from cryloop_platform.store.labels import Labels
+from cryloop_platform.store.ledger import Ledger
 from cryloop_platform.store.recordings import Recordings
 from cryloop_platform.store.rounds import Rounds
 from cryloop_platform.store.tasks import Tasks
-
-_PRAGMAS = (
-    "journal_mode = WAL",
-    "synchronous = FULL",
-    "foreign_keys = ON",
-    "secure_delete = ON",
-)
 
 
 class Store:
@@ -44,33 +38,51 @@ class Store:
         self.answers = Answers(db)
         self.rounds = Rounds(db)
         self.forgotten = Forgotten(db, self.facts)
+        self.ledger = Ledger(db, self.forgotten)
 
     def transaction(self) -> AbstractContextManager[None]:
         """Commits all that the block writes, or none of it. An inner one joins the outer."""
         return self._db.transaction()
 
-    def copy_to(self, path: Path) -> None:
-        """Writes a consistent copy of the store, even while others write."""
-        self._db.copy_to(path)
+    def snapshot(self) -> bytes:
+        """Returns a consistent copy of the store's file, even while others write."""
+        return self._db.snapshot()
 
     def close(self) -> None:
+        """Lets go of the file, until the store is next used."""
         self._db.close()
 
 
 def _open(path: Path) -> Database:
     db = Database(path)
     try:
-        version = db.value("PRAGMA user_version")
-    except sqlite3.DatabaseError as error:
-        raise UserError(
-            f"{path} is damaged ({error}). Bring back a backup with `cryloop restore`."
-        ) from error
+        _check_format(db)
+        db.take_into_use()
+        _upgrade(db)
+    except StoreFailure as failure:
+        log = path.with_name(f"{path.name}-wal")  # where the first format kept its last writes
+        if not failure.is_unwritable or (log.exists() and log.stat().st_size):
+            raise
+        # An older store on a read-only or full disk can still be read.
+        db.move_to_memory()
+        _check_format(db)
+        _upgrade(db)
+        db.run("PRAGMA query_only = ON")
+    return db
+
+
+def _check_format(db: Database) -> None:
+    version = db.value("PRAGMA user_version")
     if version > len(migrations.MIGRATIONS):
         raise UserError(
-            f"{path} was written by a newer cryloop (format {version}). Upgrade cryloop to open it."
+            f"{db.path} was written by a newer cryloop (format {version}). "
+            "Upgrade cryloop to open it."
         )
-    for pragma in _PRAGMAS:
-        db.run(f"PRAGMA {pragma}")
-    if version < len(migrations.MIGRATIONS):
+
+
+def _upgrade(db: Database) -> None:
+    # A write-ahead log needs shared memory, which hosts on a network share lack, and it cannot be
+    # read on a read-only or full disk. The rollback journal needs only file locks.
+    db.run("PRAGMA journal_mode = DELETE")
+    if db.value("PRAGMA user_version") < len(migrations.MIGRATIONS):
         migrations.migrate(db)
-    return db

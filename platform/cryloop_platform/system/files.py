@@ -83,16 +83,17 @@ def atomic_write(path: Path) -> Iterator[Path]:
     """Yields a path to write a file or a folder at, which replaces `path` once it is whole."""
     partial = path.with_name(f".partial-{path.name}")
     path.parent.mkdir(parents=True, exist_ok=True)
-    _remove(partial)
+    remove(partial)
     try:
         yield partial
         if partial.is_dir():
             shutil.rmtree(path, ignore_errors=True)
         partial.replace(path)
     finally:
-        _remove(partial)
+        remove(partial)
 
 
-def _remove(path: Path) -> None:
+def remove(path: Path) -> None:
+    """Deletes a file or a folder, if it is there."""
     shutil.rmtree(path, ignore_errors=True)
     path.unlink(missing_ok=True)

@@ -1,0 +1,136 @@
+"""Backups and exports: finding them, and taking an infant out of those in the project's folder."""
+
+import csv
+import shutil
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cryloop.workspace import archive
+from cryloop.workspace.core import CONFIG, STORE, Workspace
+from cryloop.workspace.traces import has_heard, keep_vectors
+from cryloop_platform.io.tables import normalize_key
+from cryloop_platform.store import Store
+from cryloop_platform.store.failures import StoreFailure
+from cryloop_platform.system.files import atomic_write, remove
+
+_MODEL_FILES = (
+    "weights.safetensors",
+    "model.onnx",
+    "model.json",
+    "README.md",
+    "pretrained",
+    "familiar.safetensors",  # last, as it shows what the folder is
+)
+
+
+def find_copies(workspace: Workspace) -> list[Path]:
+    """Returns the backups and exports that still exist, also after the project was moved."""
+    folder, facts = workspace.folder, workspace.store.facts
+    copies = {*folder.glob("backups/*.zip"), *folder.glob("backups/replaced-*")}
+    for noted in map(Path, facts.exports):
+        copies.add(folder / noted)
+        if facts.home and noted.is_relative_to(facts.home):
+            copies.add(folder / noted.relative_to(facts.home))
+    return sorted(path for path in copies if path.exists())
+
+
+@dataclass(frozen=True)
+class Cleaner:
+    """Takes one infant out of copies."""
+
+    workspace: Workspace
+    digests: set[str]  # of all who are forgotten, this infant included
+    names: set[str]  # the infant's, as `normalize_key` gives them
+    paths: set[Path]  # of the infant's audio
+    others: np.ndarray  # the keys of all other infants' clips
+    has_trained: bool
+
+    def clean(self, copy: Path) -> bool:
+        """Rewrites or deletes a copy, and returns whether it is now free of the infant.
+
+        One outside the project's folder is left alone, and so is one that a person may have
+        worked on, such as a folder of annotation files.
+        """
+        if not self.workspace.holds(copy):
+            return False
+        if copy.is_dir():
+            return self._clean_folder(copy)
+        with copy.open("rb") as file:
+            start = file.read(16).lower()
+        if start.startswith(b"pk"):
+            return self._clean_backup(copy)
+        if start.startswith(b"<!doctype html>"):
+            copy.unlink()
+            return True
+        return self._clean_table(copy)
+
+    def _clean_folder(self, folder: Path) -> bool:
+        if folder.name.startswith("replaced-"):
+            self._clean_replaced(folder)
+            return True
+        if (folder / _MODEL_FILES[-1]).exists():
+            if self.has_trained:
+                for name in _MODEL_FILES:
+                    remove(folder / name)
+                with suppress(OSError):  # someone has put other files there
+                    folder.rmdir()
+            return self.has_trained
+        keep_vectors(folder / "cache", self.others)  # a study's
+        return False
+
+    def _clean_store(self, store: Store) -> None:
+        if store.forgotten.erase(self.digests):
+            store.forgotten.mark_rounds()
+
+    def _clean_backup(self, backup: Path) -> bool:
+        try:
+            with archive.unpacked(backup, self.workspace.folder) as (scratch, store):
+                if store.facts.id != self.workspace.store.facts.id:
+                    return False
+                self._clean_store(store)
+                archive.write_backup(backup, store, scratch / CONFIG)
+        except archive.BrokenBackup:
+            return False
+        return True
+
+    def _clean_replaced(self, folder: Path) -> None:
+        """Cleans what a restore set aside. A damaged store cannot be cleaned, so it goes."""
+        for model in folder.glob("round-*"):
+            if has_heard(model, self.others):
+                shutil.rmtree(model)
+        if not (folder / STORE).exists():
+            return
+        try:
+            with closing(Store(folder / STORE)) as store:
+                self._clean_store(store)
+        except StoreFailure as failure:
+            if not failure.is_damage:
+                raise
+            for path in folder.glob(f"{STORE}*"):
+                path.unlink()
+
+    def _clean_table(self, path: Path) -> bool:
+        try:
+            with path.open(newline="", encoding="utf-8") as file:
+                header, *rows = csv.reader(file)
+        except (ValueError, csv.Error):
+            return False
+        if not {"infant", "path"} & set(header):
+            return False
+        kept = [row for row in rows if not self._is_about_infant(header, row)]
+        if len(kept) < len(rows):
+            with (
+                atomic_write(path) as partial,
+                partial.open("w", newline="", encoding="utf-8") as file,
+            ):
+                csv.writer(file).writerows([header, *kept])
+        return True
+
+    def _is_about_infant(self, header: list[str], cells: list[str]) -> bool:
+        row = dict(zip(header, cells, strict=False))
+        # An apostrophe keeps a spreadsheet from running a cell as a formula.
+        name, path = (row.get(column, "").removeprefix("'") for column in ("infant", "path"))
+        return normalize_key(name) in self.names or Path(path).absolute() in self.paths

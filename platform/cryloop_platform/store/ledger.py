@@ -1,0 +1,95 @@
+"""What must outlast a restore, kept in text files beside the store as well as in it.
+
+A restore replaces the store with an earlier one. That must neither bring back an infant who was
+forgotten since, nor let one who was ingested since draw another split. The files hold salted
+digests, and name nobody.
+"""
+
+import zipfile
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cryloop_platform.store.database import Database
+from cryloop_platform.store.forgotten import Forgotten
+from cryloop_platform.system.files import atomic_write
+
+_FORGOTTEN = "forgotten.txt"
+_SPLITS = "splits.txt"
+
+
+@dataclass(frozen=True)
+class Entries:
+    """What a ledger says. `a | b` joins two."""
+
+    forgotten: set[str] = field(default_factory=set)
+    train: set[str] = field(default_factory=set)
+    test: set[str] = field(default_factory=set)
+
+    def __or__(self, other: "Entries") -> "Entries":
+        forgotten = self.forgotten | other.forgotten
+        train = (self.train | other.train) - forgotten
+        # A model may have heard an infant who was ever in training.
+        test = (self.test | other.test) - train - forgotten
+        return Entries(forgotten, train, test)
+
+    @classmethod
+    def read(cls, place: Path | zipfile.Path) -> "Entries":
+        """Reads the ledger in a folder or a backup. Where there is none, it is empty."""
+        lines = [line.partition(" ") for line in _text(place / _SPLITS).splitlines()]
+        return cls(
+            forgotten=set(_text(place / _FORGOTTEN).split()),
+            train={digest for digest, _, split in lines if split == "train"},
+            test={digest for digest, _, split in lines if split == "test"},
+        )
+
+    def files(self) -> dict[str, str]:
+        """Returns the text of each file that `read` reads, by its name."""
+        splits = [f"{digest} train" for digest in self.train]
+        splits += [f"{digest} test" for digest in self.test]
+        return {
+            _FORGOTTEN: "".join(f"{digest}\n" for digest in sorted(self.forgotten)),
+            _SPLITS: "".join(f"{line}\n" for line in sorted(splits)),
+        }
+
+    def write(self, folder: Path) -> None:
+        """Writes the files that differ from those in a folder."""
+        for name, text in self.files().items():
+            if text != _text(folder / name):
+                with atomic_write(folder / name) as partial:
+                    partial.touch(0o600)
+                    partial.write_text(text, "utf-8")
+
+
+def _text(path: Path | zipfile.Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
+
+
+class Ledger:
+    """The ledger beside one store."""
+
+    def __init__(self, db: Database, forgotten: Forgotten) -> None:
+        self._db = db
+        self._forgotten = forgotten
+        self._folder = db.path.parent
+
+    def splits(self, names: Iterable[str]) -> dict[str, str]:
+        """Returns the split that each of these infants once had, for those who had one."""
+        entries = Entries.read(self._folder)
+        known = dict.fromkeys(entries.test, "test") | dict.fromkeys(entries.train, "train")
+        digests = self._forgotten.digests_by_text(names)
+        return {name: known[digest] for name, digest in digests.items() if digest in known}
+
+    def entries(self) -> Entries:
+        """Returns what the files say, joined with what the store now says."""
+        stored = Entries(self._forgotten.all(), self._digests("train"), self._digests("test"))
+        return Entries.read(self._folder) | stored
+
+    def save(self, forgotten: Iterable[str] = ()) -> None:
+        """Brings the files up to date with the store, and adds the digests in `forgotten`."""
+        with self._db.transaction():  # one writer at a time
+            (self.entries() | Entries(set(forgotten))).write(self._folder)
+
+    def _digests(self, split: str) -> set[str]:
+        names = self._db.column("SELECT name FROM infants WHERE split = ?", split)
+        return set(self._forgotten.digests_by_text(names).values())
