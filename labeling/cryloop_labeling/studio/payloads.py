@@ -5,7 +5,7 @@ from typing import Any
 
 from cryloop_labeling.studio import label_config
 from cryloop_labeling.studio.client import MODEL_VERSION, Client
-from cryloop_labeling.studio.excerpts import excerpts
+from cryloop_labeling.studio.excerpts import read_excerpt
 from cryloop_labeling.studio.recovery import task_signature
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.io import audio
@@ -34,7 +34,8 @@ class Payloads:
 
     def config(self, settings: Settings, with_context: bool = False) -> str:
         """The labelling config for the present classes."""
-        return label_config.labelling_config(settings, self.store.classes.names(), with_context)
+        classes = self.store.classes
+        return label_config.labelling_config(settings, classes.names(), classes.ids(), with_context)
 
     def update_config(self, project: int, settings: Settings) -> None:
         """Sends the config, unless this object has sent the same before."""
@@ -55,21 +56,24 @@ class Payloads:
         A task shows its sound under an opaque name, or a study id. Its score is only its place in
         the queue, counted from `first`.
         """
-        files = {
-            name: sound
+        context_s = settings.studio.context_s if settings.level == "clip" else 0
+        excerpts = {
+            task.key: excerpt
             for task in tasks
-            for name, sound in excerpts(self.store, task, settings.studio.context_s).items()
+            if (excerpt := read_excerpt(self.store, task, context_s))
         }
+        files = {name: wav for excerpt in excerpts.values() for name, wav in excerpt.files.items()}
         # Label Studio takes no upload while its page has two players.
         self._send_config(project, self.config(settings))
         addresses = self.client.upload(project, files) if files else {}
         self.update_config(project, settings)
         payloads = []
         for place, task in enumerate(tasks, first):
-            data = {"task": task.key}
-            if task.subject.recording:
-                data["audio"] = addresses[f"{task.key}.wav"]
-                data["context"] = addresses.get(f"{task.key}-context.wav", data["audio"])
+            data: dict[str, Any] = {"task": task.key}
+            if excerpt := excerpts.get(task.key):
+                data["audio"] = addresses[excerpt.clip_file]
+                data["context"] = addresses[excerpt.context_file]
+                data["clip_span_s"] = excerpt.clip_span_s
             else:
                 data["study_id"] = self.store.infants.get(task.subject.infant).name
             score = task.round + place / 10**5

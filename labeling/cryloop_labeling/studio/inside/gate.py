@@ -19,15 +19,15 @@ from roles import is_lead, is_member
 from users.models import User
 
 _PUBLIC_ROUTES = (
-    "user/login/",
+    "^user/login/",
     "^logout/?$",
     "health/",
     "^static/(?P<path>.*)$",
     r"^favicon\.ico$",
-    "api/token/refresh/",  # the token that it gives passes this gate like any other
+    "^api/token/refresh/",  # the token that it gives passes this gate like any other
 )
-_SIGN_UP_ROUTE = "user/signup/"
-_INVITATION_ROUTE = "api/invite"
+_SIGN_UP_ROUTE = "^user/signup/"
+_INVITATION_ROUTE = "^api/invite"
 _LABELLING_ROUTES = "cryloop/"  # their views check each task and answer themselves
 _API_PATHS = ("/api/", "/data/", "/cryloop/api/")  # refused in JSON, and never redirected
 _LEAD_ONLY = "Only the project's lead may do this."

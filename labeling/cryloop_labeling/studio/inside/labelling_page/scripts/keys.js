@@ -1,0 +1,31 @@
+// Every key presses the button that shows it, so keyboard, mouse and touch cannot differ.
+
+/** The name under which a button lists this key in `data-keys`, or null for the browser's keys. */
+function keyName(event) {
+  const isControl = event.ctrlKey || event.metaKey;
+  // Label Studio's own page submits with Ctrl+Enter, and skips with Ctrl+Space.
+  if (isControl && event.key === "Enter") return "ctrl+enter";
+  if (isControl && event.key === " ") return "arrowright";
+  if (isControl || event.altKey) return null;
+  if (event.key === " ") return "space";
+  if (["+", "-"].includes(event.key) && !event.code.startsWith("Digit")) return event.key;
+  // The digits go by their place, because a French keyboard types them only with Shift.
+  return event.code.match(/^Digit(\d)$/)?.[1] ?? event.key.toLowerCase();
+}
+
+addEventListener("keydown", (event) => {
+  const name = keyName(event);
+  const isOnControl = document.activeElement.matches("a, button, summary");
+  if (document.querySelector("dialog[open]")) return;
+  if (isOnControl && ["enter", "space"].includes(name)) return; // reached with Tab
+  const button = [...document.querySelectorAll("[data-keys]")].find(
+    (button) =>
+      button.dataset.keys.split(" ").includes(name) && !button.disabled && button.offsetParent,
+  );
+  if (!button) return;
+  event.preventDefault();
+  if (!event.repeat) button.click();
+});
+
+// A button that kept the focus after a click would be pressed again by Space or Enter.
+addEventListener("mousedown", (event) => event.target.closest("button") && event.preventDefault());
