@@ -9,11 +9,11 @@ from cryloop_platform.io.audio import RATE, Numbered
 from cryloop_platform.system.parallel import cores, map_in_processes
 
 T = TypeVar("T")
-_MOST_HELD = 300 * RATE
+_MOST_HELD = 300 * RATE  # samples that a worker hands over at once: about 19 MB
 
 
 def _held(read: Callable[[T], Iterable[Numbered]], file: T) -> list[Numbered] | None:
-    """None for a file that is too long to hold or cannot be read: the caller then streams it, or meets the error."""
+    """A file's waves, or None if it is too long or unreadable. The caller then streams it."""
     waves, samples = [], 0
     try:
         for numbered in read(file):

@@ -12,7 +12,8 @@ _SIZE_SLACK = 64  # bytes by which careless writers miscount a WAV's header
 _TAG_BYTES = 2**18  # what a tag with a picture may add after the declared end
 _STREAMED_SIZES = (0, 2**31 - 1, 2**32 - 1)  # what writers put who cannot know the size
 _BYTE_ORDERS: dict[bytes, Literal["little", "big"]] = {b"RIFF": "little", b"FORM": "big"}
-_ESTIMATED_LENGTH = ("aac", "amr", "amrnb", "amrwb", "asf", "avi")  # a guess, or the video's
+# FFmpeg works out their length from the file's size or end, or takes the video's.
+_ESTIMATED_LENGTH = ("aac", "amr", "amrnb", "amrwb", "asf", "avi", "ogg")
 
 
 class Gap(NamedTuple):
@@ -84,7 +85,8 @@ def _declared_s(container: "InputContainer") -> float:
     if name in _ESTIMATED_LENGTH or (name == "mp3" and not stream.start_time):
         return 0
     if stream.duration is None:
-        return (container.duration or 0) / 1e6 if len(container.streams) == 1 else 0
+        length_s = ((container.duration or 0) - (container.start_time or 0)) / 1e6
+        return length_s if len(container.streams) == 1 else 0
     # A FLAC that was trimmed by copying keeps the length and the times of the original.
-    start = (stream.start_time or 0) if name in ("flac", "ogg") else 0
+    start = (stream.start_time or 0) if name == "flac" else 0
     return float((stream.duration - start) * (stream.time_base or 0))

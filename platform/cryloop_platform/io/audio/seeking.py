@@ -55,11 +55,13 @@ def seek(container: "InputContainer", second: int) -> Landing | None:
 def _is_one_part(container: "InputContainer") -> bool:
     """FLAC files that were joined by copying count their samples from 0 again in each part."""
     stream = container.streams.audio[0]
+    size = container.size or 0
     times = []
     for share in _PROBES:
-        container.seek(int(share * container.size), unsupported_byte_offset=True)
-        times.append(next(container.demux(stream)).pts or 0)
-    container.seek(max(container.size - _TAIL_BYTES, 0), unsupported_byte_offset=True)
+        container.seek(int(share * size), unsupported_byte_offset=True)
+        # The first packet is the rest of a frame, and has no time.
+        times.append(next((pts for packet in container.demux(stream) if (pts := packet.pts)), 0))
+    container.seek(max(size - _TAIL_BYTES, 0), unsupported_byte_offset=True)
     tail = [packet for packet in container.demux(stream) if packet.pts is not None]
     if not tail:
         return False

@@ -27,9 +27,9 @@ def frames(container: "InputContainer", findings: Findings) -> Iterator["AudioFr
     is_timed = container.format.name not in UNTIMED_FORMATS
     clock = _Clock(container)
     position_s = 0.0
-    for decoded, lost_s in _decoded_packets(container, findings):
+    for packet, decoded, lost_s in _decoded_packets(container, findings):
         first = decoded[0]
-        gap_s = clock.gap_before(first, position_s, lost_s > 0) if is_timed else lost_s
+        gap_s = clock.gap_before(packet, first, position_s, lost_s > 0) if is_timed else lost_s
         if gap_s and position_s:
             samples = round(gap_s * first.sample_rate)
             findings.gaps.append(Gap(position_s, samples / first.sample_rate))
@@ -46,12 +46,20 @@ class _Clock:
     def __init__(self, container: "InputContainer") -> None:
         self._origin_s: float | None = None  # the stored time of the timeline's start
         self._is_exact = container.format.name == "flac"  # it numbers its samples
+        self._is_ogg = container.format.name == "ogg"
+        self._first_pages: set[int | None] = set()
         self._length_s = container.duration / 1e6 if container.duration else None
 
-    def gap_before(self, frame: "AudioFrame", position_s: float, follows_damage: bool) -> float:
+    def gap_before(
+        self, packet: "Packet", frame: "AudioFrame", position_s: float, follows_damage: bool
+    ) -> float:
         """The seconds of sound that are missing between `position_s` and this frame."""
         if (time_s := frame.time) is None:
             return 0
+        if self._is_ogg and len(self._first_pages) < 2:
+            # FFmpeg puts the first page of an Ogg FLAC at 0, wherever the stream starts.
+            self._first_pages.add(packet.pos)
+            self._origin_s = None
         if self._origin_s is None:
             self._origin_s = time_s - position_s
         ahead_s = time_s - self._origin_s - position_s
@@ -68,27 +76,28 @@ class _Clock:
 
 def _decoded_packets(
     container: "InputContainer", findings: Findings
-) -> Iterator[tuple[list["AudioFrame"], float]]:
-    """The frames of each packet that has any, with the seconds lost to damage just before."""
+) -> Iterator[tuple["Packet", list["AudioFrame"], float]]:
+    """Each packet that holds sound, its frames, and the seconds lost to damage just before."""
     import av
 
-    is_mp3 = container.format.name == "mp3"
+    stream = container.streams.audio[0]
+    is_mp3, bit_rate = container.format.name == "mp3", stream.codec_context.bit_rate
     lost_s = 0.0
     try:
-        for packet in container.demux(container.streams.audio[0]):
+        for packet in container.demux(stream):
             try:
                 decoded = packet.decode()
             except av.FFmpegError:
                 findings.bad_packets += 1
-                lost_s += _mp3_length_s(packet) if is_mp3 else _length_s(packet)
+                lost_s += _mp3_length_s(packet, bit_rate) if is_mp3 else _length_s(packet)
                 continue
             if is_mp3 and packet.size > _LARGEST_MP3_FRAME and decoded:
                 # The decoder passes over a stretch of zeros with no error.
                 findings.bad_packets += 1
-                lost_s += max(_mp3_length_s(packet) - _length_s(packet), 0)
+                lost_s += max(_mp3_length_s(packet, bit_rate) - _length_s(packet), 0)
             if decoded:
                 findings.good_packets += 1
-                yield decoded, lost_s
+                yield packet, decoded, lost_s
                 lost_s = 0.0
     except (av.InvalidDataError, av.EOFError):
         if not findings.good_packets:
@@ -100,9 +109,8 @@ def _length_s(packet: "Packet") -> float:
     return float((packet.duration or 0) * (packet.time_base or 0))
 
 
-def _mp3_length_s(packet: "Packet") -> float:
+def _mp3_length_s(packet: "Packet", bit_rate: int | None) -> float:
     """FFmpeg joins a damaged stretch into one packet, so only its size tells its length."""
-    bit_rate = packet.stream.codec_context.bit_rate
     if not bit_rate or b"ID3" in bytes(packet):  # the tag of a joined file holds no sound
         return _length_s(packet)
     return packet.size * 8 / bit_rate
