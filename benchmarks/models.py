@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 
 from cryloop.rounds.core import ActiveLearner
-from cryloop.rounds.history import score_model
 from cryloop.studies import cross_validation
 from cryloop_platform.config.loading import load_settings
 from cryloop_platform.data.corpus import Sounds
@@ -47,7 +46,7 @@ def row(preset: str, cache: Path) -> list[str]:
     loop = ActiveLearner(load_settings(None, preset, SHORTENED.get(preset, [])), 2)
     fitted = loop.learn(labelled[~is_test], np.random.default_rng(0))
     training_s = time.perf_counter() - started
-    score = score_model(fitted.model, labelled[is_test], cries.classes)
+    score = fitted.model.score(labelled[is_test], cries.classes)
     sounds = Sounds([wave for _, wave in labelled.corpus[is_test][:40].waves()])
     started = time.perf_counter()
     fitted.model.predict_proba(sounds)

@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from cryloop import Project
+from cryloop.models.protocol import scored_on
 from cryloop.rounds.core import ActiveLearner
-from cryloop.rounds.history import scored_on
 from cryloop.rounds.runner import run_round
 from cryloop.workspace.team import name_gold
 from cryloop_labeling.simulated import SimulatedTeam

@@ -1,14 +1,18 @@
-"""The commands that work on a project, as methods. Each returns what the command prints with `--json`."""
+"""The commands that work on a project, as methods. Each returns what `--json` prints."""
 
 # Imports stand inside the methods, so that a command loads only what it uses.
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from cryloop.workspace.core import CONFIG, Workspace
 from cryloop_labeling.annotator import Annotator
 from cryloop_platform.config.loading import load_settings
+from cryloop_platform.store.results import RoundRecord
+
+if TYPE_CHECKING:
+    from cryloop.rounds.similar import Similar
 
 Result = dict[str, Any]
 Place = str | Path
@@ -30,7 +34,15 @@ class Project(Workspace):
         preset: Place | None = None,
         overrides: Iterable[str] = (),
     ) -> Self:
-        """The preset and the overrides are written to the project's cryloop.yaml."""
+        """Makes a project, and writes its settings to cryloop.yaml.
+
+        Args:
+            folder: A new or empty folder.
+            classes: The names of the classes.
+            level: "clip", "infant" or "region". It cannot be changed later.
+            preset: The name or the file of a preset.
+            overrides: Settings, each as key=value.
+        """
         names = classes.split(",") if isinstance(classes, str) else classes
         return cls.create(
             folder, load_settings(None, preset, overrides, classes=names, level=level)
@@ -38,6 +50,7 @@ class Project(Workspace):
 
     @staticmethod
     def exists(folder: Place) -> bool:
+        """Returns whether the folder holds a project."""
         return (Path(folder) / CONFIG).exists()
 
     def ingest(
@@ -67,12 +80,16 @@ class Project(Workspace):
         )
 
     def embed(self, ray: str | None = None) -> Result:
+        """Embeds the clips that are not cached yet, on the Ray cluster at `ray` if given."""
         from cryloop.workspace.embed import embed
 
         return embed(self, ray)
 
-    def round(self, annotator: Annotator | None = None) -> Result | None:
-        """One round, through Label Studio unless another annotator is given. None if nothing is new since the last."""
+    def round(self, annotator: Annotator | None = None) -> RoundRecord | None:
+        """Runs one round, through Label Studio unless another annotator is given.
+
+        Returns its record, or None if nothing is new since the last.
+        """
         from cryloop.report.publish import publish_rounds
         from cryloop.rounds.runner import run_round
         from cryloop_labeling.studio.connect import open_studio
@@ -85,8 +102,8 @@ class Project(Workspace):
         publish_rounds(self)
         return record
 
-    def train(self, self_train: int = 1) -> Result:
-        """Fits on the labels, then runs `self_train` rounds in which each model teaches the next."""
+    def train(self, self_train: int = 1) -> RoundRecord:
+        """Fits on the labels, lets `self_train` students follow, and returns the record."""
         from cryloop.report.publish import publish_rounds
         from cryloop.rounds.runner import train
 
@@ -104,7 +121,10 @@ class Project(Workspace):
         on_ready: Callable[[Result], None] | None = None,
         stop: threading.Event | None = None,
     ) -> None:
-        """The live loop, until `stop` is set. `on_ready` gets the addresses once there is a queue."""
+        """Runs the live loop until `stop` is set, ingesting `source` meanwhile.
+
+        `on_ready` is given the addresses of Label Studio once there is a queue.
+        """
         from cryloop.live.loop import run
         from cryloop.workspace.ingest import Source
 
@@ -117,32 +137,38 @@ class Project(Workspace):
         )
 
     def status(self) -> Result:
+        """Returns the counts, the latest score, and what to do next."""
         from cryloop.report.status import status
 
         return status(self)
 
     def report(self, out: Place | None = None, simulation: Place | None = None) -> Result:
+        """Writes the HTML report, with the curves in the folder `simulation` if one is given."""
         from cryloop.report.html import project_report
 
         return project_report(self, Path(out or self.folder / "report.html"), _path(simulation))
 
-    def similar(self, example: Place, n: int = 10, queue: bool = False) -> Result:
+    def similar(self, example: Place, n: int = 10, queue: bool = False) -> "Similar":
+        """Returns the `n` clips most like the file `example`. With `queue`, they become tasks."""
         from cryloop.rounds.similar import similar
 
         return similar(self, Path(example), n, queue)
 
     def segment(self, out: Place, source: Place | None = None, format: str = "csv") -> Result:
+        """Writes the cry units of `source`, or of the project's recordings, to `out`."""
         from cryloop.serving.segment import segment
 
         return segment(_path(source), Path(out), format, workspace=self)
 
     def team(self) -> Result:
+        """Returns each annotator's quality, and how well they agree."""
         from cryloop_labeling.consensus import settle
         from cryloop_labeling.quality import team_report
 
         return team_report(self.store, settle(self.store))
 
     def export_labels(self, out: Place, format: str = "csv", only: Sequence[str] = ()) -> Result:
+        """Writes the labels to `out`: of all classes, or of those in `only`."""
         from cryloop.workspace.export_labels import export_labels
 
         return export_labels(self, Path(out), format, only)
@@ -154,23 +180,30 @@ class Project(Workspace):
         false_alarms_per_hour: float | None = None,
         target: str | None = None,
     ) -> Result:
+        """Writes the latest model to the folder `out`, where it works without the project.
+
+        With `false_alarms_per_hour`, it gets the threshold that detects `target` at that rate.
+        """
         from cryloop.serving.export import export_model
 
         return export_model(self, Path(out), onnx, false_alarms_per_hour, target)
 
     def backup(self, out: Place | None = None) -> Result:
+        """Copies all that cannot be rebuilt, and returns where to."""
         from cryloop.workspace.backups import backup
 
         return {"backup": str(backup(self, _path(out)))}
 
     @classmethod
     def restore(cls, backup: Place, folder: Place) -> Self:
+        """Makes a project in `folder` from a backup, and opens it."""
         from cryloop.workspace.backups import restore
 
         restore(Path(backup), Path(folder))
         return cls(folder)
 
     def forget(self, infant: str) -> Result:
+        """Erases the named infant from the project, and returns what that touched."""
         from cryloop.workspace.forget import forget
 
         return forget(self, infant)

@@ -1,69 +1,85 @@
 """Self-training around a network, an SVM or a forest."""
 
-from typing import Any
-
 import numpy as np
 
 from cryloop.models import pseudo_labels
-from cryloop.models.protocol import Arrays
+from cryloop.models.head.model import HeadModel
+from cryloop.models.protocol import Arrays, Model
+from cryloop.models.student import may_self_train, try_student
 from cryloop_platform.config.settings import Settings
-from cryloop_platform.data.corpus import Clips
+from cryloop_platform.data.corpus import Clips, Corpus
 from cryloop_platform.data.labelled import Labelled
+from cryloop_platform.training.calibrated import CalibratedNetwork
+from cryloop_platform.training.classical import ClassicalModel
+from cryloop_platform.training.estimator import Estimator, Outputs
+from cryloop_platform.training.fixmatch import CONSISTENCY
+from cryloop_platform.training.network import NetworkModel
 
 
-class TrainedModel:
-    """A network, an SVM or a forest, with self-training around it."""
+class TrainedModel(Model):
+    """An `Estimator` as a `Model`, with self-training around it."""
 
     pool_limit = 2000
 
     def __init__(self, settings: Settings, classes: int) -> None:
-        from cryloop_platform.training.classical import ClassicalModel
-        from cryloop_platform.training.network import NetworkModel
-
         self.settings = settings.pseudo
-        self.base: Any = (NetworkModel if settings.model.kind == "network" else ClassicalModel)(
-            settings, classes
-        )
-        self._last: tuple[Clips, tuple[np.ndarray, np.ndarray]] | None = None
+        self.base: Estimator
+        if settings.model.kind == "network":
+            self.base = NetworkModel(settings, classes)
+        else:
+            self.base = ClassicalModel(settings, classes)
+        self._head = HeadModel(settings, classes)
+        self._last: tuple[Clips, Outputs] | None = None
 
-    def _outputs(self, clips: Clips) -> tuple[np.ndarray, np.ndarray]:
+    def _outputs(self, clips: Clips) -> Outputs:
+        """Returns the estimator's outputs. A round asks for those of one corpus many times."""
         if not self._last or self._last[0] is not clips:
             self._last = clips, self.base.outputs(clips)
         return self._last[1]
 
     def fit(self, training: Labelled) -> None:
-        self.training, self._last = training, None
+        self.training = training
+        self._last = None
         self.base.fit(training.corpus, training.y, training.weights)
 
     def self_train(self) -> np.ndarray:
-        """The default takes class-balanced pseudo-labels, and keeps the student only if held-out infants prefer it."""
-        method, corpus, y = self.settings.method, self.training.corpus, self.training.y
+        method = self.settings.method
+        corpus, y = self.training.corpus, self.training.y
         nothing = np.full(len(y), -1)
-        if method == "none" or (y >= 0).all() or (method == "default" and not self.base.can_judge):
+        if (y >= 0).all() or not may_self_train(self.base, method):
             return nothing
-        if method in ("fixmatch", "freematch"):
-            thresholds = self.base.match(method, self.settings.threshold)
+        if method in CONSISTENCY:
+            thresholds = self.base.fit_consistency(method, self.settings.threshold)
             self._last = None
             return pseudo_labels.above(self.predict_proba(corpus), y, thresholds)
         accepted = pseudo_labels.pseudo_labels(
             method, self.predict_proba(corpus), y, self.embed(corpus), self.settings.threshold
         )
         accepted[self.base.is_held] = -1
-        if not (accepted >= 0).any() or not self.base.refit(
-            accepted, only_if_better=method == "default"
-        ):
+        if (accepted < 0).all():
+            return nothing
+        if not try_student(self.base, method, lambda: self.base.refit(accepted)):
             return nothing
         self._last = None
         return accepted
 
     def predict_proba(self, clips: Clips) -> np.ndarray:
-        return self._outputs(clips)[0]
+        return self._outputs(clips).proba
 
     def embed(self, clips: Clips) -> np.ndarray:
-        centred = self._outputs(clips)[1] - self._outputs(clips)[1].mean(0)
-        return (centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-12)).astype(
-            np.float32
-        )
+        embeddings = self._outputs(clips).embeddings
+        centred = embeddings - embeddings.mean(0)
+        lengths = np.linalg.norm(centred, axis=1, keepdims=True) + 1e-12
+        return (centred / lengths).astype(np.float32)
+
+    def cold_vectors(self, corpus: Corpus) -> np.ndarray:
+        return self._head.cold_vectors(corpus)
+
+    def importances(self) -> dict[str, float]:
+        return self.base.importances()
+
+    def calibrated_network(self) -> CalibratedNetwork | None:
+        return self.base.calibrated_network()
 
     def state(self) -> Arrays:
         return self.base.state()

@@ -11,9 +11,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from cryloop_platform.data.levels import LEVELS
+from cryloop_platform.store.results import Score
+
 Record = Mapping[str, Any]
 P = ParamSpec("P")
-_BLUE, _ORANGE, _GREY = "#0b62a4", "#d95f02", "#777777"
+_BLUE = "#0b62a4"
+_ORANGE = "#d95f02"
+_GREY = "#777777"
 _STYLE: Any = {
     "text.parse_math": False,  # a class may have a dollar sign in its name
     "axes.spines.top": False,
@@ -27,6 +32,8 @@ _STYLE: Any = {
 
 
 def picture(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, bytes]:
+    """Turns a function that draws on axes into one that returns a PNG."""
+
     @functools.wraps(draw)
     def drawn(*args: P.args, **kwargs: P.kwargs) -> bytes:
         with matplotlib.rc_context(_STYLE):
@@ -42,7 +49,10 @@ def picture(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, bytes]:
 def learning_curve(
     axes: Axes, rounds: Sequence[Record], bygone: Sequence[Record], cost: str, title: str, unit: str
 ) -> None:
-    """The models of `bygone` rounds are gone, so they cannot be scored on today's test labels."""
+    """Draws the score of `rounds` against their key `cost`, which is measured in `unit`.
+
+    The models of `bygone` rounds are gone, so they are shown with the score of their day.
+    """
     spent = [record[cost] for record in rounds]
     scores = [record["score"] for record in rounds]
     low, high = np.array([score["interval"] for score in scores]).T
@@ -88,7 +98,8 @@ def learning_curve(
 
 
 @picture
-def recall(axes: Axes, score: Record) -> None:
+def recall(axes: Axes, score: Score) -> None:
+    """Draws each class's recall as a bar."""
     names = [f"{name} ({score['infants'][name]} infants)" for name in score["recall"]]
     axes.bar_label(
         axes.barh(names, list(score["recall"].values()), 0.6, color=_BLUE), fmt="%.2f", padding=3
@@ -98,7 +109,8 @@ def recall(axes: Axes, score: Record) -> None:
 
 
 @picture
-def confusion(axes: Axes, score: Record) -> None:
+def confusion(axes: Axes, score: Score) -> None:
+    """Draws the confusion matrix, shaded by the share of each label."""
     counts = np.array(score["confusion"])
     names = list(score["recall"])
     shares = counts / counts.sum(1, keepdims=True)
@@ -115,7 +127,7 @@ def confusion(axes: Axes, score: Record) -> None:
     axes.set_xticks(
         range(len(names)),
         names,
-        rotation=40 * (len(names) > 4),
+        rotation=40 if len(names) > 4 else 0,
         ha="right" if len(names) > 4 else "center",
     )
     axes.set_yticks(range(len(names)), names)
@@ -123,7 +135,8 @@ def confusion(axes: Axes, score: Record) -> None:
 
 
 @picture
-def calibration(axes: Axes, score: Record) -> None:
+def calibration(axes: Axes, score: Score) -> None:
+    """Draws how often guesses were right against how confident they were."""
     bins = score["calibration"]
     axes.plot([0, 1], [0, 1], ":", color=_GREY, label="perfect")
     axes.scatter(
@@ -143,6 +156,7 @@ def calibration(axes: Axes, score: Record) -> None:
 
 @picture
 def roc(axes: Axes, score: Record) -> None:
+    """Draws the ROC curve of each class against the rest."""
     for name, curve in score["roc"].items():
         axes.plot(
             curve["false_positive"],
@@ -160,6 +174,7 @@ def roc(axes: Axes, score: Record) -> None:
 
 @picture
 def pseudo_labels(axes: Axes, rounds: Sequence[Record]) -> None:
+    """Draws the pseudo-labels that each round accepted, stacked by class."""
     numbers = np.array([record["round"] for record in rounds])
     edges = np.arange(numbers[0], numbers[-1] + 2) - 0.5
     below = np.zeros(len(edges) - 1)
@@ -177,6 +192,7 @@ def pseudo_labels(axes: Axes, rounds: Sequence[Record]) -> None:
 
 @picture
 def confidence(axes: Axes, counts: Sequence[int]) -> None:
+    """Draws the histogram of the model's confidence on the pool."""
     axes.stairs(counts, np.linspace(0, 1, len(counts) + 1), fill=True, color=_BLUE)
     axes.set(
         title="Confidence on the pool, last round", xlabel="calibrated confidence", ylabel="clips"
@@ -187,7 +203,7 @@ def confidence(axes: Axes, counts: Sequence[int]) -> None:
 def pool_map(
     axes: Axes, places: np.ndarray, is_labelled: np.ndarray, is_queued: np.ndarray
 ) -> None:
-    """Counts on a grid, so that no clip's own place leaves the project."""
+    """Draws the pool's `places` (clips, 2) as counts on a grid, which shows no single clip."""
     counts, across, up = np.histogram2d(places[:, 0], places[:, 1], bins=(30, 20))
     axes.pcolormesh(
         across,
@@ -223,6 +239,7 @@ def pool_map(
 
 @picture
 def paired_curves(axes: Axes, summary: Record, title: str) -> None:
+    """Draws each arm of a simulation as its mean curve, with its interval over seeds."""
     strategies = list(dict.fromkeys(arm["strategy"] for arm in summary["arms"]))
     methods = sorted(
         dict.fromkeys(arm["pseudo"] for arm in summary["arms"]), key=lambda method: method == "none"
@@ -245,13 +262,14 @@ def paired_curves(axes: Axes, summary: Record, title: str) -> None:
             label=name,
         )
     axes.axhline(summary["target"], color=_ORANGE, linewidth=0.8, label="target")
-    unit = "infants looked up" if summary["level"] == "infant" else "training labels"
+    unit = LEVELS[summary["level"]].cost_name
     axes.set(title=title, xlabel=unit, ylabel="balanced accuracy, unseen infants", xlim=(0, None))
     axes.legend(loc="lower right")
 
 
 @picture
 def comparison(axes: Axes, scores: Mapping[str, Record]) -> None:
+    """Draws each named score as a point with its interval."""
     for row, score in enumerate(scores.values()):
         colour = _ORANGE if score["inflated"] else _BLUE
         axes.hlines(row, *score["interval"], color=colour)

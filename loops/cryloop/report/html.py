@@ -45,12 +45,17 @@ def _curves(summary: Mapping[str, Any]) -> bytes:
 
 
 def project_report(workspace: Workspace, out: Path, simulation: Path | None) -> dict[str, Any]:
+    """Writes the report to `out`, with the curves in the folder `simulation` if one is given.
+
+    Returns the headline figures, the latest score and the advice on stopping.
+    """
     check_output(out, rb"(?i)<!doctype html>")
     simulated: dict[str, Any] = {}
     if simulation:
         if not (simulation / "simulation.json").is_file():
             raise UserError(
-                f"{simulation} holds no simulation. `cryloop simulate MANIFEST --out FOLDER` makes one."
+                f"{simulation} holds no simulation. "
+                "`cryloop simulate MANIFEST --out FOLDER` makes one."
             )
         summary = json.loads((simulation / "simulation.json").read_text())
         simulated = {"simulation": summary, "curves": _curves(summary)}
@@ -72,12 +77,14 @@ def project_report(workspace: Workspace, out: Path, simulation: Path | None) -> 
 
 
 def simulation_report(summary: Mapping[str, Any], out: Path) -> dict[str, bytes]:
+    """Writes a simulation's curves.png and report.html to `out`, and returns the picture."""
     (out / "curves.png").write_bytes(curves := _curves(summary))
     _write(out / "report.html", title="Simulation", simulation=summary, curves=curves)
     return {"curves": curves}
 
 
 def evaluation_pictures(result: Mapping[str, Any], out: Path) -> dict[str, bytes]:
+    """Writes an evaluation's pictures to `out`, and returns them by name."""
     pictures: dict[str, bytes] = {}
     shown = {}
     for preset, by_protocol in result["presets"].items():

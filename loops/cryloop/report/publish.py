@@ -9,10 +9,11 @@ from typing import Any
 from cryloop.report.summary import progress_of
 from cryloop.workspace.core import Workspace
 from cryloop_platform.config.settings import Settings
+from cryloop_platform.store.results import RoundRecord, Score
 from cryloop_platform.tracking import publish
 
 
-def _score_row(prefix: str, score: Mapping[str, Any] | None) -> dict[str, float]:
+def _score_row(prefix: str, score: Score | None) -> dict[str, float]:
     if not score or score["balanced_accuracy"] is None:
         return {}
     row = {
@@ -22,28 +23,32 @@ def _score_row(prefix: str, score: Mapping[str, Any] | None) -> dict[str, float]
         "accuracy": score["accuracy"],
         "majority_baseline": score["majority_baseline"]["balanced_accuracy"],
         "calibration_error": score["calibration"]["error"],
-        **{
-            f"{measure}/{name}": value
-            for measure in ("recall", "precision", "f1", "infants")
-            for name, value in score[measure].items()
-        },
     }
+    by_class: dict[str, Mapping[str, float]] = {
+        "recall": score["recall"],
+        "precision": score["precision"],
+        "f1": score["f1"],
+        "infants": score["infants"],
+    }
+    for measure, values in by_class.items():
+        row |= {f"{measure}/{name}": value for name, value in values.items()}
     return {f"{prefix}/{name}": value for name, value in row.items()}
 
 
-def _round_row(record: Mapping[str, Any]) -> dict[str, Any]:
-    names = (
-        "round",
-        "labels",
-        "test_labels",
-        "expert_minutes",
-        "movement",
-        "answers_a_day",
-        "queue_depth",
-        "agreement",
-    )
-    row = {name: record[name] for name in names} | _score_row("test", record["score"])
-    row["test/balanced_accuracy_then"] = (record["score_then"] or {}).get("balanced_accuracy")
+def _round_row(record: RoundRecord) -> dict[str, Any]:
+    row: dict[str, Any] = {
+        "round": record["round"],
+        "labels": record["labels"],
+        "test_labels": record["test_labels"],
+        "expert_minutes": record["expert_minutes"],
+        "movement": record["movement"],
+        "answers_a_day": record["answers_a_day"],
+        "queue_depth": record["queue_depth"],
+        "agreement": record["agreement"],
+        **_score_row("test", record["score"]),
+    }
+    if then := record["score_then"]:
+        row["test/balanced_accuracy_then"] = then["balanced_accuracy"]
     row |= {f"labels_by_class/{name}": count for name, count in record["labels_by_class"].items()}
     if record["pseudo"]:
         row |= {
@@ -55,7 +60,7 @@ def _round_row(record: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def publish_rounds(workspace: Workspace) -> bool:
-    """One project is one run, written from the store. Returns whether W&B took it."""
+    """Writes all rounds to the project's one run. Returns whether W&B took them."""
     if workspace.settings.wandb.mode == "disabled":
         return True
     with workspace.lock("report"):
@@ -80,6 +85,7 @@ def _run_id(rows: object) -> str:
 def publish_simulation(
     out: Path, settings: Settings, summary: Mapping[str, Any], pictures: Mapping[str, bytes]
 ) -> None:
+    """Writes each arm's mean curve as a run of its own, kept under `out`."""
     # A plug-in's name may be a path.
     names = [f"{arm['strategy'].rpartition(':')[2]}/{arm['pseudo']}" for arm in summary["arms"]]
     rows = [
@@ -95,10 +101,11 @@ def publish_simulation(
 def publish_evaluation(
     out: Path, settings: Settings, result: Mapping[str, Any], pictures: Mapping[str, bytes]
 ) -> None:
-    row: dict[str, float] = {
-        "labels": next(iter(next(iter(result["presets"].values())).values()))["scored"]
-    }
+    """Writes every preset's scores as a run of one row, kept under `out`."""
+    row: dict[str, float] = {}
     for preset, by_protocol in result["presets"].items():
         for protocol, score in by_protocol.items():
-            row |= _score_row(f"{preset}/{protocol}{'_inflated' * score['inflated']}", score)
+            row.setdefault("labels", score["scored"])
+            suffix = "_inflated" if score["inflated"] else ""
+            row |= _score_row(f"{preset}/{protocol}{suffix}", score)
     publish(out / "wandb", settings, _run_id(row), [row], pictures)

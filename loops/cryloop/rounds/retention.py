@@ -1,22 +1,26 @@
-"""Which rounds keep their models. Weeks of labelling make a thousand, too many to store and to score again."""
+"""Which rounds keep their models.
+
+Weeks of labelling make a thousand, too many to store and to score again.
+"""
 
 import shutil
-from typing import Any
 
 from cryloop.rounds.history import predictions_folder, pseudo_accuracy
 from cryloop.workspace.core import Workspace
 from cryloop_platform.data.labelled import Labelled
+from cryloop_platform.store.results import RoundRecord
 
-# How many of the last rounds, and how many each time the count doubles. Other models cost far more than a head.
-KEPT_HEADS, KEPT_OTHERS = (10, 8), (2, 1)
+# How many of the last rounds are kept, and how many each time that the count of rounds doubles.
+KEPT_HEADS = (10, 8)
+KEPT_OTHERS = (2, 1)  # they cost far more than a head
 
 
 def is_milestone(number: int, per_doubling: int) -> bool:
-    """Ever further apart, as the learning curve flattens."""
+    """Returns whether a round is one of those kept, ever further apart as the curve flattens."""
     return number % max(2 ** (number.bit_length() - 1) // per_doubling, 1) == 0
 
 
-def _is_kept(record: dict[str, Any], age: int) -> bool:
+def _is_kept(record: RoundRecord, age: int) -> bool:
     """Recent models stay, as do milestones and those that someone trained by hand."""
     is_head = (
         record["settings"]["level"] != "region" and record["settings"]["model"]["kind"] == "head"
@@ -26,15 +30,15 @@ def _is_kept(record: dict[str, Any], age: int) -> bool:
 
 
 def thin(workspace: Workspace, training: Labelled) -> None:
-    for age, record in enumerate(
-        record for record in workspace.store.rounds.all()[::-1] if record["has_model"]
-    ):
+    """Deletes the models that are no longer kept, once their pseudo-labels have been checked."""
+    with_model = [record for record in workspace.store.rounds.all() if record["has_model"]]
+    for age, record in enumerate(reversed(with_model)):
         if not _is_kept(record, age) and workspace.round_folder(record).is_dir():
             with workspace.lock("report"):
                 _drop_model(workspace, record, training)
 
 
-def _drop_model(workspace: Workspace, record: dict[str, Any], training: Labelled) -> None:
+def _drop_model(workspace: Workspace, record: RoundRecord, training: Labelled) -> None:
     checked = pseudo_accuracy(workspace, record, training)
     workspace.store.rounds.save(record | {"is_thinned": True, "pseudo_accuracy": checked})
     predictions = predictions_folder(workspace, record)

@@ -5,24 +5,26 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, datetime
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 
 from cryloop.models.serialization import POOL, pool_guesses, save_model, write_arrays
 from cryloop.rounds import history
-from cryloop.rounds.core import ActiveLearner, FitResult
+from cryloop.rounds.core import ActiveLearner, FitResult, Request, RoundResult
 from cryloop.rounds.retention import thin
-from cryloop.rounds.stopping import movement
+from cryloop.rounds.stopping import Guesses
 from cryloop.rounds.tasks import QUEUE, TaskPlanner
 from cryloop.workspace.core import Workspace
 from cryloop_labeling import quality
 from cryloop_labeling.annotator import Annotator
 from cryloop_labeling.consensus import Settled, settle
 from cryloop_platform.data.corpus import Corpus
-from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.data.windowing import subject_key
 from cryloop_platform.errors import UserError
+from cryloop_platform.store.records import Answer, Task
+from cryloop_platform.store.results import Generation, PseudoLabels, RoundRecord
 from cryloop_platform.system.files import atomic_write
 
 _PACKAGES = (
@@ -36,14 +38,16 @@ _PACKAGES = (
     "numpy",
     "av",
 )
+_CONFIDENCE_BINS = 20  # in the histogram of the pool
 
 
 def versions() -> dict[str, str]:
+    """Returns the version of each package that can change a result."""
     return {name: importlib.metadata.version(name) for name in _PACKAGES}
 
 
 def input_fingerprint(workspace: Workspace) -> list[Any]:
-    """Differs from that of the last round when another round could come out differently."""
+    """Returns a value that changes whenever another round could come out differently."""
     store = workspace.store
     counts = [store.labels.last_id(), store.clips.count(), len(store.classes.names())]
     return [
@@ -60,115 +64,106 @@ def run_round(
     *,
     only_when_low: bool = False,
     sample: Callable[[], Corpus | None] = lambda: None,
-) -> dict[str, Any] | None:
-    """Returns the round's record, or None when none was due. Either way the annotator ends up with every open task."""
+) -> RoundRecord | None:
+    """Pulls answers, runs a round if one is due, and pushes every open task either way.
+
+    Args:
+        workspace: The project.
+        annotator: Whoever answers the tasks.
+        only_when_low: Whether to wait until half of the queue is done.
+        sample: Returns the part of the corpus that is ready, or None for all of it.
+
+    Returns:
+        The round's record, or None when none was due.
+    """
     with workspace.lock("round"):
         store, batch = workspace.store, workspace.settings.selection.batch
         store.answers.record(annotator.pull())
         settled = settle(store)
         waiting = len(settled.untouched(*QUEUE))
-        last = next(
-            (record for record in store.rounds.all()[::-1] if record["queued"] is not None), None
-        )
-        is_low = waiting <= batch // 2
+        rounds = store.rounds.all()
+        asking = [record for record in rounds if record["queued"] is not None]
+        is_new = not asking or asking[-1]["news"] != input_fingerprint(workspace)
         record = None
-        if (last is None or last["news"] != input_fingerprint(workspace)) and (
-            is_low or not only_when_low
-        ):
-            record = _Round(workspace, settled, sample()).play(asks=waiting < batch)
+        if is_new and (waiting <= batch // 2 or not only_when_low):
+            mode = _Mode.BATCH if waiting < batch else _Mode.DISPUTES
+            record = _Round(workspace, settled, mode, sample()).run()
         else:
-            store.tasks.save(
-                TaskPlanner(
-                    workspace.settings, settled, len(store.rounds.all()), np.random.default_rng(0)
-                ).disputes()
-            )
+            rng = np.random.default_rng(0)
+            store.tasks.save(TaskPlanner(workspace.settings, settled, len(rounds), rng).disputes())
         annotator.push(settle(store).lacking())
         return record
 
 
-def train(workspace: Workspace, self_train: int) -> dict[str, Any]:
-    """A round that asks nobody."""
+def train(workspace: Workspace, self_train: int) -> RoundRecord:
+    """Runs a round that asks nobody, with `self_train` students, and returns its record."""
     with workspace.lock("round"):
-        return _Round(workspace, settle(workspace.store), None).play(
-            asks=None, self_train=self_train
-        )
+        return _Round(workspace, settle(workspace.store), _Mode.TRAIN).run(self_train)
+
+
+class _Mode(Enum):
+    """What a round asks of annotators."""
+
+    TRAIN = auto()  # nothing
+    DISPUTES = auto()  # only adjudication, because the queue is full
+    BATCH = auto()
 
 
 class _Round:
-    def __init__(self, workspace: Workspace, settled: Settled, sample: Corpus | None) -> None:
-        self.started, self.fingerprint = time.monotonic(), input_fingerprint(workspace)
+    """One round of a project, from its settled labels to its stored record and tasks."""
+
+    def __init__(
+        self, workspace: Workspace, settled: Settled, mode: _Mode, sample: Corpus | None = None
+    ) -> None:
+        self.started = time.monotonic()
+        self.fingerprint = input_fingerprint(workspace)
         self.workspace = workspace
         self.settings = workspace.settings
         self.settled = settled
+        self.mode = mode
         self.classes = workspace.classes
         labelled = workspace.labelled(settled, sample)
-        self.training, self.test = (
-            labelled[~labelled.corpus.is_test],
-            labelled[labelled.corpus.is_test],
-        )
-        if (
-            sample is not None
-        ):  # test clips drawn from a part of the corpus would not be uniform, so they wait
+        self.training = labelled[~labelled.corpus.is_test]
+        self.test = labelled[labelled.corpus.is_test]
+        if sample is not None:
+            # Test clips drawn from a part of the corpus would not be uniform, so they wait.
             self.test = self.test[self.test.y >= 0]
         if not len(self.training):
             raise UserError(
-                "The project has no clips of training infants. Add some with `cryloop ingest SOURCE`."
+                "The project has no clips of training infants. "
+                "Add some with `cryloop ingest SOURCE`."
             )
         self.earlier = workspace.store.rounds.all()
         self.number = len(self.earlier) + 1
         self.rng = np.random.default_rng([self.settings.seed, self.number])
-        self.loop = ActiveLearner(self.settings, len(self.classes))
+        self.learner = ActiveLearner(self.settings, len(self.classes))
+        self.planner = TaskPlanner(self.settings, settled, self.number, self.rng)
+        self.generations: list[Generation] = []
 
-    def play(self, asks: bool | None, self_train: int = 1) -> dict[str, Any]:
-        generations: list[dict[str, Any]] = []
-        queued = [
-            subject_key(task.subject)
-            for task in self.settled.untouched("train")
-            if task.subject.recording
-        ]
-        fitted = self.loop.learn(
+    def run(self, self_train: int = 1) -> RoundRecord:
+        waiting = [task.subject for task in self.settled.untouched("train")]
+        result = self.learner.run_round(
             self.training,
+            self.classes,
             self.rng,
+            self._request,
+            self._earlier_guesses(),
             self_train,
-            lambda fitted: generations.append(self._generation(fitted)),
-            queued,
+            after_each=self._note_generation,
+            queued=[subject_key(subject) for subject in waiting if subject.recording],
         )
-        if asks is None and not fitted.model:
+        if self.mode is _Mode.TRAIN and not result.fitted.model:
             raise UserError(
-                "Training needs labels of two classes, on training infants. Ingest some, or use `cryloop run`."
+                "Training needs labels of two classes, on training infants. "
+                "Ingest some, or use `cryloop run`."
             )
-        planner = TaskPlanner(self.settings, self.settled, self.number, self.rng)
         answers = self.workspace.store.answers.all()
-        tasks = [] if asks is None else planner.disputes()
-        if asks:
-            tasks += planner.batch(self.loop, fitted, self.test)
-            tasks += planner.reserve(self.training, round(quality.answers_a_day(answers)))
-        purposes = Counter[str](task.purpose for task in tasks)
-        record = {
-            "round": self.number,
-            "at": datetime.now(UTC).isoformat(),
-            "seed": self.settings.seed,
-            "settings": self.settings.model_dump(
-                mode="json", exclude={"studio", "wandb", "descriptions"}
-            ),
-            "versions": versions(),
-            "last_answer": self.fingerprint[0],
-            "news": self.fingerprint,
-            **self._spending(fitted.training),
-            "expert_minutes": quality.expert_minutes(answers),
-            "answers_a_day": quality.answers_a_day(answers),
-            "agreement": quality.agreement(self.settled),
-            "has_model": bool(fitted.model),
-            "generations": generations,
-            **(generations[-1] if generations else {"score": None, "pseudo": None}),
-            "queued": None
-            if asks is None
-            else {purpose: purposes[purpose] for purpose in (*QUEUE, "reserve", "adjudication")},
-            "queue_depth": len(self.settled.untouched(*QUEUE, "reserve"))
-            + len(tasks)
-            - purposes["adjudication"],
-        }
-        record["movement"] = self._save_files(record, fitted)
+        tasks = [] if self.mode is _Mode.TRAIN else self.planner.disputes()
+        if self.mode is _Mode.BATCH:
+            tasks += self.planner.batch(result.fitted, result.picks)
+            tasks += self.planner.reserve(self.training, round(quality.answers_a_day(answers)))
+        record = self._record(result, tasks, answers)
+        self._save_files(record, result)
         record["seconds"] = time.monotonic() - self.started
         with self.workspace.store.transaction():  # picks are safe before anything is pushed
             self.workspace.store.rounds.save(record)
@@ -176,77 +171,100 @@ class _Round:
         thin(self.workspace, self.training)
         return record
 
-    def _spending(self, training: Labelled) -> dict[str, Any]:
-        counts = training.counts(len(self.classes))
+    def _request(self, fitted: FitResult) -> Request | None:
+        return self.planner.request(fitted, self.test) if self.mode is _Mode.BATCH else None
+
+    def _earlier_guesses(self) -> Guesses | None:
+        if not self.earlier:
+            return None
+        pool = pool_guesses(self.workspace.round_folder(self.earlier[-1]))
+        return Guesses(pool["keys"], pool["guess"]) if pool else None
+
+    def _note_generation(self, fitted: FitResult) -> None:
+        assert fitted.model
+        score = fitted.model.score(self.test, self.classes)
+        self.generations.append(
+            Generation(score=score, pseudo=_pseudo_labels(fitted, self.classes))
+        )
+
+    def _record(self, result: RoundResult, tasks: list[Task], answers: list[Answer]) -> RoundRecord:
+        training = result.fitted.training
+        last = self.generations[-1] if self.generations else None
         spent = Counter[str]()
         for task in self.settled.tasks:
             spent[task.purpose] += len(self.settled.opinions(task))
-        return {
-            "labels": int(counts.sum()),
-            "labels_by_class": {"reviewed": int(counts.sum())}
-            if self.settings.level == "region"
-            else dict(zip(self.classes, counts.tolist(), strict=True)),
-            "training_infants": len(np.unique(training.corpus.infants[training.y >= 0])),
-            "test_labels": int(self.test.counts(len(self.classes)).sum()),
-            "answers": dict(spent),
-        }
-
-    def _generation(self, fitted: FitResult) -> dict[str, Any]:
-        """One model's score, and the pseudo-labels that taught it."""
-        assert fitted.model
-        corpus = fitted.training.corpus
-        in_pool = fitted.training.y < 0
-        accepted = np.flatnonzero(fitted.pseudo >= 0)
-        score = history.score_model(fitted.model, self.test, self.classes)
-        confidence = (
-            fitted.model.predict_proba(corpus).max(1)[in_pool] if in_pool.any() else np.zeros(0)
+        purposes = Counter[str](task.purpose for task in tasks)
+        queued = {purpose: purposes[purpose] for purpose in (*QUEUE, "reserve", "adjudication")}
+        waiting = len(self.settled.untouched(*QUEUE, "reserve"))
+        unrecorded = {"studio", "wandb", "descriptions"}
+        return RoundRecord(
+            round=self.number,
+            at=datetime.now(UTC).isoformat(),
+            seed=self.settings.seed,
+            settings=self.settings.model_dump(mode="json", exclude=unrecorded),
+            versions=versions(),
+            last_answer=self.fingerprint[0],
+            news=self.fingerprint,
+            labels=result.step["labels"],
+            labels_by_class=result.step["labels_by_class"],
+            training_infants=len(np.unique(training.corpus.infants[training.y >= 0])),
+            test_labels=int(self.test.counts(len(self.classes)).sum()),
+            answers=dict(spent),
+            expert_minutes=quality.expert_minutes(answers),
+            answers_a_day=quality.answers_a_day(answers),
+            agreement=quality.agreement(self.settled),
+            has_model=result.fitted.model is not None,
+            generations=self.generations,
+            score=last["score"] if last else None,
+            pseudo=last["pseudo"] if last else None,
+            queued=None if self.mode is _Mode.TRAIN else queued,
+            queue_depth=waiting + len(tasks) - purposes["adjudication"],
+            movement=result.step["movement"],
+            seconds=time.monotonic() - self.started,
         )
-        by_source: dict[str, Counter[str]] = {}
-        for row in accepted:
-            by_source.setdefault(corpus.recording(row).source, Counter())[
-                self.classes[fitted.pseudo[row]]
-            ] += 1
-        counts = getattr(
-            fitted.model,
-            "accepted_frames",
-            np.bincount(fitted.pseudo[accepted], minlength=len(self.classes)),
-        )
-        pseudo = {
-            "pool": int(in_pool.sum()),
-            "accepted": dict(zip(self.classes, counts.tolist(), strict=False)),
-            "by_source": by_source,
-        }
-        return {
-            "score": score,
-            "pseudo": pseudo
-            | {"confidence": np.histogram(confidence.clip(0, 1), 20, (0, 1))[0].tolist()},
-        }
 
-    def _save_files(self, record: dict[str, Any], fitted: FitResult) -> float | None:
-        """Saves the model and its guesses on the pool. Returns how far those moved since the last round."""
-        if not fitted.model:
-            return None
-        corpus = fitted.training.corpus
-        vectors = self.loop.vectors(fitted)
-        guess = fitted.model.predict_proba(corpus).argmax(1)
-        vectors = vectors - vectors.mean(0)
-        place = vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, :-3:-1]
+    def _save_files(self, record: RoundRecord, result: RoundResult) -> None:
+        """Saves the model, with its guesses on the pool and on the test clips."""
+        fitted = result.fitted
+        if not fitted.model or not result.guesses:
+            return
+        pool = {
+            "keys": result.guesses.keys,
+            "guess": result.guesses.classes,
+            "pseudo": fitted.pseudo,
+            "place": _main_directions(self.learner.vectors(fitted)),
+            "y": fitted.training.y,
+        }
         with atomic_write(self.workspace.round_folder(record)) as folder:
             save_model(folder, fitted.model, self.settings, self.classes, at=record["at"])
-            write_arrays(
-                folder / POOL,
-                {
-                    "keys": corpus.keys,
-                    "guess": guess,
-                    "pseudo": fitted.pseudo,
-                    "place": place,
-                    "y": fitted.training.y,
-                },
-            )
+            write_arrays(folder / POOL, pool)
         history.remember_predictions(self.workspace, record, fitted.model, self.test)
-        if not self.earlier or not (
-            before := pool_guesses(self.workspace.round_folder(self.earlier[-1]))
-        ):
-            return None
-        _, then, now = np.intersect1d(before["keys"], corpus.keys, return_indices=True)
-        return movement(before["guess"][then], guess[now]) if len(now) else None
+
+
+def _pseudo_labels(fitted: FitResult, classes: list[str]) -> PseudoLabels:
+    """Describes the pseudo-labels that taught a model, and how sure it is of the pool."""
+    assert fitted.model
+    corpus = fitted.training.corpus
+    in_pool = fitted.training.y < 0
+    confidence = np.zeros(0)
+    if in_pool.any():
+        confidence = fitted.model.predict_proba(corpus).max(1)[in_pool]
+    by_source: dict[str, dict[str, int]] = {}
+    for row in np.flatnonzero(fitted.pseudo >= 0):
+        by_class = by_source.setdefault(corpus.recording(row).source, Counter())
+        by_class[classes[fitted.pseudo[row]]] += 1
+    counts = fitted.model.pseudo_counts(fitted.pseudo, len(classes))
+    histogram, _ = np.histogram(confidence.clip(0, 1), _CONFIDENCE_BINS, (0, 1))
+    return PseudoLabels(
+        pool=int(in_pool.sum()),
+        accepted=dict(zip(classes, counts.tolist(), strict=True)),
+        by_source=by_source,
+        confidence=histogram.tolist(),
+    )
+
+
+def _main_directions(vectors: np.ndarray) -> np.ndarray:
+    """Returns each vector's place (rows, 2) on the first two principal axes."""
+    centred = vectors - vectors.mean(0)
+    _, axes = np.linalg.eigh(centred.T @ centred)  # by rising variance
+    return centred @ axes[:, :-3:-1]

@@ -1,7 +1,7 @@
 """`similar`: the clips that sound most like an example."""
 
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -10,18 +10,41 @@ from cryloop.models.head.regression import prior_weights
 from cryloop.rounds.tasks import rows_of_subjects
 from cryloop.workspace.core import Workspace
 from cryloop_platform.data.corpus import Clips, Sounds
+from cryloop_platform.data.labelled import Labelled
+from cryloop_platform.data.levels import level_of
 from cryloop_platform.data.windowing import clips_of_file
 from cryloop_platform.embedding.cached import embeddings
 from cryloop_platform.embedding.neighbours import nearest
 from cryloop_platform.errors import UserError
 from cryloop_platform.io.audio import RATE
-from cryloop_platform.store.records import Subject, Task
+from cryloop_platform.store.records import Task
 
-_CHUNK = 20_000
+_CHUNK = 20_000  # clips searched at once
 
 
-def similar(workspace: Workspace, example: Path, n: int, queue: bool) -> dict[str, Any]:
-    """Among training infants only: a test clip that someone chose would bias every score."""
+class SimilarClip(TypedDict):
+    """One clip that was found. Its times are in seconds."""
+
+    path: str
+    start: float
+    end: float
+    infant: str
+    label: str | None
+    similarity: float  # the cosine with the example
+
+
+class Similar(TypedDict):
+    """What `similar` returns."""
+
+    clips: list[SimilarClip]  # the most alike first
+    queued: int
+
+
+def similar(workspace: Workspace, example: Path, n: int, queue: bool) -> Similar:
+    """Returns the `n` clips most like `example`, and with `queue` sets the unlabelled as tasks.
+
+    It searches training infants only: a test clip that someone chose would bias every score.
+    """
     labelled = workspace.labelled()
     encoder = workspace.settings.encoder
     training = labelled[~labelled.corpus.is_test]
@@ -48,29 +71,31 @@ def similar(workspace: Workspace, example: Path, n: int, queue: bool) -> dict[st
     hits = sorted(hits, reverse=True)[:n]
     names = workspace.store.infants.names()
     classes = workspace.classes
+    level = level_of(workspace.settings)
+    has_class = np.zeros(len(corpus), bool) if level.marks_regions else training.y >= 0
     clips = [
-        {
-            "path": str(corpus.recording(row).path),
-            "start": int(corpus.clips["start"][row]) / RATE,
-            "end": int(corpus.clips["stop"][row]) / RATE,
-            "infant": names[corpus.infants[row]],
-            "label": classes[training.y[row]]
-            if training.y[row] >= 0 and workspace.settings.level != "region"
-            else None,
-            "similarity": similarity,
-        }
+        SimilarClip(
+            path=str(corpus.recording(row).path),
+            start=int(corpus.clips["start"][row]) / RATE,
+            end=int(corpus.clips["stop"][row]) / RATE,
+            infant=names[corpus.infants[row]],
+            label=classes[training.y[row]] if has_class[row] else None,
+            similarity=similarity,
+        )
         for similarity, row in hits
     ]
-    tasks = []
-    if queue:
-        with workspace.lock("round"):
-            is_free = (training.y < 0) & ~rows_of_subjects(
-                corpus, (task.subject for task in workspace.store.tasks.all())
-            )
-            subjects = [corpus.subject(row) for _, row in hits if is_free[row]]
-            if workspace.settings.level == "infant":
-                subjects = list(dict.fromkeys(Subject(subject.infant) for subject in subjects))
-            workspace.store.tasks.save(
-                tasks := [Task(subject, "train", 0) for subject in subjects]
-            )  # round 0 is served first
-    return {"clips": clips, "queued": len(tasks)}
+    queued = _queue(workspace, training, [row for _, row in hits]) if queue else 0
+    return Similar(clips=clips, queued=queued)
+
+
+def _queue(workspace: Workspace, training: Labelled, rows: list[int]) -> int:
+    """Sets a task for each of `rows` that has no label and no task yet. Returns how many."""
+    corpus = training.corpus
+    level = level_of(workspace.settings)
+    with workspace.lock("round"):
+        asked = [task.subject for task in workspace.store.tasks.all()]
+        is_free = (training.y < 0) & ~rows_of_subjects(corpus, asked)
+        subjects = dict.fromkeys(level.subject(corpus, row) for row in rows if is_free[row])
+        # Round 0 is served first.
+        workspace.store.tasks.save([Task(subject, "train", 0) for subject in subjects])
+    return len(subjects)

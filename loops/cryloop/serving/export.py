@@ -10,16 +10,17 @@ import numpy as np
 from cryloop.models import serialization
 from cryloop.models.protocol import Model
 from cryloop.report.messages import NOT_A_DEVICE, detected, in_words
-from cryloop.rounds.history import score_model
 from cryloop.serving import abstention
 from cryloop.serving.predictor import DEFAULT_THRESHOLD
 from cryloop.serving.threshold import choose_threshold, held_out_detection
 from cryloop.workspace.core import Workspace
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.labelled import Labelled
+from cryloop_platform.data.levels import level_of
 from cryloop_platform.embedding.encoders import load_config, save_encoder
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.io.tables import normalize_key
+from cryloop_platform.store.results import RoundRecord
 from cryloop_platform.system.files import atomic_write
 
 _PROFILES = 1000  # training clips that define what sounds familiar
@@ -67,12 +68,15 @@ def export_model(
     training = labelled[~labelled.corpus.is_test]
     test = labelled[labelled.corpus.is_test & (labelled.y < len(classes))]
     counts = {
-        name: record[name] for name in ("labels", "labels_by_class", "training_infants", "versions")
+        "labels": record["labels"],
+        "labels_by_class": record["labels_by_class"],
+        "training_infants": record["training_infants"],
+        "versions": record["versions"],
     }
     description |= {
         "classes": classes,
         "data": counts,
-        "score": score_model(model, test, classes),
+        "score": model.score(test, classes),
         "note": workspace.store.facts.note,
     }
     description["detection"] = _detector(
@@ -112,7 +116,7 @@ def _model_card(description: dict[str, Any]) -> str:
     return template.render(**description, in_words=in_words, detected=detected, notice=NOT_A_DEVICE)
 
 
-def _latest(workspace: Workspace) -> dict[str, Any]:
+def _latest(workspace: Workspace) -> RoundRecord:
     record = next(
         (record for record in workspace.store.rounds.all()[::-1] if record["has_model"]), None
     )
@@ -170,7 +174,7 @@ def _carry_pretrained(settings: Settings, written: dict[str, Any], folder: Path)
     The head needs its encoder's weights. A network has its own, and needs only the architecture.
     """
     checkpoint = settings.model.checkpoint
-    if settings.model.kind == "head" or settings.level == "region":
+    if settings.model.kind == "head" or level_of(settings).marks_regions:
         save_encoder(settings.encoder.name, max(settings.encoder.layers), folder)
     elif checkpoint and settings.model.network == "ssl":
         load_config(checkpoint).save_pretrained(folder)

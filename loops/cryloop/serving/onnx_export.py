@@ -3,38 +3,22 @@
 import logging
 import warnings
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
 
+from cryloop.models.protocol import Model
 from cryloop.serving.predictor import OnnxModel
 from cryloop_platform.data.corpus import Clips
 from cryloop_platform.errors import UserError, needs_extra
-from cryloop_platform.networks.frontends import Windows
 
 TOLERANCE = 1e-3
 
 
-class _Whole(nn.Module):
-    def __init__(self, base: Any) -> None:
-        super().__init__()
-        self.network, self.inverse_temperature = base.network, base.inverse_temperature
-        self.absent = torch.from_numpy(np.where(base.seen, 0, -1e4)).float()
-
-    def forward(self, windows: torch.Tensor) -> torch.Tensor:
-        return (
-            self.network.classifier(self.network.body(self.network.front(windows)))
-            * self.inverse_temperature
-            + self.absent
-        )
-
-
-def write_onnx(model: Any, examples: Clips, path: Path) -> float:
+def write_onnx(model: Model, examples: Clips, path: Path) -> float:
     """Returns the largest difference in probability from the original on `examples`, and refuses one over 1e-3."""
-    network = getattr(getattr(model, "base", None), "network", None)
-    if network is None or not isinstance(network.front, Windows):
+    network = model.calibrated_network()
+    if network is None:
         raise UserError(
             "ONNX export is for the spectrogram networks. Train one, such as with `cryloop train --preset detector`."
         )
@@ -43,10 +27,10 @@ def write_onnx(model: Any, examples: Clips, path: Path) -> float:
     expected = model.predict_proba(examples)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
-        example = torch.rand(2, network.front.samples)
+        example = torch.rand(2, network.samples)
         batch = {"windows": {0: torch.export.Dim.DYNAMIC}}
         program = torch.onnx.export(
-            _Whole(model.base).cpu().eval(),
+            network.cpu().eval(),
             (example,),
             dynamic_shapes=batch,
             output_names=["logits"],

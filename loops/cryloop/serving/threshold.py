@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cryloop.models.protocol import Model
-from cryloop.rounds.history import probabilities
+from cryloop.models.protocol import Model, probabilities
 from cryloop.studies import cross_validation
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.labelled import Labelled

@@ -1,12 +1,12 @@
-"""Who is tested in which fold, and predictions for each from a model that was trained on the rest."""
+"""Who is tested in which fold, and predictions for each from a model trained on the rest."""
 
 import time
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from cryloop.models.protocol import probabilities
 from cryloop.rounds.core import ActiveLearner
-from cryloop.rounds.history import probabilities
 from cryloop.studies.study import Study
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.labelled import Labelled
@@ -15,10 +15,11 @@ from cryloop_platform.evaluation.classification import Scored, by_unit
 from cryloop_platform.evaluation.folds import infant_folds
 from cryloop_platform.io.tables import normalize_key
 
-ALWAYS_TRAINED = -1
+ALWAYS_TRAINED = -1  # the fold of rows that are never tested
 
 
 def column(study: Study, name: str) -> np.ndarray:
+    """Returns each row's value in one of the manifest's further columns."""
     values = np.array([row.get(normalize_key(name), "") for row in study.metadata])
     if not (values != "").any():
         raise unknown("column", name, sorted({name for row in study.metadata for name in row}))
@@ -33,7 +34,10 @@ def by_infant(study: Study, count: int, seed: int) -> np.ndarray:
 
 
 def grouped_folds(labelled: Labelled, never_test: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """An infant's unlabelled clips go with its labelled ones, or they would teach the model tested on it."""
+    """Returns each row's fold, the same for all rows of an infant.
+
+    An infant's unlabelled clips go with the rest, or they would teach the model tested on it.
+    """
     tested = (labelled.y >= 0) & ~never_test
     # Numbered by first clip, which does not depend on the order of the manifest's rows.
     _, first, infant = np.unique(labelled.corpus.infants, return_index=True, return_inverse=True)
@@ -43,7 +47,7 @@ def grouped_folds(labelled: Labelled, never_test: np.ndarray, count: int, seed: 
 
 
 def by_segment(study: Study, count: int, seed: int) -> np.ndarray:
-    """The papers' protocol: clips are dealt out whoever made them, so the model has heard its test infants."""
+    """Returns the papers' folds, which ignore infants, so that a model hears its test infants."""
     y = study.labelled.y
     folds = np.full(len(study.labelled), ALWAYS_TRAINED)
     folds[y >= 0] = infant_folds(y[y >= 0], np.flatnonzero(y >= 0), count, seed)
@@ -61,6 +65,8 @@ def by_site(study: Study, name: str) -> np.ndarray:
 
 @dataclass
 class OutOfFold:
+    """Each row's probabilities (rows, classes), from the model that was not trained on its fold."""
+
     labelled: Labelled
     folds: np.ndarray
     proba: np.ndarray  # NaN for rows that were not tested
@@ -72,6 +78,7 @@ class OutOfFold:
         return ~np.isnan(self.proba[:, 0])
 
     def scored(self, rows: np.ndarray | bool = True, units: np.ndarray | None = None) -> Scored:
+        """Returns the tested ones among `rows`, with one entry for each label or for each unit."""
         rows, own = self.tested & rows, self.labelled
         return by_unit(
             own.y[rows],
@@ -89,26 +96,31 @@ def out_of_fold(
     leaks: bool = False,
     wanted: np.ndarray | None = None,
 ) -> OutOfFold:
-    """Unless it `leaks` on purpose, an infant with a clip in the fold has none in training.
+    """Trains a model without each fold, and predicts that fold with it.
 
-    It predicts the labelled rows, or those that are `wanted`.
+    Args:
+        labelled: All rows.
+        classes: How many classes there are.
+        settings: Name the model.
+        folds: (rows,), each row's fold or `ALWAYS_TRAINED`.
+        leaks: Whether an infant with a clip in the fold may have others in training.
+        wanted: (rows,), which to predict; by default the labelled ones.
     """
     wanted = labelled.y >= 0 if wanted is None else wanted
     result = OutOfFold(labelled, folds, np.full((len(labelled), classes), np.nan))
     infants = labelled.corpus.infants
     for fold in np.unique(folds[(folds != ALWAYS_TRAINED) & wanted]):
         held = folds == fold
-        started, loop = time.monotonic(), ActiveLearner(settings, classes)
-        fitted = loop.learn(
-            labelled[~held if leaks else ~np.isin(infants, infants[held])],
-            np.random.default_rng(settings.seed),
-        )
+        is_trained = ~held if leaks else ~np.isin(infants, infants[held])
+        started = time.monotonic()
+        learner = ActiveLearner(settings, classes)
+        fitted = learner.learn(labelled[is_trained], np.random.default_rng(settings.seed))
         if not fitted.model:
             raise UserError(
-                "A fold leaves fewer than two classes to train on. Each class needs several infants."
+                "A fold leaves fewer than two classes to train on. "
+                "Each class needs several infants."
             )
         result.training_s += time.monotonic() - started
         result.proba[held & wanted] = probabilities(fitted.model, labelled.corpus[held & wanted])
-        if explain := getattr(getattr(fitted.model, "base", None), "importances", None):
-            result.importances.append(explain())
+        result.importances.append(fitted.model.importances())
     return result

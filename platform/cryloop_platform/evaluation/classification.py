@@ -1,11 +1,13 @@
 """Scores on held-out infants. Every interval comes from resampling infants, never clips."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-MIN_INFANTS = 5
-_RESAMPLES = 1000
+from cryloop_platform.store.results import Calibration, Score
+
+MIN_INFANTS = 5  # in each class, below which a score is withheld
+_RESAMPLES = 1000  # draws of infants, for an interval
 _CALIBRATION_BINS = 10
 
 
@@ -17,6 +19,13 @@ class Scored(NamedTuple):
     infants: np.ndarray
 
 
+class Difference(TypedDict):
+    """One model's balanced accuracy minus another's, with a paired 95% interval."""
+
+    difference: float
+    interval: list[float]
+
+
 def by_unit(y: np.ndarray, proba: np.ndarray, infants: np.ndarray, units: np.ndarray) -> Scored:
     """Clips that share one label are scored once, on their mean probabilities."""
     _, first, unit = np.unique(units, return_index=True, return_inverse=True)
@@ -26,86 +35,87 @@ def by_unit(y: np.ndarray, proba: np.ndarray, infants: np.ndarray, units: np.nda
 
 
 def balanced_accuracy(y: np.ndarray, predicted: np.ndarray) -> float:
+    """Returns the mean recall of the classes in `y`.
+
+    A simulation calls this each round, where the checks of scikit-learn's own would show.
+    """
     counts = np.bincount(y)
     return float((np.bincount(y, predicted == y)[counts > 0] / counts[counts > 0]).mean())
 
 
+def infant_draws(infants: int) -> np.ndarray:
+    """Returns (draws, infants): how often each bootstrap sample holds each. They never vary."""
+    chances = np.full(infants, 1 / infants)
+    return np.random.default_rng(0).multinomial(infants, chances, _RESAMPLES)
+
+
 def resampled_scores(scored: Scored) -> np.ndarray:
-    """Balanced accuracy over draws of infants. The draws are the same for any model on the same rows."""
+    """Returns balanced accuracy over draws of infants, the same draws for any model."""
     names, infant = np.unique(scored.infants, return_inverse=True)
     counts, right = np.zeros((2, len(names), scored.proba.shape[1]))
     np.add.at(counts, (infant, scored.y), 1)
     np.add.at(right, (infant, scored.y), scored.proba.argmax(1) == scored.y)
-    draws = np.random.default_rng(0).multinomial(
-        len(names), np.full(len(names), 1 / len(names)), _RESAMPLES
-    )
+    draws = infant_draws(len(names))
     drawn = draws @ counts
-    return ((draws @ right) / drawn.clip(1)).sum(1) / (drawn > 0).sum(1)
+    recalls = (draws @ right) / drawn.clip(1)
+    return recalls.sum(1) / (drawn > 0).sum(1)
 
 
 def interval(values: np.ndarray) -> list[float]:
+    """Returns the bounds of the middle 95% of `values`."""
     return np.quantile(values, [0.025, 0.975]).tolist()
 
 
-def paired_difference(first: Scored, second: Scored) -> dict[str, Any]:
-    difference = balanced_accuracy(first.y, first.proba.argmax(1)) - balanced_accuracy(
-        second.y, second.proba.argmax(1)
-    )
-    return {
-        "difference": difference,
-        "interval": interval(resampled_scores(first) - resampled_scores(second)),
-    }
+def paired_difference(first: Scored, second: Scored) -> Difference:
+    """Returns by how much `first` beats `second`, which must be of the same rows."""
+    first_score = balanced_accuracy(first.y, first.proba.argmax(1))
+    second_score = balanced_accuracy(second.y, second.proba.argmax(1))
+    draws = resampled_scores(first) - resampled_scores(second)
+    return Difference(difference=first_score - second_score, interval=interval(draws))
 
 
-def score(scored: Scored, classes: list[str]) -> dict[str, Any]:
-    """With under five infants in any class, `balanced_accuracy` is None and `withheld` says why."""
+def score(scored: Scored, classes: list[str]) -> Score:
+    """Returns all figures of a classifier, or withholds them if a class has too few infants."""
+    from sklearn import metrics  # slow to import, and predicting does without it
+
     y, proba, infants = scored
     counts = {name: len(np.unique(infants[y == class_id])) for class_id, name in enumerate(classes)}
-    result: dict[str, Any] = {"scored": len(y), "infants": counts, "balanced_accuracy": None}
     if few := [f"{count} in {name}" for name, count in counts.items() if count < MIN_INFANTS]:
-        return result | {
-            "withheld": f"under {MIN_INFANTS} test infants in a class ({', '.join(few)})"
-        }
+        reason = f"under {MIN_INFANTS} test infants in a class ({', '.join(few)})"
+        return Score(scored=len(y), infants=counts, balanced_accuracy=None, withheld=reason)
     predicted = proba.argmax(1)
-    confusion = np.bincount(y * len(classes) + predicted, minlength=len(classes) ** 2).reshape(
-        len(classes), -1
+    class_ids = np.arange(len(classes))
+    precision, recall, f1, support = metrics.precision_recall_fscore_support(
+        y, predicted, labels=class_ids, zero_division=0
     )
-    right = confusion.diagonal()
-    actual = confusion.sum(1)
-    claimed = confusion.sum(0)
-    per_class = {
-        "precision": right / claimed.clip(1),
-        "recall": right / actual,
-        "f1": 2 * right / (actual + claimed),
-    }
-    return result | {
-        "balanced_accuracy": balanced_accuracy(y, predicted),
-        "interval": interval(resampled_scores(scored)),
-        "accuracy": float((predicted == y).mean()),
-        "majority_baseline": {
+    return Score(
+        scored=len(y),
+        infants=counts,
+        balanced_accuracy=balanced_accuracy(y, predicted),
+        interval=interval(resampled_scores(scored)),
+        accuracy=float(metrics.accuracy_score(y, predicted)),
+        majority_baseline={
             "balanced_accuracy": 1 / len(classes),
-            "accuracy": float(actual.max() / len(y)),
+            "accuracy": float(support.max() / len(y)),
         },
-        **{
-            name: dict(zip(classes, values.tolist(), strict=True))
-            for name, values in per_class.items()
-        },
-        "confusion": confusion.tolist(),
-        "calibration": calibration(proba.max(1), predicted == y),
-    }
+        precision=dict(zip(classes, precision.tolist(), strict=True)),
+        recall=dict(zip(classes, recall.tolist(), strict=True)),
+        f1=dict(zip(classes, f1.tolist(), strict=True)),
+        confusion=metrics.confusion_matrix(y, predicted, labels=class_ids).tolist(),
+        calibration=calibration(proba.max(1), predicted == y),
+    )
 
 
-def calibration(confidence: np.ndarray, is_right: np.ndarray) -> dict[str, Any]:
+def calibration(confidence: np.ndarray, is_right: np.ndarray) -> Calibration:
+    """Returns the reliability diagram of guesses, given the confidence and outcome of each."""
     bins = np.minimum((confidence * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
     counts = np.bincount(bins)
-    claimed, seen = (
-        np.bincount(bins, values)[counts > 0] / counts[counts > 0]
-        for values in (confidence, is_right)
+    used = counts > 0
+    claimed = np.bincount(bins, confidence)[used] / counts[used]
+    seen = np.bincount(bins, is_right)[used] / counts[used]
+    return Calibration(
+        confidence=claimed.tolist(),
+        accuracy=seen.tolist(),
+        count=counts[used].tolist(),
+        error=float(np.average(np.abs(claimed - seen), weights=counts[used])),
     )
-    error = float(np.average(np.abs(claimed - seen), weights=counts[counts > 0]))
-    return {
-        "confidence": claimed.tolist(),
-        "accuracy": seen.tolist(),
-        "count": counts[counts > 0].tolist(),
-        "error": error,
-    }

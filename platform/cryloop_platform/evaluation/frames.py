@@ -2,27 +2,27 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
-from cryloop_platform.evaluation.classification import interval
+from cryloop_platform.evaluation.classification import infant_draws, interval
 from cryloop_platform.io.audio import RATE
 from cryloop_platform.store.records import Label, Region
+from cryloop_platform.store.results import SegmentScore
 
-FRAME = RATE // 50
-UNKNOWN = (
-    -1
-)  # outside every reviewed span. A reviewed frame with no region gets the number of classes.
-_BELOW_PEAK_DB, _ABOVE_FLOOR_DB = 20, 6
-_SHORTEST = 3
+FRAME = RATE // 50  # samples
+# A frame outside every reviewed span. A reviewed one with no region gets the number of classes.
+UNKNOWN = -1
+_BELOW_PEAK_DB = 20  # how far under a clip's peak a frame still counts as loud
+_ABOVE_FLOOR_DB = 6  # how far a clip's peak must stand over its background
+_SHORTEST = 3  # frames in a region
 
 
 def levels_db(wave: np.ndarray) -> np.ndarray:
-    return 10 * np.log10(
-        np.square(wave[: len(wave) // FRAME * FRAME].reshape(-1, FRAME)).mean(1) + 1e-10
-    )
+    """Returns the level (frames,) of each whole frame, in dB of full scale."""
+    frames = wave[: len(wave) // FRAME * FRAME].reshape(-1, FRAME)
+    return 10 * np.log10(np.square(frames).mean(1) + 1e-10)
 
 
 def energy_rule(levels: np.ndarray) -> np.ndarray:
@@ -31,7 +31,7 @@ def energy_rule(levels: np.ndarray) -> np.ndarray:
 
 
 def loud_units(levels: np.ndarray) -> np.ndarray:
-    """With no labels: the energy rule, smoothed, and deaf to a steady background with nothing above it."""
+    """Returns which frames are loud: the energy rule, smoothed and deaf to steady noise."""
     stands_out = levels.max() > np.quantile(levels, 0.05) + _ABOVE_FLOOR_DB
     return ndimage.median_filter(
         energy_rule(levels) & (levels > np.quantile(levels, 0.05) + 3) & stands_out,
@@ -41,7 +41,10 @@ def loud_units(levels: np.ndarray) -> np.ndarray:
 
 
 def painted(reviews: Sequence[Label], start: int, frames: int, classes: int) -> np.ndarray:
-    """The class at each frame's middle. Later reviews paint over earlier ones, and shorter regions over longer."""
+    """Returns the class at the middle of each frame of a clip that begins at sample `start`.
+
+    Later reviews paint over earlier ones, and shorter regions over longer.
+    """
     middles = start + FRAME // 2 + FRAME * np.arange(frames)
     targets = np.full(frames, UNKNOWN)
     for label in reviews:
@@ -55,6 +58,7 @@ def painted(reviews: Sequence[Label], start: int, frames: int, classes: int) -> 
 
 
 def smoothed_classes(proba: np.ndarray) -> np.ndarray:
+    """Returns each frame's class, from probabilities (frames, classes) averaged over neighbours."""
     return ndimage.uniform_filter1d(proba, 3, axis=0).argmax(1)
 
 
@@ -69,6 +73,7 @@ def runs(frames: np.ndarray, unmarked: int) -> list[tuple[int, int, int]]:
 
 
 def regions_of(frames: np.ndarray, start: int, unmarked: int) -> tuple[Region, ...]:
+    """Returns the regions that the classes of frames make, in a clip that begins at `start`."""
     return tuple(
         Region(start + a * FRAME, start + b * FRAME, c)
         for a, b, c in runs(frames, unmarked)
@@ -77,7 +82,10 @@ def regions_of(frames: np.ndarray, start: int, unmarked: int) -> tuple[Region, .
 
 
 def agreement(truth: np.ndarray, found: np.ndarray, unmarked: int) -> list[int]:
-    """Twice the hits and the sum of both counts, for frames and then for events. An event hits at over half overlap."""
+    """Returns the numerator and the denominator of F1, for frames and then for events.
+
+    An event is a hit where it shares over half of its union with a true one.
+    """
     found = np.where(truth == UNKNOWN, UNKNOWN, found)
     is_true, is_found = ((frames >= 0) & (frames < unmarked) for frames in (truth, found))
     true_events = runs(truth, unmarked)
@@ -95,15 +103,12 @@ def agreement(truth: np.ndarray, found: np.ndarray, unmarked: int) -> list[int]:
     ]
 
 
-def f1_scores(counts: np.ndarray, infants: np.ndarray) -> dict[str, Any]:
-    """From each clip's `agreement`, with intervals over infants."""
+def f1_scores(counts: np.ndarray, infants: np.ndarray) -> SegmentScore:
+    """Returns frame and event F1 from each clip's `agreement`, with intervals over infants."""
     names, infant = np.unique(infants, return_inverse=True)
     totals = np.zeros((len(names), 4))
     np.add.at(totals, infant, counts)
-    draws = np.random.default_rng(0).multinomial(
-        len(names), np.full(len(names), 1 / len(names)), 1000
-    )
-    drawn = np.vstack([totals.sum(0), draws @ totals])
+    drawn = np.vstack([totals.sum(0), infant_draws(len(names)) @ totals])
     frame, event = (drawn[:, ::2] / drawn[:, 1::2].clip(1)).T
     return {
         "frame_f1": float(frame[0]),

@@ -1,35 +1,39 @@
 """A frame classifier's score on test infants, beside the rules that need no labels."""
 
-from typing import Any
-
 import numpy as np
 
 from cryloop_platform.evaluation import frames as framing
 from cryloop_platform.evaluation.classification import MIN_INFANTS, Scored, score
+from cryloop_platform.store.results import Score
 
 PerClip = list[np.ndarray]
 
 
 def score_frames(
     targets: PerClip, proba: PerClip, levels: PerClip, infants: np.ndarray, classes: list[str]
-) -> dict[str, Any]:
-    """Over reviewed frames, for classes that five test infants have. `segments` holds frame and event F1."""
+) -> Score:
+    """Returns the score over reviewed frames, for the classes that enough test infants have.
+
+    Args:
+        targets: For each clip, the class of each frame (frames,).
+        proba: For each clip, (frames, classes + 1). The last column is "unmarked".
+        levels: For each clip, the level of each frame in dB, for the rules that need no labels.
+        infants: (clips,), who made each.
+        classes: The names of the classes.
+    """
     unmarked = len(classes)
-    common = [
-        class_id
-        for class_id in range(unmarked + 1)
-        if len(
-            {infant for infant, frames in zip(infants, targets, strict=True) if class_id in frames}
-        )
-        >= MIN_INFANTS
-    ]
+    common = []
+    for class_id in range(unmarked + 1):
+        has_class = [class_id in frames for frames in targets]
+        if len(np.unique(infants[np.array(has_class, bool)])) >= MIN_INFANTS:
+            common.append(class_id)
     if len(common) < 2:
         withheld = f"under {MIN_INFANTS} test infants have been reviewed"
         return {"balanced_accuracy": None, "scored": len(targets), "withheld": withheld}
     truth = np.concatenate(targets)
     kept = np.isin(truth, common)
     y, guessed = np.searchsorted(common, truth[kept]), np.vstack(proba)[kept]
-    # A guess outside those classes is a miss, so it goes to whichever of them is wrong and likeliest.
+    # A guess outside those classes is a miss, so it goes to the likeliest wrong one among them.
     shown, is_outside = guessed[:, common], ~np.isin(guessed.argmax(1), common)
     shown[is_outside, y[is_outside]] = 0
     names = [[*classes, "unmarked"][class_id] for class_id in common]

@@ -19,10 +19,12 @@ from cryloop_platform.evaluation.folds import infant_folds
 from cryloop_platform.networks.frontends import SUMMARY_COLUMNS, Front, Summaries, Windows, prepared
 from cryloop_platform.system import devices
 from cryloop_platform.system.precision import training_precision
+from cryloop_platform.training.calibrated import ABSENT_LOGIT
+from cryloop_platform.training.estimator import Arrays, Estimator, Outputs
 
-Arrays = dict[str, np.ndarray]
 _KERNELS = ("linear", "rbf", "poly", "sigmoid")
-_FOLDS = 3
+_FOLDS = 3  # by infant, to choose from the grid and to calibrate
+_EMBEDDING_WIDTH = 1000  # features are thinned to about this many for selection
 
 
 def _kernel(rows: np.ndarray, fitted: Arrays) -> np.ndarray:
@@ -50,7 +52,7 @@ def fit_svm(
     }
     gram = _kernel(X, fitted)
     dual = np.zeros((len(X), classes))
-    bias = np.full(classes, -1e4)
+    bias = np.full(classes, ABSENT_LOGIT)
     for label in np.unique(y):
         machine = SVC(kernel="precomputed", random_state=seed, **options).fit(
             gram, y == label, weights
@@ -115,13 +117,13 @@ KINDS: dict[str, tuple[Callable[..., Arrays], Callable[[Arrays, np.ndarray], np.
 }
 
 
-class ClassicalModel:
+class ClassicalModel(Estimator):
     """Each window of a clip is a row, and a clip's logits are the mean of its windows'."""
 
-    can_judge = False  # no infant is held out that could show pseudo-labels to help
-
     def __init__(self, settings: Settings, classes: int) -> None:
-        self.settings, self.classes = settings, classes
+        self.settings = settings
+        self.classes = classes
+        self.held_out_loss = np.inf  # no infant is held out that could show pseudo-labels to help
         self.train, self.logits = KINDS[settings.model.kind]
 
     def _front(self, pretrained: bool) -> Front:
@@ -201,25 +203,32 @@ class ClassicalModel:
         fitted = self._fitted(X[~held], y[~held], weights[~held], options)
         return self.logits(fitted, _scaled(X[held], fitted))
 
-    def refit(self, pseudo: np.ndarray, only_if_better: bool) -> bool:
+    def refit(self, pseudo: np.ndarray) -> None:
+        """Fits anew with pseudo-labels beside the labels, under the options that `fit` chose."""
         targets = np.where(self.y >= 0, self.y, pseudo)
+        weights = np.where(self.y >= 0, self.weights, 1.0)
         X, clip = self._rows(self.corpus[targets >= 0])
         rows = np.flatnonzero(targets >= 0)[clip]
-        self.arrays = self._fitted(
-            X, targets[rows], np.where(self.y >= 0, self.weights, 1.0)[rows], self.options
-        )
-        return True
+        self.arrays = self._fitted(X, targets[rows], weights[rows], self.options)
 
-    def outputs(self, clips: Clips) -> tuple[np.ndarray, np.ndarray]:
-        """Calibrated probabilities, and standardised features thinned to at most about 1,000."""
+    def snapshot(self) -> Callable[[], None]:
+        arrays = self.arrays
+
+        def restore() -> None:
+            self.arrays = arrays
+
+        return restore
+
+    def outputs(self, clips: Clips) -> Outputs:
+        """Returns calibrated probabilities, and standardised features as the embeddings."""
         X, clip = self._rows(clips)
         X = _scaled(X, self.arrays)
         starts = np.flatnonzero(np.diff(clip, prepend=-1))
         counts = np.bincount(clip)[:, None]
         logits = np.add.reduceat(self.logits(self.arrays, X), starts) / counts
-        return softmax(logits * self.inverse_temperature, axis=1), np.add.reduceat(
-            X[:, :: 1 + X.shape[1] // 1000], starts
-        ) / counts
+        thinned = X[:, :: 1 + X.shape[1] // _EMBEDDING_WIDTH]
+        embeddings = np.add.reduceat(thinned, starts) / counts
+        return Outputs(softmax(logits * self.inverse_temperature, axis=1), embeddings)
 
     def importances(self) -> dict[str, float]:
         """Shares by feature, for a forest or a linear SVM on named features. VGG16's are summed."""

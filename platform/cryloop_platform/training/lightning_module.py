@@ -1,9 +1,6 @@
-"""The one Lightning module. It is handed its network, and keeps the best validation epoch or the last one."""
+"""Trains a clip network through Lightning, and keeps its best epoch or its last."""
 
-import logging
 import math
-import time
-import warnings
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
@@ -11,6 +8,7 @@ from typing import Any
 
 import lightning
 import torch
+from lightning.pytorch.callbacks import EarlyStopping
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.strategies import DDPStrategy
 from torch import Tensor, nn
@@ -20,32 +18,37 @@ from cryloop_platform.networks.base import Network
 from cryloop_platform.system import devices
 from cryloop_platform.system.progress import say
 from cryloop_platform.training.batches import Batch, Epochs
-from cryloop_platform.training.checkpoint_io import InPlace, is_whole
+from cryloop_platform.training.checkpoint_io import InPlace, TimedCheckpoint, is_whole
 from cryloop_platform.training.fixmatch import FixMatch
 from cryloop_platform.training.schedules import learning_rate
+from cryloop_platform.training.trainer import run_trainer
 
-SAVE_EVERY_S = 30
+SAVE_EVERY_S = 30  # between checkpoints, at least
 
 
 class Classifier(lightning.LightningModule):
+    """The training of one network.
+
+    Args:
+        network: What is trained.
+        epochs: Its batches, and the training settings.
+        validate: Returns the `loss` and `error` on validation infants, or nothing with none.
+        consistency: The loss on unlabelled clips, if there is one.
+    """
+
     def __init__(
         self,
         network: Network,
         epochs: Epochs,
         validate: Callable[[], dict[str, float]],
         consistency: FixMatch | None,
-        checkpoint: Path,
     ) -> None:
         super().__init__()
-        self.network, self.epochs, self.validate, self.consistency = (
-            network,
-            epochs,
-            validate,
-            consistency,
-        )
+        self.network = network
+        self.epochs = epochs
+        self.validate = validate
+        self.consistency = consistency
         self.settings = epochs.settings
-        self.checkpoint = checkpoint
-        self.saved_at = time.monotonic()
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}
 
@@ -102,7 +105,8 @@ class Classifier(lightning.LightningModule):
             loss = loss + self.consistency(proba, self.network.train()(batch.strong).float())
         if not math.isfinite(loss.item()):
             raise UserError(
-                f"The loss stopped being finite in epoch {self.current_epoch + 1}; the last good model is kept. "
+                f"The loss stopped being finite in epoch {self.current_epoch + 1}; "
+                "the last good model is kept. "
                 "Lower training.rate, or set training.precision=float32."
             )
         return loss
@@ -120,25 +124,18 @@ class Classifier(lightning.LightningModule):
             say(f"Epoch {len(self.history)}: {how}")
         if scores and not self.settings.refit_on_all:
             self._keep_best()
-        is_last = self.trainer.should_stop or len(self.history) == self.settings.epochs
-        if not is_last and self.trainer.strategy.broadcast(
-            time.monotonic() - self.saved_at >= SAVE_EVERY_S
-        ):
-            self.trainer.save_checkpoint(self.checkpoint, weights_only=False)
-            self.saved_at = time.monotonic()
 
     def _keep_best(self) -> None:
+        """Copies the weights if this epoch is the best so far. The loss breaks a tie."""
         ranks = [(epoch[self.settings.keep_best], epoch["loss"]) for epoch in self.history]
-        since_best = len(ranks) - 1 - ranks.index(min(ranks))
-        if since_best == 0:
-            state = self.network.state_dict().items()
+        best_epoch = ranks.index(min(ranks))
+        self.log("best_epoch", float(best_epoch))
+        if best_epoch == len(ranks) - 1:
             self.best = {
                 name: value.to("cpu", copy=True)
-                for name, value in state
+                for name, value in self.network.state_dict().items()
                 if not name.startswith("front.")
             }
-        if since_best >= (self.settings.patience or math.inf):
-            self.trainer.should_stop = True
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint.update(history=self.history, best=self.best)
@@ -154,32 +151,32 @@ def _strategy(processes: int) -> Any:
     return DDPStrategy(cluster_environment=LightningEnvironment(), find_unused_parameters=True)
 
 
-def train(module: Classifier, precision: str) -> None:
-    """Resumes from the module's checkpoint if an interrupted run left it, and removes it at the end."""
-    for name in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.ERROR)
-    minutes, checkpoint = module.settings.max_minutes, module.checkpoint
-    with warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", module="lightning"
-        )  # advice about loggers and loader workers
-        trainer = lightning.Trainer(
-            accelerator=devices.device().type,
-            devices=module.epochs.processes,
-            strategy=_strategy(module.epochs.processes),
-            precision="bf16-mixed" if precision == "bfloat16" else "32-true",
-            max_epochs=module.settings.epochs,
-            max_time=timedelta(minutes=minutes) if minutes else None,
-            plugins=[InPlace()],
-            logger=False,
-            enable_checkpointing=False,
-            enable_progress_bar=False,
-            enable_model_summary=False,
+def train(module: Classifier, precision: str, checkpoint: Path) -> None:
+    """Trains the module, going on from `checkpoint` if an interrupted run left it."""
+    settings = module.settings
+    callbacks: list[lightning.Callback] = [TimedCheckpoint(checkpoint, SAVE_EVERY_S)]
+    if settings.patience:
+        # With no validation infants, no epoch is logged as the best, and none stops the training.
+        stopping = EarlyStopping(
+            "best_epoch",
+            patience=settings.patience,
+            mode="max",
+            strict=False,
+            check_on_train_epoch_end=True,
         )
-        trainer.fit(
-            module.train(),
-            module.epochs,
-            ckpt_path=checkpoint if is_whole(checkpoint) else None,
-            weights_only=True,
-        )
+        callbacks.append(stopping)
+    run_trainer(
+        module,
+        module.epochs,
+        resume_from=checkpoint if is_whole(checkpoint) else None,
+        enable_checkpointing=True,
+        accelerator=devices.device().type,
+        devices=module.epochs.processes,
+        strategy=_strategy(module.epochs.processes),
+        precision="bf16-mixed" if precision == "bfloat16" else "32-true",
+        max_epochs=settings.epochs,
+        max_time=timedelta(minutes=settings.max_minutes) if settings.max_minutes else None,
+        callbacks=callbacks,
+        plugins=[InPlace()],
+    )
     checkpoint.unlink(missing_ok=True)

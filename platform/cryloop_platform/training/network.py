@@ -3,10 +3,11 @@
 import functools
 import hashlib
 import itertools
+import math
 import os
 import pkgutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -20,11 +21,14 @@ from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.evaluation.calibration import balanced_weights, fit_inverse_temperature
 from cryloop_platform.evaluation.folds import validation_infants
 from cryloop_platform.networks.base import Network
+from cryloop_platform.networks.frontends import Windows
 from cryloop_platform.system import devices
 from cryloop_platform.system.files import private_folder
 from cryloop_platform.system.precision import training_precision
 from cryloop_platform.training.batches import Epochs, Inputs
+from cryloop_platform.training.calibrated import ABSENT_LOGIT, CalibratedNetwork
 from cryloop_platform.training.distributed import run_in_processes
+from cryloop_platform.training.estimator import Arrays, Estimator, Outputs
 from cryloop_platform.training.fixmatch import CONSISTENCY, FixMatch
 
 NETWORKS = {
@@ -37,16 +41,22 @@ NETWORKS = {
     "fusion_input": "fusion:fusion_input",
     "fusion_learned": "fusion:fusion_learned",
 }
-_ABSENT = -1e4  # the logit of a class that training never saw
+_SORTED_CLIPS = 128  # predicted in order of length, which saves padding
+_CPU_BATCH = 4  # clips that one core predicts at once
 
 
-class NetworkModel:
+class NetworkModel(Estimator):
+    """The network that `settings.model` names, for that many classes."""
+
     def __init__(self, settings: Settings, classes: int) -> None:
         if settings.model.network not in NETWORKS:
             raise unknown("network", settings.model.network, NETWORKS)
-        self.settings, self.classes = settings, classes
+        self.settings = settings
+        self.classes = classes
         self.precision = training_precision(settings.training.precision)
-        self.inverse_temperature, self.seen = 1.0, np.ones(classes, bool)
+        self.inverse_temperature = 1.0
+        self.seen = np.ones(classes, bool)
+        self._training_corpus: Corpus | None = None
 
     def _build(self, pretrained: bool) -> Network:
         torch.manual_seed(self.settings.seed)
@@ -59,6 +69,7 @@ class NetworkModel:
 
     def _attach(self, corpus: Corpus, y: np.ndarray, weights: np.ndarray) -> None:
         self.inputs = Inputs(self.network.front, corpus)
+        self._training_corpus = corpus
         self.y = y
         self.weights = weights
         self.seen = np.isin(np.arange(self.classes), y)
@@ -73,7 +84,7 @@ class NetworkModel:
         self._attach(corpus, y, weights)
         self.network.adapt(self.inputs.plain(np.flatnonzero((y >= 0) & ~self.is_held)))
         self.held_out_loss = self._train(y, weights, None)
-        # Self-training is judged and calibrated on the validation infants, so there they must stay unheard.
+        # Self-training is judged on the validation infants, so with it they must stay unheard.
         if (
             self.settings.training.refit_on_all
             and self.can_judge
@@ -86,24 +97,23 @@ class NetworkModel:
             on_all.fit(corpus, y, weights)
             self.network = on_all.network
 
-    def refit(self, pseudo: np.ndarray, only_if_better: bool) -> bool:
-        """The second stage: goes on from the first, with pseudo-labels (-1 for none) beside the labels."""
-        before = (
-            {name: value.clone() for name, value in self.network.state_dict().items()},
-            self.inverse_temperature,
-        )
-        loss = self._train(
-            np.where(self.y >= 0, self.y, pseudo), np.where(self.y >= 0, self.weights, 1.0), None
-        )
-        if only_if_better and not loss < self.held_out_loss:
-            self.network.load_state_dict(before[0])
-            self.inverse_temperature = before[1]
-            return False
-        self.held_out_loss = loss
-        return True
+    def refit(self, pseudo: np.ndarray) -> None:
+        """Goes on from the present weights, with pseudo-labels beside the labels."""
+        targets = np.where(self.y >= 0, self.y, pseudo)
+        weights = np.where(self.y >= 0, self.weights, 1.0)
+        self.held_out_loss = self._train(targets, weights, None)
 
-    def match(self, method: str, threshold: float) -> np.ndarray:
-        """Goes on with FixMatch or FreeMatch. Returns the thresholds that it ended with."""
+    def snapshot(self) -> Callable[[], None]:
+        weights = {name: value.clone() for name, value in self.network.state_dict().items()}
+        inverse_temperature = self.inverse_temperature
+
+        def restore() -> None:
+            self.network.load_state_dict(weights)
+            self.inverse_temperature = inverse_temperature
+
+        return restore
+
+    def fit_consistency(self, method: str, threshold: float) -> np.ndarray:
         consistency = CONSISTENCY[method](self.classes, threshold)
         self.held_out_loss = self._train(self.y, self.weights, consistency)
         return consistency.thresholds(torch.zeros(1, self.classes)).numpy()
@@ -113,10 +123,9 @@ class NetworkModel:
     ) -> float:
         """Returns the calibrated validation loss, or infinity with no validation infants."""
         rows = int(((targets >= 0) & ~self.is_held).sum())
-        batch = self.settings.training.batch
-        processes = min(
-            self.settings.training.processes, rows // -(-rows // batch)
-        )  # each needs a clip of every batch
+        steps = math.ceil(rows / self.settings.training.batch)
+        # Each process needs a clip of every batch.
+        processes = min(self.settings.training.processes, rows // steps)
         if processes > 1:
             self._train_in_processes(targets, weights, consistency, processes)
         else:
@@ -146,7 +155,9 @@ class NetworkModel:
         rows = np.flatnonzero((targets >= 0) & ~self.is_held)
         balanced = np.zeros(len(targets))
         balanced[rows] = balanced_weights(targets[rows], weights[rows] / weights[rows].mean())
-        unlabelled = np.flatnonzero((targets < 0) & ~self.is_held & (consistency is not None))
+        unlabelled = np.zeros(0, int)
+        if consistency:
+            unlabelled = np.flatnonzero((targets < 0) & ~self.is_held)
         epochs = Epochs(
             self.inputs,
             rows,
@@ -157,15 +168,13 @@ class NetworkModel:
             self.settings.seed,
             processes=processes,
         )
-        checkpoint = self._checkpoint(targets, consistency)
         module = Classifier(
             self.network,
             epochs,
             lambda: _held_out(*self._validation()) if self.can_judge else {},
             consistency,
-            checkpoint,
         )
-        train(module, self.precision)
+        train(module, self.precision, self._checkpoint(targets, consistency))
         self.network.load_state_dict(module.best, strict=False)
         self.network.to(devices.device())
 
@@ -174,7 +183,8 @@ class NetworkModel:
     ) -> None:
         if 0 < torch.cuda.device_count() < processes:
             raise UserError(
-                f"training.processes is {processes}, and this machine has {torch.cuda.device_count()} GPUs."
+                f"training.processes is {processes}, "
+                f"and this machine has {torch.cuda.device_count()} GPUs."
             )
         with tempfile.TemporaryDirectory(
             dir=private_folder(self.inputs.corpus.cache / "training")
@@ -213,7 +223,7 @@ class NetworkModel:
             torch.save(both.state_dict(), shared)
 
     def _checkpoint(self, targets: np.ndarray, consistency: FixMatch | None) -> Path:
-        """Named by all that decides the result, so that only the same training resumes from it."""
+        """Returns a path named by all that decides the result, so no other training resumes it."""
         job = (
             self.settings.model_dump_json(include={"seed", "model", "training", "pseudo"})
             + type(consistency).__name__
@@ -235,19 +245,18 @@ class NetworkModel:
         self.network.eval()
         numbered = iter(inputs)
         found: dict[int, Tensor] = {}
-        while held := sorted(itertools.islice(numbered, 128), key=lambda item: len(item[1])):
-            batches = (
-                [held[at : at + 4] for at in range(0, len(held), 4)]
-                if devices.device().type == "cpu"
-                else [held]
-            )
+        while held := sorted(
+            itertools.islice(numbered, _SORTED_CLIPS), key=lambda item: len(item[1])
+        ):
+            size = _CPU_BATCH if devices.device().type == "cpu" else len(held)
+            batches = [held[at : at + size] for at in range(0, len(held), size)]
             for batch, embedded in zip(
                 batches, devices.map_on_cores(self._embedded, batches), strict=True
             ):
                 found.update(zip((row for row, _ in batch), embedded, strict=True))
         embeddings = torch.stack([found[row] for row in range(count)])
         logits = self.network.classifier(embeddings).cpu().numpy()
-        return np.where(self.seen, logits, _ABSENT), embeddings.cpu().numpy()
+        return np.where(self.seen, logits, ABSENT_LOGIT), embeddings.cpu().numpy()
 
     @torch.no_grad()
     def _embedded(self, batch: list[tuple[int, Tensor]]) -> Tensor:
@@ -256,25 +265,29 @@ class NetworkModel:
         ):
             return self.network.embed([clip for _, clip in batch]).float()
 
-    def outputs(self, clips: Clips) -> tuple[np.ndarray, np.ndarray]:
-        """Calibrated probabilities, and embeddings."""
-        is_training_corpus = hasattr(self, "inputs") and clips is self.inputs.corpus
-        inputs = (
-            enumerate(self.inputs.plain(np.arange(len(clips))))
-            if is_training_corpus
-            else self.network.front.prepare(clips)
-        )
+    def outputs(self, clips: Clips) -> Outputs:
+        inputs: Iterable[tuple[int, Tensor]]
+        if clips is self._training_corpus:
+            inputs = enumerate(self.inputs.plain(np.arange(len(clips))))
+        else:
+            inputs = self.network.front.prepare(clips)
         logits, embeddings = self._outputs(inputs, len(clips))
-        return softmax(logits * self.inverse_temperature, axis=1), embeddings
+        return Outputs(softmax(logits * self.inverse_temperature, axis=1), embeddings)
 
-    def state(self) -> dict[str, np.ndarray]:
+    def calibrated_network(self) -> CalibratedNetwork | None:
+        front = self.network.front
+        if not isinstance(front, Windows):
+            return None
+        return CalibratedNetwork(self.network, front.samples, self.inverse_temperature, self.seen)
+
+    def state(self) -> Arrays:
         weights = {
             f"network.{name}": value.cpu().numpy()
             for name, value in self.network.state_dict().items()
         }
         return {**weights, "sharpness": np.array(self.inverse_temperature), "seen": self.seen}
 
-    def load_state(self, state: dict[str, np.ndarray]) -> None:
+    def load_state(self, state: Arrays) -> None:
         self.precision = "float32"  # so that a saved model answers the same on every machine
         self.network = self._build(pretrained=False)
         self.network.load_state_dict(
@@ -285,6 +298,7 @@ class NetworkModel:
 
 
 def _held_out(logits: np.ndarray, y: np.ndarray) -> dict[str, float]:
+    """Returns the loss and the error rate, with every class weighing the same."""
     weights = balanced_weights(y)
     loss = -np.average(log_softmax(logits, axis=1)[np.arange(len(y)), y], weights=weights)
     return {"loss": float(loss), "error": float(np.average(logits.argmax(1) != y, weights=weights))}

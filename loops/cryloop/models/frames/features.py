@@ -89,7 +89,7 @@ class FrameFeaturizer:
         self._remember(clips, self._known)
         return [self._known[key] for key in clips.keys.tolist()]
 
-    def hear_test(self, corpus: Corpus) -> None:
+    def remember_test(self, corpus: Corpus) -> None:
         self._remember(
             corpus, tested := _tested((vectoriser(self.encoder).name, self.axes.tobytes()))
         )

@@ -1,15 +1,16 @@
-"""The region level's model: a frame classifier that learns from reviewed spans, then from confident frames."""
+"""The region level's model: it learns from reviewed spans, then from confident frames."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import nn
 
 from cryloop.models.frames.features import FrameFeaturizer
-from cryloop.models.frames.network import Tagger, trained_tagger
+from cryloop.models.frames.network import Tagger
 from cryloop.models.head.model import HeadModel
-from cryloop.models.protocol import Arrays
+from cryloop.models.protocol import Arrays, Model
+from cryloop.models.student import may_self_train, try_student
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.corpus import Clips, Corpus
 from cryloop_platform.data.labelled import Labelled
@@ -18,12 +19,19 @@ from cryloop_platform.evaluation.calibration import fit_inverse_temperature
 from cryloop_platform.evaluation.folds import validation_infants
 from cryloop_platform.evaluation.segmentation import score_frames
 from cryloop_platform.store.records import Region
+from cryloop_platform.store.results import Score
 
-_PSEUDO_WEIGHT = 0.3
+_PSEUDO_WEIGHT = 0.3  # of a pseudo-labelled clip, against a reviewed one
+_POOL_PER_REVIEW = 3  # clips; a larger pool shares the weight of this many
+_VALIDATION_SHARE = 0.15  # of the reviewed infants
+_CALIBRATION_STRIDE = 10  # frames; neighbours are too alike to count one by one
 
 
-class FrameModel:
-    """Its last output is 'unmarked'. It selects in the head's label-free space, by how unsure its frames are."""
+class FrameModel(Model):
+    """Gives each frame a class. Its last output is "unmarked".
+
+    It selects in the head's label-free space, by how unsure its frames are.
+    """
 
     pool_limit = 300
 
@@ -36,98 +44,109 @@ class FrameModel:
         self._last: tuple[Clips, Tagger, np.ndarray] | None = None
 
     def _targets(self, rows: Labelled) -> list[np.ndarray]:
-        corpus = rows.corpus
-        return [
-            framing.painted(
-                rows.reviews.get(corpus.recording(row).hash, []),
-                start,
-                (stop - start) // framing.FRAME,
-                self.classes,
-            )
-            for row, (start, stop) in enumerate(corpus.clips[["start", "stop"]].tolist())
-        ]
+        """Returns each clip's classes by frame, as its reviews give them."""
+        targets = []
+        for row, (start, stop) in enumerate(rows.corpus.clips[["start", "stop"]].tolist()):
+            reviews = rows.reviews.get(rows.corpus.recording(row).hash, [])
+            frames = (stop - start) // framing.FRAME
+            targets.append(framing.painted(reviews, start, frames, self.classes))
+        return targets
 
     def fit(self, training: Labelled) -> None:
         self.featurizer = FrameFeaturizer.fitted(self.settings.encoder, training.corpus)
         self.training = training
         self.targets = self._targets(training)
-        held = validation_infants(
-            np.where(training.y < 0, -1, np.arange(len(training)) % 2),
-            training.corpus.infants,
-            0.15,
-            self.settings.seed,
-        )
-        self.is_held = np.isin(training.corpus.infants, held)
-        self.held_out_loss = self._train(self.targets, np.where(training.y >= 0, 1.0, 0))
+        # A reviewed clip has no class of its own, so two made-up ones serve the split.
+        strata = np.where(training.y < 0, -1, np.arange(len(training)) % 2)
+        infants = training.corpus.infants
+        held = validation_infants(strata, infants, _VALIDATION_SHARE, self.settings.seed)
+        self.is_held = np.isin(infants, held)
+        self._train(self.targets, np.where(training.y >= 0, 1.0, 0))
 
-    def _train(self, targets: list[np.ndarray], weights: np.ndarray) -> float:
-        """Returns the calibrated loss on held-out infants, or infinity with none."""
+    def _train(self, targets: list[np.ndarray], weights: np.ndarray) -> None:
+        from cryloop.models.frames.training import train_tagger  # predicting needs no Lightning
+
         rows = np.flatnonzero((weights > 0) & ~self.is_held)
-        self.tagger = trained_tagger(
-            np.vstack(
-                [clip.features for clip in self.featurizer.transform(self.training.corpus[rows])]
-            ),
+        clips = self.featurizer.transform(self.training.corpus[rows])
+        self.tagger = train_tagger(
+            np.vstack([clip.features for clip in clips]),
             np.concatenate([targets[row] for row in rows]),
             np.repeat(weights[rows], [len(targets[row]) for row in rows]),
             self.classes + 1,
             self.settings.seed,
         )
+        self._calibrate()
+
+    def _calibrate(self) -> None:
+        """Sets the temperature and the held-out loss, from the validation infants' frames."""
         self.inverse_temperature = 1.0
-        if not len(held := np.flatnonzero(self.is_held & (self.training.y >= 0))):
-            return np.inf
+        self.held_out_loss = np.inf
+        held = np.flatnonzero(self.is_held & (self.training.y >= 0))
+        if not len(held):
+            return
         truth = np.concatenate([self.targets[row] for row in held])
-        logits = np.log(np.vstack(self.frame_proba(self.training.corpus[held])).clip(1e-12))[
-            truth >= 0
-        ]
-        self.inverse_temperature = fit_inverse_temperature(logits[::10], truth[truth >= 0][::10])
-        return nn.functional.cross_entropy(
-            torch.from_numpy(logits * self.inverse_temperature), torch.from_numpy(truth[truth >= 0])
-        ).item()
+        proba = np.vstack(self.frame_proba(self.training.corpus[held]))
+        logits = np.log(proba[truth >= 0].clip(1e-12))
+        truth = truth[truth >= 0]
+        self.inverse_temperature = fit_inverse_temperature(
+            logits[::_CALIBRATION_STRIDE], truth[::_CALIBRATION_STRIDE]
+        )
+        calibrated = torch.from_numpy(logits * self.inverse_temperature)
+        self.held_out_loss = nn.functional.cross_entropy(calibrated, torch.from_numpy(truth)).item()
+
+    def snapshot(self) -> Callable[[], None]:
+        """Returns a function that undoes all training from now on."""
+        teacher = self.tagger, self.inverse_temperature
+
+        def restore() -> None:
+            self.tagger, self.inverse_temperature = teacher
+
+        return restore
 
     def self_train(self) -> np.ndarray:
-        """On confident frames of the pool. The default keeps the student only if held-out infants prefer it."""
+        """Trains a student on the pool's confident frames. No whole clip gets a pseudo-label."""
         method = self.settings.pseudo.method
+        nothing = np.full(len(self.training), -1)
         in_pool = (self.training.y < 0) & ~self.is_held
-        if method != "none" and in_pool.any() and (method != "default" or self.is_held.any()):
-            rows = np.flatnonzero(in_pool).tolist()
-            guesses = {
-                row: np.where(
-                    p.max(1) >= self.settings.pseudo.threshold, p.argmax(1), framing.UNKNOWN
-                )
-                for row, p in zip(
-                    rows, self.frame_proba(self.training.corpus[in_pool]), strict=True
-                )
-            }
-            teacher = self.tagger, self.inverse_temperature
-            targets = [guesses.get(row, known) for row, known in enumerate(self.targets)]
-            loss = self._train(
-                targets,
-                np.where(in_pool, _PSEUDO_WEIGHT * min(1, (~in_pool).sum() / in_pool.sum() * 3), 1),
-            )
-            if method == "default" and loss >= self.held_out_loss:
-                self.tagger, self.inverse_temperature = teacher
-            else:
-                accepted = np.concatenate(list(guesses.values()))
-                self.held_out_loss = loss
-                self.accepted_frames = np.bincount(accepted[accepted >= 0], minlength=self.classes)[
-                    : self.classes
-                ]
-        return np.full(len(self.training), -1)  # no clip as a whole is pseudo-labelled
+        if not in_pool.any() or not may_self_train(self, method):
+            return nothing
+        guesses = self._confident_frames(self.training.corpus[in_pool])
+        targets = list(self.targets)
+        for row, guess in zip(np.flatnonzero(in_pool), guesses, strict=True):
+            targets[row] = guess
+        share = min(1, (~in_pool).sum() / in_pool.sum() * _POOL_PER_REVIEW)
+        weights = np.where(in_pool, _PSEUDO_WEIGHT * share, 1)
+        if try_student(self, method, lambda: self._train(targets, weights)):
+            accepted = np.concatenate(guesses)
+            counts = np.bincount(accepted[accepted >= 0], minlength=self.classes)
+            self.accepted_frames = counts[: self.classes]
+        return nothing
+
+    def _confident_frames(self, clips: Clips) -> list[np.ndarray]:
+        threshold = self.settings.pseudo.threshold
+        return [
+            np.where(proba.max(1) >= threshold, proba.argmax(1), framing.UNKNOWN)
+            for proba in self.frame_proba(clips)
+        ]
+
+    def pseudo_counts(self, pseudo: np.ndarray, classes: int) -> np.ndarray:
+        """Returns the frames of each class that taught the last student that was kept."""
+        return self.accepted_frames
 
     @torch.no_grad()
     def frame_proba(self, clips: Clips) -> list[np.ndarray]:
+        """Returns calibrated probabilities (frames, classes + 1) for each clip."""
         self.tagger.eval()
-        return [
-            (self.tagger(torch.from_numpy(clip.features)[None])[0] * self.inverse_temperature)
-            .softmax(1)
-            .numpy()
-            for clip in self.featurizer.transform(clips)
-        ]
+        proba = []
+        for clip in self.featurizer.transform(clips):
+            logits = self.tagger(torch.from_numpy(clip.features)[None])[0]
+            proba.append((logits * self.inverse_temperature).softmax(1).numpy())
+        return proba
 
     def frame_classes(self, clips: Clips) -> list[np.ndarray]:
         return list(map(framing.smoothed_classes, self.frame_proba(clips)))
 
-    def regions(self, corpus: Corpus) -> list[tuple[Region, ...]]:
+    def propose_regions(self, corpus: Corpus) -> list[tuple[Region, ...] | None]:
         starts = corpus.clips["start"].tolist()
         return [
             framing.regions_of(found, start, self.classes)
@@ -135,7 +154,7 @@ class FrameModel:
         ]
 
     def predict_proba(self, clips: Clips) -> np.ndarray:
-        """For selection: the clip's commonest class first, by the mean margin of its frames."""
+        """Returns, for selection, each clip's commonest class first, by its frames' mean margin."""
         if not self._last or self._last[0] is not clips or self._last[1] is not self.tagger:
             rows = np.empty((len(clips), self.classes + 1))
             for row, proba in zip(rows, self.frame_proba(clips), strict=True):
@@ -147,9 +166,13 @@ class FrameModel:
         assert isinstance(clips, Corpus)
         return self.space.cold_vectors(clips)
 
-    def score(self, test: Labelled, classes: list[str]) -> dict[str, Any]:
+    def cold_vectors(self, corpus: Corpus) -> np.ndarray:
+        return self.space.cold_vectors(corpus)
+
+    def score(self, test: Labelled, classes: list[str]) -> Score:
+        """Returns the score over reviewed frames, with frame and event F1."""
         test = test[test.y >= 0]
-        self.featurizer.hear_test(test.corpus)
+        self.featurizer.remember_test(test.corpus)
         levels = [clip.levels for clip in self.featurizer.transform(test.corpus)]
         proba = self.frame_proba(test.corpus)
         return score_frames(

@@ -5,14 +5,14 @@ from scipy.special import softmax
 
 from cryloop.models.head.learner import Learner
 from cryloop.models.head.projection import Pool, label_free_vectors, project
-from cryloop.models.protocol import Arrays
+from cryloop.models.protocol import Arrays, Model
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.corpus import Clips, Corpus
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.embedding.cached import embeddings
 
 
-class HeadModel:
+class HeadModel(Model):
     """`Learner` on cached embeddings."""
 
     pool_limit = 20_000
@@ -58,7 +58,7 @@ class HeadModel:
     def predict_proba(self, clips: Clips) -> np.ndarray:
         return self._all_classes(self.learner.predict_proba(self._spaces(clips)))
 
-    def rough_proba(self, clips: Clips) -> np.ndarray:
+    def ranking_proba(self, clips: Clips) -> np.ndarray:
         """Ranks classes as `predict_proba` does, without the five fits of calibration."""
         return self._all_classes(softmax(self.learner.logits(self._spaces(clips)), axis=1))
 
