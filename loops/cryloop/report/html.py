@@ -73,6 +73,8 @@ def project_report(workspace: Workspace, out: Path, simulation: Path | None) -> 
         team=team,
         **simulated,
     )
+    if out != workspace.folder / "report.html":
+        workspace.note_export(out)
     return {"report": str(out), **progress.figures, "score": score, "advice": state["advice"]}
 
 

@@ -120,14 +120,14 @@ def _latest(workspace: Workspace) -> RoundRecord:
     record = next(
         (record for record in workspace.store.rounds.all()[::-1] if record["has_model"]), None
     )
-    if not record or not workspace.round_folder(record).is_dir():
-        raise UserError(
-            "The project has no trained model. `cryloop train` makes one from the labels so far."
-        )
-    if record.get("heard_forgotten"):
+    if record and record.get("heard_forgotten"):
         raise UserError(
             "The latest model heard an infant who has since been forgotten. "
             "Run `cryloop train` first."
+        )
+    if not record or not workspace.round_folder(record).is_dir():
+        raise UserError(
+            "The project has no trained model. `cryloop train` makes one from the labels so far."
         )
     return record
 

@@ -12,6 +12,7 @@ from cryloop.workspace.core import Workspace
 from cryloop.workspace.export_labels import check_destination, write_annotations, write_spans
 from cryloop_platform.config.settings import ClipSettings
 from cryloop_platform.data.corpus import Sounds
+from cryloop_platform.data.levels import level_of
 from cryloop_platform.data.windowing import clips_of_file
 from cryloop_platform.errors import UserError
 from cryloop_platform.evaluation import frames as framing
@@ -19,6 +20,7 @@ from cryloop_platform.ingest.sources import listed_audio
 from cryloop_platform.io import audio
 from cryloop_platform.io.annotations.marks import Mark
 from cryloop_platform.io.tables import write_table
+from cryloop_platform.store.results import Score
 from cryloop_platform.system.progress import track
 
 _AT_ONCE = 32  # windows in memory
@@ -58,7 +60,7 @@ def _tagger(model: Path | None) -> tuple[Tagging, list[str], ClipSettings]:
     description = read_description(model)
     if description["settings"]["level"] != "region":
         raise UserError(f"{model} labels whole clips. `cryloop predict` runs it.")
-    loaded: Any = load_model(model)
+    loaded = load_model(model)
     return (
         lambda waves: loaded.frame_classes(Sounds(waves)),
         description["classes"],
@@ -90,7 +92,7 @@ def segment(
     if not source and not workspace:
         raise UserError("Name a file or a folder to segment, or a project with -p.")
     score = None
-    if workspace and not model and workspace.settings.level == "region":
+    if workspace and not model and level_of(workspace.settings).marks_regions:
         model, score = _trained(workspace)
     tag, classes, clips = _tagger(model)
     own = {}  # the project's recordings, by path
@@ -131,7 +133,7 @@ def segment(
     }
 
 
-def _trained(workspace: Workspace) -> tuple[Path | None, dict[str, Any] | None]:
+def _trained(workspace: Workspace) -> tuple[Path | None, Score | None]:
     """Returns the folder and score of a model that has seen every label, trained if need be.
 
     Both are None while nothing is marked.
@@ -139,11 +141,7 @@ def _trained(workspace: Workspace) -> tuple[Path | None, dict[str, Any] | None]:
     from cryloop.rounds.runner import input_fingerprint, train
 
     labelled = workspace.labelled()
-    training = {
-        labelled.corpus.recording(row).hash
-        for row in np.flatnonzero(~labelled.corpus.is_test & (labelled.y >= 0))
-    }
-    if not any(label.regions for content in training for label in labelled.reviews[content]):
+    if not level_of(workspace.settings).can_train(labelled[~labelled.corpus.is_test]):
         return None, None
     rounds = workspace.store.rounds.all()
     is_fresh = (
