@@ -7,8 +7,10 @@ from cryloop_platform.store.records import Answer, Task
 
 
 class Annotator(Protocol):
+    """What a round needs of whoever answers its tasks."""
+
     def pull(self) -> list[Answer]:
         """Every answer that there is now, edits included."""
 
     def push(self, lacking: Mapping[Task, int]) -> None:
-        """Sees that each task is queued once, for the number of answers that it still lacks."""
+        """Queues each task once, for the number of answers that it lacks, and withdraws others."""

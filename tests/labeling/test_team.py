@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as draw
 
 from cryloop import Project, UserError
-from cryloop.workspace.team import name_adjudicator, name_gold
+from cryloop.workspace.members import hand_over
+from cryloop.workspace.team import name_gold
 from cryloop_labeling.consensus import settle
 from cryloop_labeling.dawid_skene import weigh_votes
 from cryloop_labeling.quality import expert_minutes, krippendorff_alpha
@@ -79,7 +80,7 @@ def test_reliability_breaks_a_tie_and_the_adjudicator_overrules_all(project):
         answered(project, row, good=0, fair=0, poor=row % 3)
     subject = answered(project, 0, good=1, poor=2)
     assert label(project, subject) == 1
-    name_adjudicator(project, "judge@example.org")
+    hand_over(project.store, "judge@example.org")
     answered(project, 0, "adjudication", fair=0)
     assert len(settle(project.store).lacking()) == 1  # someone else's answer there is one more vote
     answered(project, 0, "adjudication", **{"judge@example.org": 2})

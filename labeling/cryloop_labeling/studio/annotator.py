@@ -1,191 +1,126 @@
-"""Label Studio as an annotator. The store is the truth: whatever is missing there is made again."""
+"""Label Studio as an annotator. The store is the truth: what is missing there is made again."""
 
+import functools
 import itertools
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
 
-from cryloop_labeling.consensus import answered_by_records
-from cryloop_labeling.studio import label_config
-from cryloop_labeling.studio.client import Client
+from cryloop_labeling.studio.answers import read_answers
+from cryloop_labeling.studio.client import IN_IMPORT_ORDER, Client
 from cryloop_labeling.studio.payloads import Payloads
+from cryloop_labeling.studio.reconcile import Reconciler
 from cryloop_labeling.studio.recovery import adopt_orphans
+from cryloop_labeling.studio.remote import RemoteProject, RemoteTask
 from cryloop_labeling.studio.task_cache import TaskCache
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Answer, Task
 
-_QUEUES = {"main": "Queue", "adjudication": "Adjudication"}
-_IMPORT_AT_ONCE = 25
+_TITLES = {"main": "Queue", "adjudication": "Adjudication"}  # by queue
+_ADJUDICATOR = "Adjudicator: "  # starts the line from which `inside/roles.py` reads the address
 
 
 class StudioAnnotator:
+    """Puts tasks to the people in Label Studio, with one project there for each queue."""
+
     def __init__(self, client: Client, store: Store, settings: Settings, title: str) -> None:
-        self.client, self.store, self.settings, self.title = client, store, settings, title
+        self.client = client
+        self.store = store
+        self.settings = settings
+        self.title = title
         self._payloads = Payloads(client, store)
-        self._mirrors: dict[int, TaskCache] = {}
+        self._caches: dict[int, TaskCache] = {}
 
-    def _marker(self, queue: str) -> str:
-        """Projects are found by this, since ids are reused and a reply with a new id may be lost."""
-        return f"Kept by cryloop; leave this line as it is. [{self.store.facts.id} {queue}]"
-
-    def projects(self) -> dict[str, dict[str, Any]]:
-        """Those that exist, by queue, with their counts of tasks and answers."""
+    def projects(self) -> dict[str, RemoteProject]:
+        """The Label Studio projects that exist, by queue."""
         with self.client.explained():
             found = self.client.projects()
         return {
             queue: project
             for project in found
-            for queue in _QUEUES
+            for queue in _TITLES
             if self._marker(queue) in (project["description"] or "")
         }
 
-    def _remote(self, project: int, count: int) -> list[dict[str, Any]]:
-        return self._mirrors.setdefault(project, TaskCache(self.client, project)).tasks(count)
-
     def pull(self) -> list[Answer]:
+        """Every answer that Label Studio has now. Tasks that the store has lost are taken back."""
         with self.client.explained():
-            queues = {
-                name: self._remote(found["id"], found["task_number"])
-                for name, found in self.projects().items()
-            }
-            emails = self._emails()
+            queues = {queue: self._tasks(project) for queue, project in self.projects().items()}
+            members = self.client.members()
+            lead = self.client.lead()
+        if self.store.facts.lead != lead:
+            self.store.facts.lead = lead
         adopt_orphans(self.store, queues)
-        tasks, class_ids = (
-            {task.key: task for task in self.store.tasks.all()},
-            self.store.classes.ids(),
-        )
-        return [
-            self._answer(task, annotation, emails, class_ids)
-            for found in itertools.chain(*queues.values())
-            if (task := tasks.get(found["data"].get("task")))
-            for annotation in found["annotations"]
-        ]
-
-    def _emails(self) -> dict[str, str]:
-        """Remembered, because Label Studio no longer lists someone who was removed."""
-        server = self.settings.studio.url or "home"
-        known = self.store.facts.emails_at(server)
-        if (
-            emails := known | {str(user): email for user, email in self.client.emails().items()}
-        ) != known:
-            self.store.facts.set_emails_at(server, emails)
-        return emails
-
-    def _answer(
-        self,
-        task: Task,
-        annotation: Mapping[str, Any],
-        emails: Mapping[str, str],
-        class_ids: Mapping[str, int],
-    ) -> Answer:
-        author = annotation["completed_by"]
-        author = author["id"] if isinstance(author, dict) else author
-        annotator, editor = (
-            emails.get(str(user), f"user {user}")
-            for user in (author, annotation.get("updated_by") or author)
-        )
-        verdict, class_id, regions = label_config.read_result(
-            annotation["result"] or [], task, self.settings.level, class_ids
-        )
-        if annotation["was_cancelled"]:
-            verdict, class_id, regions = "skip", None, None
-        elif annotation.get("parent_prediction") and annotation["lead_time"] is None:
-            verdict, class_id, regions = (
-                "invalid",
-                None,
-                None,
-            )  # a proposal copied in bulk, which nobody heard
-        origin = f"{annotation['id']} {annotation['created_at']}"
-        was_proposed = bool(task.proposal)
-        return Answer(
-            task.key,
-            origin,
-            annotator,
-            verdict,
-            class_id,
-            regions,
-            was_proposed,
-            editor,
-            annotation["lead_time"],
-            annotation["updated_at"],
-        )
+        remote = list(itertools.chain(*queues.values()))
+        return read_answers(self.store, self.settings, remote, members)
 
     def push(self, lacking: Mapping[Task, int]) -> None:
+        """Has Label Studio serve these tasks, each for that many answers, and no others."""
+        self.erase_forgotten()
+        has_roles = self.client.has_roles()
         with self.client.explained():
             projects = self.projects()
-            unwanted = self.store.facts.tasks_to_delete
-            for queue in _QUEUES:
-                wanted = {
-                    task: n
-                    for task, n in lacking.items()
-                    if (task.purpose == "adjudication") == (queue == "adjudication")
-                }
-                if wanted or queue in projects or queue == "main":
-                    self._reconcile(
-                        self._project(queue, projects),
-                        projects.get(queue, {}).get("task_number", 0),
-                        wanted,
-                        unwanted,
-                    )
-            if unwanted:
-                self.store.facts.tasks_to_delete = [
-                    key for key in self.store.facts.tasks_to_delete if key not in unwanted
-                ]
+            for queue in _TITLES:
+                wanted = {task: n for task, n in lacking.items() if _queue_of(task) == queue}
+                if queue in projects:
+                    self._update(queue, projects[queue])
+                    project, remote = projects[queue]["id"], self._tasks(projects[queue])
+                elif wanted or queue == "main":
+                    project, remote = self._create(queue), []
+                else:
+                    continue
+                self._payloads.update_config(project, self.settings)
+                build = functools.partial(self._payloads.build, project, settings=self.settings)
+                Reconciler(self.client, self.store, project, has_roles).run(remote, wanted, build)
 
-    def _project(self, queue: str, projects: Mapping[str, Mapping[str, Any]]) -> int:
-        if queue in projects:
-            return projects[queue]["id"]
-        title = f"{_QUEUES[queue]}: {self.title}"
-        config = self._payloads.config(self.settings)
-        project = self.client.create_project(
-            title, self._marker(queue), config, self.settings.level == "region"
+    def erase_forgotten(self) -> None:
+        """Deletes the tasks of forgotten infants from Label Studio, with their sound."""
+        if not (keys := self.store.facts.tasks_to_delete):
+            return
+        with self.client.explained():
+            for project in self.projects().values():
+                for copy in self._tasks(project):
+                    if copy["data"].get("task") in keys:
+                        self.client.delete_task(copy["id"])
+                self.client.delete_uploads(project["id"], keys)
+        with self.store.transaction():
+            left = self.store.facts.tasks_to_delete
+            self.store.facts.tasks_to_delete = [key for key in left if key not in keys]
+
+    def announce_adjudicator(self) -> None:
+        """Tells the server who adjudicates now, without waiting for the next push."""
+        with self.client.explained():
+            for queue, project in self.projects().items():
+                self._update(queue, project)
+
+    def _marker(self, queue: str) -> str:
+        """The line by which a project is found: ids are reused, and a new one may be lost."""
+        return f"Kept by cryloop; leave this line as it is. [{self.store.facts.id} {queue}]"
+
+    def _description(self, queue: str, present: str) -> str:
+        lines = [line for line in present.splitlines() if not line.startswith(_ADJUDICATOR)]
+        if queue == "adjudication" and (email := self.store.facts.adjudicator):
+            lines.append(_ADJUDICATOR + email)
+        return "\n".join(lines)
+
+    def _create(self, queue: str) -> int:
+        return self.client.create_project(
+            f"{_TITLES[queue]}: {self.title}",
+            self._description(queue, self._marker(queue)),
+            self._payloads.config(self.settings),
+            shows_proposals=self.settings.level == "region",
         )
-        return project
 
-    def _without_twins(self, tasks: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
-        """By key. An import that was given up on may still go through after it was sent again."""
-        kept: dict[str, dict[str, Any]] = {}
-        for task in sorted(tasks, key=lambda task: not task["annotations"]):
-            key = task["data"].get("task")
-            if key and kept.setdefault(key, task) is not task and not task["annotations"]:
-                self.client.delete_task(task["id"])
-        return kept
+    def _update(self, queue: str, project: RemoteProject) -> None:
+        description = self._description(queue, project["description"] or "")
+        if (project["description"], project["sampling"]) != (description, IN_IMPORT_ORDER):
+            self.client.update_project(
+                project["id"], description=description, sampling=IN_IMPORT_ORDER
+            )
 
-    def _reconcile(
-        self, project: int, size: int, lacking: Mapping[Task, int], unwanted: Sequence[str]
-    ) -> None:
-        remote = self._without_twins(self._remote(project, size))
-        if unwanted:
-            for key in remote.keys() & set(unwanted):
-                self.client.delete_task(remote[key]["id"])
-            self.client.delete_uploads(project, unwanted)
-        for key in (
-            remote.keys() & answered_by_records(self.store.tasks.all(), self.store.labels.current())
-        ) - set(unwanted):
-            if not remote[key]["annotations"] and key not in {task.key for task in lacking}:
-                self.client.delete_task(remote[key]["id"])
-        self._payloads.update_config(project, self.settings)
-        pulled = {(answer.task, answer.origin) for answer in self.store.answers.all()}
-        for task, count in lacking.items():
-            if found := remote.get(task.key):
-                # An answer that came in since the last pull is one of those lacking.
-                seen = sum(
-                    not a["was_cancelled"] and (task.key, f"{a['id']} {a['created_at']}") in pulled
-                    for a in found["annotations"]
-                )
-                if found["overlap"] < seen + count:
-                    self.client.reopen(found["id"], seen + count)
-        missing = [task for task in lacking if task.key not in remote]
-        for first in range(0, len(missing), _IMPORT_AT_ONCE):
-            tasks = missing[first : first + _IMPORT_AT_ONCE]
-            for task, task_id in zip(
-                tasks,
-                self.client.import_tasks(
-                    project, self._payloads.build(project, tasks, first, self.settings)
-                ),
-                strict=True,
-            ):
-                if lacking[task] > 1:
-                    self.client.reopen(
-                        task_id, lacking[task]
-                    )  # an import ignores the overlap that it is given
+    def _tasks(self, project: RemoteProject) -> list[RemoteTask]:
+        cache = self._caches.setdefault(project["id"], TaskCache(self.client, project["id"]))
+        return cache.tasks(project["task_number"])
+
+
+def _queue_of(task: Task) -> str:
+    return "adjudication" if task.purpose == "adjudication" else "main"

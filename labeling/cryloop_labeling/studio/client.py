@@ -12,101 +12,139 @@ import httpx
 from label_studio_sdk import LabelStudio
 from label_studio_sdk.core.api_error import ApiError
 
+from cryloop_labeling.studio.remote import RemoteProject, RemoteTask
 from cryloop_labeling.studio.server import TOKEN_VARIABLE, Access
 from cryloop_platform.errors import UserError
 
+MODEL_VERSION = "cryloop"  # of the predictions that hold a task's place and proposed regions
+IN_IMPORT_ORDER = "Sequential sampling"  # every other setting turns random with two annotators
 # The SDK would send a failed import again, and Label Studio would take it twice.
 _ONCE = {"max_retries": 0}
-_PAGE = 1000
+_PAGE = 1000  # items asked for at once
+_TIMEOUT_S = 120
 _TASK_FIELDS = (  # the list applies to the annotations inside a task too
-    "id,data,meta,overlap,annotations,"
+    "id,data,meta,overlap,is_labeled,annotations,"
     "result,completed_by,updated_by,was_cancelled,parent_prediction,lead_time,created_at,updated_at"
 )
-MODEL_VERSION = "cryloop"  # tasks are ordered by their score only while this stays the same
+_REMOVED = "Deleted"  # what Label Studio lists as the address of anyone who was removed
 
 
 class StudioDown(UserError):
-    """May mend itself, so the loop waits and tries again."""
+    """A failure that may mend itself, so that the loop waits and tries again."""
 
 
 class Client:
+    """A connection to one Label Studio. Make calls inside `explained`."""
+
     def __init__(self, access: Access) -> None:
         self.access = access
         # A proxy from the environment must not see patients' audio on its way to loopback.
         is_local = urlsplit(access.url).hostname in ("127.0.0.1", "localhost", "::1")
-        self.sdk = LabelStudio(
-            base_url=access.url,
-            api_key=access.token,
-            httpx_client=httpx.Client(timeout=120, trust_env=not is_local),
+        connection = httpx.Client(
+            timeout=_TIMEOUT_S, trust_env=not is_local, event_hooks={"response": [self._check]}
+        )
+        with self.explained():  # the SDK refuses an expired token at once
+            self.sdk = LabelStudio(
+                base_url=access.url, api_key=access.token, httpx_client=connection
+            )
+
+    def _check(self, response: httpx.Response) -> None:
+        """Refuses a reply that is not from Label Studio's API, before the SDK tries to parse it."""
+        server, status = self.access.url, response.status_code
+        if response.has_redirect_location:
+            # The query of a login page's address may hold secrets.
+            target = response.url.join(response.headers["location"]).copy_with(query=None)
+            raise UserError(
+                f"{server} redirects to {target}. Set studio.url to the address at which "
+                "Label Studio itself answers, with no other login in front of /api/."
+            )
+        if status == httpx.codes.NO_CONTENT or "json" in response.headers.get("content-type", ""):
+            return
+        if response.is_server_error or status == httpx.codes.TOO_MANY_REQUESTS:
+            raise StudioDown(f"Label Studio at {server} failed with status {status}.")
+        raise UserError(
+            f"{server} answers with a web page (status {status}) in place of Label Studio's API. "
+            "Check studio.url, and that any proxy lets /api/ and its uploads through."
         )
 
     @contextmanager
     def explained(self) -> Iterator[None]:
+        """Turns failed calls into a `UserError`, which is a `StudioDown` if waiting may help."""
         try:
             yield
-        except httpx.TransportError as error:
+        except httpx.UnsupportedProtocol as error:
+            raise UserError("studio.url must start with https:// or http://.") from error
+        except (httpx.RequestError, json.JSONDecodeError) as error:
             raise StudioDown(
                 f"Label Studio at {self.access.public_url} does not answer ({error})."
             ) from error
         except ApiError as error:
             if error.status_code in (401, 403):
-                fix = f"Copy the one under Account & Settings to {self.access.login_file or TOKEN_VARIABLE}."
-                raise UserError(f"Label Studio rejects cryloop's token. {fix}") from error
+                raise UserError(
+                    "Label Studio rejects cryloop's token, which may have expired. Copy the lead's "
+                    f"from Account & Settings to {self.access.login_file or TOKEN_VARIABLE}."
+                ) from error
             raise StudioDown(
                 f"Label Studio failed with status {error.status_code}: {str(error.body)[:200]}"
             ) from error
 
-    def _raw(self, method: str, path: str, **options: Any) -> Any:
-        """For uploads, which the SDK lacks, and for lists, which it parses slowly and cuts short at any 404."""
+    def _request(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """Calls the API past the SDK, which lacks uploads and cuts lists short at any 404."""
         response = self.sdk._client_wrapper.httpx_client.request(
             path, method=method, request_options=_ONCE, **options
         )
         if not response.is_success:
             raise ApiError(status_code=response.status_code, body=response.text)
-        return response.json() if response.content else None
+        return response
 
-    def has_roles(self) -> bool:
-        """Whether this is a server that cryloop runs, with roles and the labelling page."""
-        with self.explained():
-            return (
-                "Cryloop-Roles"
-                in self.sdk._client_wrapper.httpx_client.request("health/", method="GET").headers
-            )
+    def _get(self, path: str, **query: object) -> Any:
+        return self._request("GET", path, params=query).json()
 
-    def projects(self) -> list[dict[str, Any]]:
-        fields = "id,description,task_number,total_annotations_number,skipped_annotations_number"
-        return list(self._pages("api/projects/", "results", "count", {"include": fields}))
-
-    def _pages(
-        self, path: str, items: str, total: str, query: Mapping[str, object]
-    ) -> Iterator[dict[str, Any]]:
+    def _pages(self, path: str, items: str, total: str, **query: object) -> Iterator[Any]:
         seen = 0
         for page in itertools.count(1):
-            reply = self._raw("GET", path, params={**query, "page": page, "page_size": _PAGE})
+            reply = self._get(path, **query, page=page, page_size=_PAGE)
             yield from reply[items]
             seen += len(reply[items])
             if seen >= reply[total] or not reply[items]:
                 return
 
+    def has_roles(self) -> bool:
+        """Whether this is a server that cryloop runs, with roles and the labelling page."""
+        with self.explained():
+            return "Cryloop-Roles" in self._request("GET", "api/current-user/whoami").headers
+
+    def projects(self) -> list[RemoteProject]:
+        """Every project on the server."""
+        fields = ",".join(RemoteProject.__annotations__)
+        return list(self._pages("api/projects/", "results", "count", include=fields))
+
     def create_project(
         self, title: str, description: str, config: str, shows_proposals: bool
     ) -> int:
+        """Makes a project and returns its id."""
         return self.sdk.projects.create(
             title=title[:50],
             description=description,
             label_config=config,
-            sampling="Uncertainty sampling",
+            sampling=IN_IMPORT_ORDER,
             model_version=MODEL_VERSION,
             show_collab_predictions=shows_proposals,
             enable_empty_annotation=False,
             request_options=_ONCE,
         ).id
 
-    def update_config(self, project: int, config: str) -> None:
-        self._raw("PATCH", f"api/projects/{project}/", json={"label_config": config})
+    def update_project(self, project: int, **fields: object) -> None:
+        """Changes the named fields of a project."""
+        self._request("PATCH", f"api/projects/{project}/", json=fields)
 
-    def tasks(self, project: int, since: datetime | None = None) -> list[dict[str, Any]]:
-        query = {"project": project, "fields": "all", "include": _TASK_FIELDS}
+    def update_config(self, project: int, config: str) -> None:
+        """Replaces a project's labelling config."""
+        self.update_project(project, label_config=config)
+
+    def tasks(self, project: int, since: datetime | None = None) -> list[RemoteTask]:
+        """A project's tasks with their annotations: all, or those changed after `since`."""
+        query: dict[str, object] = {"project": project, "fields": "all", "resolve_uri": "false"}
         if since:
             # Any other way of writing the time gives a server error.
             changed = {
@@ -118,61 +156,70 @@ class Client:
             query["query"] = json.dumps(
                 {"filters": {"conjunction": "and", "items": [changed]}, "ordering": ["tasks:id"]}
             )
-        return list(self._pages("api/tasks/", "tasks", "total", query))
-
-    def emails(self) -> dict[int, str]:
-        return {user["id"]: user["email"] for user in self._raw("GET", "api/users/")}
+        return list(self._pages("api/tasks/", "tasks", "total", include=_TASK_FIELDS, **query))
 
     def upload(self, project: int, files: Mapping[str, bytes]) -> dict[str, str]:
-        """Each file's address, which only a logged-in user can fetch."""
+        """Uploads WAV files by name, and returns the address of each, which needs a login."""
         parts = {name: (name, content, "audio/wav") for name, content in files.items()}
-        ids = self._raw(
+        reply = self._request(
             "POST",
             f"api/projects/{project}/import",
             params={"commit_to_project": "false"},
             files=parts,
-        )["file_upload_ids"]
-        stored = [
-            upload["file"]
-            for upload in self._raw(
-                "GET", f"api/projects/{project}/file-uploads", params={"ids": str(ids)}
-            )
-        ]
+        )
+        ids = str(reply.json()["file_upload_ids"])
+        stored = [row["file"] for row in self._get(f"api/projects/{project}/file-uploads", ids=ids)]
         return {
             name: next(f"/data/{path}" for path in stored if path.endswith(name)) for name in files
         }
 
     def delete_uploads(self, project: int, keys: Sequence[str]) -> None:
-        for upload in self._raw(
-            "GET", f"api/projects/{project}/file-uploads", params={"all": "true"}
-        ):
+        """Deletes the sound of the tasks with these keys."""
+        for upload in self._get(f"api/projects/{project}/file-uploads", all="true"):
             if any(key in upload["file"] for key in keys):
-                self._raw("DELETE", f"api/import/file-upload/{upload['id']}")
+                self._request("DELETE", f"api/import/file-upload/{upload['id']}")
 
     def import_tasks(self, project: int, tasks: Sequence[Mapping[str, Any]]) -> list[int]:
+        """Adds tasks, and returns their ids in the same order."""
         return self.sdk.projects.import_tasks(
             id=project, request=tasks, return_task_ids=True, request_options=_ONCE
         ).task_ids
 
-    def reopen(self, task: int, overlap: int) -> None:
-        self._raw("PATCH", f"api/tasks/{task}/", json={"overlap": overlap, "is_labeled": False})
+    def update_task(self, task: int, **fields: object) -> None:
+        """Changes the named fields of a task."""
+        self._request("PATCH", f"api/tasks/{task}/", json=fields)
 
     def delete_task(self, task: int) -> None:
-        self._raw("DELETE", f"api/tasks/{task}/")
+        """Deletes a task with its annotations."""
+        self._request("DELETE", f"api/tasks/{task}/")
 
-    def invitation(self) -> str:
-        with self.explained():
-            return f"{self.access.public_url}/user/signup/?token={self._raw('GET', 'api/invite')['token']}"
-
-    def remove(self, email: str) -> None:
-        """Ends the account's access, and the old invitation with it."""
-        with self.explained():
-            users = {address.casefold(): user for user, address in self.emails().items()}
-            me = self._raw("GET", "api/current-user/whoami")
-            if users.get(email.casefold(), me["id"]) == me["id"]:
-                raise UserError(f"{email} is no invited annotator of this Label Studio.")
-            self._raw(
-                "DELETE",
-                f"api/organizations/{me['active_organization']}/memberships/{users[email.casefold()]}/",
+    def delete_tasks(self, project: int, tasks: Sequence[int]) -> None:
+        """Deletes many tasks of a project in one call."""
+        if tasks:  # Label Studio reads an empty selection as all tasks
+            self._request(
+                "POST",
+                "api/dm/actions",
+                params={"id": "delete_tasks", "project": project},
+                json={"selectedItems": {"all": False, "included": list(tasks)}},
             )
-            self.sdk.organizations.reset_token()
+
+    def members(self) -> dict[int, str]:
+        """By user id, the address of everyone who has an account and was not removed."""
+        users = self._get("api/users/")
+        return {user["id"]: user["email"] for user in users if user["email"] != _REMOVED}
+
+    def lead(self) -> str:
+        """The address of the account whose token cryloop uses."""
+        return self._get("api/current-user/whoami")["email"]
+
+    def invitation(self, email: str | None = None) -> str:
+        """The link to sign up with. With roles, an `email` that has an account gets its own."""
+        with self.explained():
+            token = self._get("api/invite", email=email)["token"]
+        return f"{self.access.public_url}/user/signup/?token={token}"
+
+    def remove(self, user: int) -> None:
+        """Voids the invitation, and then takes a user off the team."""
+        organization = self._get("api/current-user/whoami")["active_organization"]
+        self._request("POST", "api/invite/reset-token")
+        self._request("DELETE", f"api/organizations/{organization}/memberships/{user}/")

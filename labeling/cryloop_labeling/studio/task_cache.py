@@ -2,38 +2,35 @@
 
 import time
 from datetime import datetime, timedelta
-from typing import Any
 
 from cryloop_labeling.studio.client import Client
+from cryloop_labeling.studio.remote import RemoteTask
 
-_OVERLAP = timedelta(
-    seconds=10
-)  # a change may be committed a moment after the time that it carries
-_WHOLE_EVERY_S = 900
+_OVERLAP = timedelta(seconds=10)  # a change may be committed a moment after the time it carries
+_WHOLE_EVERY_S = 900  # everything is listed anew this often, in case a change was missed
 
 
 class TaskCache:
-    """Listing weeks of tasks takes longer than answering a batch."""
+    """Holds a project's tasks, since listing weeks of them takes longer than answering a batch."""
 
     def __init__(self, client: Client, project: int) -> None:
-        self.client, self.project = client, project
-        self._tasks: dict[object, dict[str, Any]] = {}
+        self.client = client
+        self.project = project
+        self._tasks: dict[object, RemoteTask] = {}
         self._whole_at = 0.0
 
-    def tasks(self, count: int) -> list[dict[str, Any]]:
-        """`count` is how many the project has. A deletion shows in nothing else."""
+    def tasks(self, count: int) -> list[RemoteTask]:
+        """The project's tasks now. `count` is how many it has: a deletion shows in nothing else."""
         if self._tasks and time.monotonic() - self._whole_at < _WHOLE_EVERY_S:
-            latest = max(
-                datetime.fromisoformat(task["updated_at"]) for task in self._tasks.values()
-            )
-            self._tasks |= self._fetched(latest - _OVERLAP)
+            times = [datetime.fromisoformat(task["updated_at"]) for task in self._tasks.values()]
+            self._tasks |= self._fetch(max(times) - _OVERLAP)
             if len(self._tasks) == count:
                 return list(self._tasks.values())
-        self._tasks = self._fetched(None)
+        self._tasks = self._fetch(None)
         self._whole_at = time.monotonic()
         return list(self._tasks.values())
 
-    def _fetched(self, since: datetime | None) -> dict[object, dict[str, Any]]:
+    def _fetch(self, since: datetime | None) -> dict[object, RemoteTask]:
         # SQLite gives a deleted task's id to the next one.
         return {
             (task["id"], task["data"].get("task")): task

@@ -1,49 +1,58 @@
 """Commands about annotators, and about the classes that they choose from."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cryloop.cli.options import Commands, Common, table, with_common
 from cryloop.report.messages import many
 
+if TYPE_CHECKING:
+    from cryloop_labeling.quality import AnnotatorReport
+
 team = Commands("See how each annotator does; invite, remove or set aside one.")
 classes = Commands("Add or rename a class. No answer is lost.")
 Email = Annotated[str, typer.Argument(help="The address of their Label Studio account.")]
+
+_HEADER = ("annotator", "answers", "skips", "median s", "estimated accuracy", "gold", "confusions")
+_CONFUSIONS_SHOWN = 3  # for each annotator; --json has them all
 
 
 @team.callback(invoke_without_command=True, no_args_is_help=False)
 @with_common
 def overview(common: Common, context: typer.Context) -> None:
+    """See how each annotator does; invite, remove or set aside one."""
     if context.invoked_subcommand:
-        context.default_map = {
-            context.invoked_subcommand: vars(common)
-        }  # `team -p DIR invite` works too
+        # This makes `team -p DIR invite` work as `team invite -p DIR` does.
+        context.default_map = {context.invoked_subcommand: vars(common)}
         return
     report = common.project().team()
-    rows = [
-        (
-            row["annotator"] + " (set aside)" * row["set_aside"],
-            row["answers"],
-            row["median_seconds"] and round(row["median_seconds"]),
-            row["estimated_accuracy"],
-            f"{row['gold_accuracy']:.2f} of {row['gold_answers']}" if row["gold_answers"] else None,
-            ", ".join(
-                "{label} as {answer} ({count})".format(**slip) for slip in row["confusions"][:3]
-            ),
-        )
-        for row in report["annotators"]
+    alpha = "not known until tasks are answered twice"
+    if report["alpha"] is not None:
+        alpha = f"{report['alpha']:.2f}"
+    lines = [
+        table(_HEADER, [_cells(row) for row in report["annotators"]]),
+        f"Krippendorff's alpha: {alpha}. Awaiting adjudication: {report['disputed']}.",
     ]
-    alpha = (
-        "not known until tasks are answered twice"
-        if report["alpha"] is None
-        else f"{report['alpha']:.2f}"
-    )
-    header = ("annotator", "answers", "median s", "estimated accuracy", "gold", "confusions")
-    common.show(
-        report,
-        f"{table(header, rows)}\nKrippendorff's alpha: {alpha}. Awaiting adjudication: {report['disputed']}.",
+    if report["adjudicator"]:
+        lines.append(f"Adjudicator: {report['adjudicator']}.")
+    common.show(report, "\n".join(lines))
+
+
+def _cells(row: "AnnotatorReport") -> tuple[object, ...]:
+    confusions = [
+        "{label} as {answer} ({count})".format(**confusion)
+        for confusion in row["confusions"][:_CONFUSIONS_SHOWN]
+    ]
+    return (
+        f"{row['annotator']} (set aside)" if row["set_aside"] else row["annotator"],
+        row["answers"],
+        row["skips"],
+        None if row["median_seconds"] is None else round(row["median_seconds"]),
+        row["estimated_accuracy"],
+        f"{row['gold_accuracy']:.2f} of {row['gold_answers']}" if row["gold_answers"] else None,
+        ", ".join(confusions),
     )
 
 
@@ -66,44 +75,47 @@ def gold(
 @team.command()
 def adjudicator(common: Common, email: Email) -> None:
     """Name the one whose word is final in the adjudication queue."""
-    from cryloop.workspace.team import name_adjudicator
+    from cryloop.workspace.members import name_adjudicator
 
-    name_adjudicator(common.project(), email)
-    common.show({"adjudicator": email}, f"{email} now adjudicates.")
+    address = name_adjudicator(common.project(), email)
+    common.show({"adjudicator": address}, f"{address} now adjudicates. Earlier rulings stand.")
 
 
 @team.command()
-def invite(common: Common) -> None:
+def invite(
+    common: Common,
+    email: Annotated[
+        str | None,
+        typer.Argument(help="Someone who was removed or lost their password, to set a new one."),
+    ] = None,
+) -> None:
     """Print the link with which an annotator signs up."""
     from cryloop_labeling.studio.connect import open_studio
 
     project = common.project()
     with open_studio(project.folder, project.store, project.settings) as (studio, server):
-        link = studio.client.invitation()
-    common.show(
-        {"invitation": link}, link + "\nIt works while `cryloop run` is going." * bool(server)
-    )
+        link = studio.client.invitation(email)
+    text = f"{link}\nIt works while `cryloop run` is going." if server else link
+    common.show({"invitation": link}, text)
 
 
 @team.command()
 def remove(common: Common, email: Email) -> None:
     """End an annotator's access. Their answers stay."""
-    from cryloop_labeling.studio.connect import open_studio
+    from cryloop.workspace.members import remove_member
 
-    project = common.project()
-    with open_studio(project.folder, project.store, project.settings) as (studio, _):
-        project.store.answers.record(studio.pull())
-        studio.client.remove(email)
+    address = remove_member(common.project(), email)
     common.show(
-        {"removed": email},
-        f"{email} has no access any more. The old invitation is void; `cryloop team invite` prints the new one.",
+        {"removed": address},
+        f"{address} is off the team, and their answers still count. The old invitation is void; "
+        "`cryloop team invite` prints the new one.",
     )
 
 
 @team.command()
 def set_aside(common: Common, email: Email) -> None:
     """Stop counting an annotator's answers, and ask others."""
-    from cryloop.workspace.team import set_aside
+    from cryloop.workspace.members import set_aside
 
     set_aside(common.project(), email)
     common.show(
@@ -115,7 +127,7 @@ def set_aside(common: Common, email: Email) -> None:
 @team.command()
 def bring_back(common: Common, email: Email) -> None:
     """Count an annotator's answers again."""
-    from cryloop.workspace.team import set_aside
+    from cryloop.workspace.members import set_aside
 
     set_aside(common.project(), email, aside=False)
     common.show({"brought_back": email}, f"The answers of {email} count again.")

@@ -1,4 +1,4 @@
-"""`cryloop run`: keeps Label Studio up, takes in new recordings, and plays a round whenever the queue runs low."""
+"""`cryloop run`: keeps Label Studio up, takes in new recordings, and runs rounds when due."""
 
 import threading
 import time
@@ -15,16 +15,19 @@ from cryloop.workspace.ingest import Source
 from cryloop_labeling.studio.annotator import StudioAnnotator
 from cryloop_labeling.studio.client import StudioDown
 from cryloop_labeling.studio.connect import open_studio
+from cryloop_labeling.studio.payloads import queue_link
 from cryloop_labeling.studio.server import Server
 from cryloop_platform.data.corpus import Corpus
 from cryloop_platform.embedding.cached import vectoriser
 from cryloop_platform.errors import UserError
 from cryloop_platform.system.progress import say
 
-POLL_S = 1.0
+POLL_S = 1.0  # between looks at Label Studio's counts
 PULL_ANYWAY_S = 20.0  # an edit changes no count
-PUBLISH_AGAIN_S = 300.0
-FIRST_BATCH_WITHIN_S = 120.0
+PUBLISH_AGAIN_S = 300.0  # after W&B has failed
+FIRST_BATCH_WITHIN_S = 120.0  # after this, the first batch comes from the clips embedded so far
+_POLLS_AFTER_TROUBLE = 5  # left out before the next try
+_PUBLISHING_SHARE = 0.2  # of the loop's time, at most
 _BACKLOG = 200  # clips that a round would rather embed itself than leave out
 
 
@@ -35,7 +38,15 @@ def run(
     on_ready: Callable[[dict[str, Any]], None] | None = None,
     stop: threading.Event | None = None,
 ) -> None:
-    """Goes on until `stop` is set or the user interrupts it, and leaves nothing running."""
+    """Runs the loop until `stop` is set or the user interrupts it, and leaves nothing running.
+
+    Args:
+        workspace: the project.
+        source: recordings to take in and keep watching; by default those of the last run.
+        share: the host name under which to serve HTTPS too.
+        on_ready: is given the addresses once the queue is filled; by default they are printed.
+        stop: ends the loop when it is set.
+    """
     stop = stop or threading.Event()
     if source:
         source.rows()  # a mistake in it should show before any server starts
@@ -46,10 +57,8 @@ def run(
         background.start()
         try:
             say("Reading and embedding the recordings." if source else "Resuming.")
-            with open_studio(workspace.folder, workspace.store, workspace.settings, share) as (
-                studio,
-                server,
-            ):
+            connection = open_studio(workspace.folder, workspace.store, workspace.settings, share)
+            with connection as (studio, server):
                 background.caught_up.wait(FIRST_BATCH_WITHIN_S)
                 background.has_sample.wait()
                 if background.failure:
@@ -65,6 +74,8 @@ def run(
 
 
 class _Watch:
+    """Polls Label Studio, and runs a round when something has changed."""
+
     def __init__(
         self,
         workspace: Workspace,
@@ -72,16 +83,18 @@ class _Watch:
         server: Server | None,
         background: BackgroundIngest,
     ) -> None:
-        self.workspace, self.studio, self.server, self.background = (
-            workspace,
-            studio,
-            server,
-            background,
-        )
-        self.seen: object = None
-        self.pulled_at, self.publish_from, self.is_published, self.trouble = 0.0, 0.0, False, ""
+        self.workspace = workspace
+        self.studio = studio
+        self.server = server
+        self.background = background
+        self.seen: object = None  # the counts and inputs at the last pull
+        self.pulled_at = 0.0
+        self.publish_from = 0.0
+        self.is_published = False
+        self.trouble = ""  # the last error, which is reported only once
 
     def keep(self, stop: threading.Event, on_ready: Callable[[dict[str, Any]], None]) -> None:
+        """Polls until `stop` is set, and waits out whatever may be mended meanwhile."""
         is_announced = False
         while not stop.is_set():
             try:
@@ -97,25 +110,26 @@ class _Watch:
                 self.trouble = ""
                 (self.workspace.folder / ".alive").touch()  # for health checks
             except (UserError, OSError) as error:
-                # Once annotators are at work, the server stays up for them while someone mends the cause.
+                # Once annotators are at work, the server stays up while someone mends the cause.
                 if not is_announced and not isinstance(error, StudioDown):
                     raise
                 if str(error) != self.trouble:
                     say(f"{error}\ncryloop keeps trying; no answer is lost.")
                 self.trouble = str(error)
-                stop.wait(5 * POLL_S)
+                stop.wait(_POLLS_AFTER_TROUBLE * POLL_S)
             stop.wait(POLL_S)
 
     def publish(self) -> None:
-        """Scoring every earlier round again grows with the project, so it gets a fifth of the time at most."""
+        """Sends new rounds to W&B. That scores all rounds again, so it is rationed."""
         if not self.is_published:
             started = time.monotonic()
             self.publish_from = time.monotonic() + PUBLISH_AGAIN_S
             if publish_rounds(self.workspace):
                 self.is_published = True
-                self.publish_from = started + 5 * (time.monotonic() - started)
+                self.publish_from = started + (time.monotonic() - started) / _PUBLISHING_SHARE
 
     def finish(self) -> None:
+        """Stores the last answers and publishes the last rounds."""
         try:
             self.workspace.store.answers.record(self.studio.pull())
         except UserError:
@@ -135,7 +149,7 @@ class _Watch:
             self.is_published = False
 
     def _embedded(self) -> Corpus | None:
-        """While the feeder is behind, a round works on the clips that it has reached. None once that is all."""
+        """The clips embedded so far, for a round to work on, or None once that is nearly all."""
         corpus = self.workspace.corpus()
         held = corpus.vector_cache(vectoriser(self.workspace.settings.encoder)).holds(corpus.keys)
         is_behind = (~held).sum() > _BACKLOG or not self.background.caught_up.is_set()
@@ -146,7 +160,7 @@ class _Watch:
         project = self.studio.projects()["main"]["id"]
         return {
             "url": access.public_url,
-            "queue": f"{access.public_url}/projects/{project}/data?labeling=1",
+            "queue": queue_link(self.studio.client, project),
             "login_file": access.login_file and str(access.login_file),
             "invitation": self.studio.client.invitation(),
         }

@@ -16,6 +16,7 @@ from cryloop_platform.errors import UserError
 from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store import Store
 from cryloop_platform.store.failures import StoreFailure
+from cryloop_platform.store.records import Label
 from cryloop_platform.system.files import atomic_write, claim_folder, private_folder
 
 CONFIG = "cryloop.yaml"
@@ -110,10 +111,18 @@ class Workspace:
         )
 
     def labelled(self, settled: Settled | None = None, corpus: Corpus | None = None) -> Labelled:
-        """Returns the corpus, or the part given, with the labels that now stand."""
+        """Returns the corpus, or the part given, with the labels that now stand.
+
+        Bad audio and infants with no diagnosis are left out, so that they are never trained on,
+        picked or tested on.
+        """
         settled = settled or settle(self.store)
+        corpus = self.corpus() if corpus is None else corpus
+        if settled.unusable:
+            marks = {subject: Label(subject, 0) for subject in settled.unusable}
+            corpus = corpus[lay_labels(corpus, marks).y < 0]
         trust = {subject: _trust(confidence) for subject, confidence in settled.confidence.items()}
-        return lay_labels(self.corpus() if corpus is None else corpus, settled.labels, trust)
+        return lay_labels(corpus, settled.labels, trust)
 
     def round_folder(self, record: dict[str, Any]) -> Path:
         """Returns the folder of a round's model."""

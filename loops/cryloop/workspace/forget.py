@@ -66,7 +66,7 @@ def _cleared_studio(workspace: Workspace) -> bool:
             open_studio(workspace.folder, workspace.store, workspace.settings) as (studio, _),
             workspace.lock("round"),
         ):
-            studio.push({})
+            studio.erase_forgotten()
     except UserError:
         return False
     return True

@@ -28,6 +28,13 @@ class Answers:
         """Returns the newest revision's id, which grows with each one added, or 0."""
         return self._db.value("SELECT coalesce(max(id), 0) FROM answers")
 
+    def in_adjudication(self) -> list[tuple[int, str, str]]:
+        """Returns the id, task key and editor of each revision on an adjudication task."""
+        return self._db.rows(
+            """SELECT answers.id, task, editor FROM answers JOIN tasks ON key = task
+            WHERE purpose = 'adjudication'"""
+        )
+
     def count_deleted(self) -> int:
         """Returns how many answers have been deleted in Label Studio."""
         return self._db.value("SELECT count(*) FROM deletions")
@@ -40,7 +47,9 @@ class Answers:
         with self._db.transaction():
             latest = {(answer.task, answer.origin): answer for answer in self.all()}
             new = [
-                answer for answer in present if latest.get((answer.task, answer.origin)) != answer
+                answer
+                for answer in present
+                if _is_revised(latest.get((answer.task, answer.origin)), answer)
             ]
             self._append(new)
             gone = latest.keys() - {(answer.task, answer.origin) for answer in present}
@@ -69,3 +78,12 @@ class Answers:
                 for answer in answers
             ],
         )
+
+
+def _is_revised(stored: Answer | None, present: Answer) -> bool:
+    # Someone who saves a colleague's answer as it stands has given an answer too.
+    return (
+        stored is None
+        or stored != present
+        or stored.editor != (present.editor or present.annotator)
+    )

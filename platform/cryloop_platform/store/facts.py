@@ -43,6 +43,9 @@ class Facts:
     source = Fact[dict[str, Any] | None](None)  # what `cryloop run` watches
     test_infants_owed = Fact(0.5)  # the fraction of a test infant carried to the next ingest
     adjudicator = Fact[str | None](None)  # the address of whoever settles disputes
+    # Earlier values of `adjudicator`, oldest first, each with the last answer's id in its term.
+    former_adjudicators = Fact[list[tuple[int, str | None]]]([])
+    lead = Fact("")  # the address of the Label Studio account that cryloop works with
     set_aside = Fact[list[str]]([])  # annotators whose answers count for nothing
     tasks_to_delete = Fact[list[str]]([])  # of forgotten infants, and still in Label Studio
 

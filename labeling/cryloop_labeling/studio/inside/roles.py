@@ -10,7 +10,7 @@ from organizations.models import OrganizationMember
 from projects.models import Project
 from users.models import User
 
-# These two lines are written by `studio/queues.py`, which cannot be imported here.
+# These two lines are written by `studio/annotator.py`, which cannot be imported here.
 _MARKER = re.compile(r"\[\w+ (main|adjudication)\]")
 _ADJUDICATOR = re.compile(r"^Adjudicator: (\S+)$", re.MULTILINE)
 
