@@ -40,12 +40,17 @@ MARKER_OF_FIXTURE = {
 }
 
 
+# In these folders, a test on the synthetic corpus trains many models or a network.
+TRAINS_A_LOT = {"training", "studies"}
+
+
 @pytest.hookimpl(tryfirst=True)  # before `-m` looks at the markers
 def pytest_collection_modifyitems(items):
     for item in items:
         for fixture in MARKER_OF_FIXTURE.keys() & item.fixturenames:
             item.add_marker(MARKER_OF_FIXTURE[fixture])
-        if item.path.parent.name == "end_to_end":
+        folder = item.path.parent.name
+        if folder == "end_to_end" or (folder in TRAINS_A_LOT and "manifest" in item.fixturenames):
             item.add_marker("slow")
 
 
