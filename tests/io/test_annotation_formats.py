@@ -96,6 +96,8 @@ def test_one_cry_however_it_is_written(tmp_path, name, content):
             GRID.format(2) + TIER.format("baby", 2, '1 2 "cry"') * 2,
             "another interval",
         ),
+        ("a.txt", "1 200,5\t1 203,5\tcry\n", "'1 200,5' is not a plain number"),
+        ("a.txt", "n/a\t1\tcry\n2\t3\tcry\n", "line 1: 'n/a'"),
         ("a.txt", "1,5,2,5,cry\n", "decimals or columns"),
         ("a.txt", RAVEN.format("Who\tWhat", row="baby\tcry"), "--tier, from: who, what"),
         ("a.lab", "#\n1.0 2.5 cry\n", "remove that line"),

@@ -141,6 +141,7 @@ def test_other_headers_are_mapped_or_set_aside(tmp_path):
         ("path,infant,set\n0.wav,A,B\n", {}, "--column split="),
         ('path,infant,start_ms,end_ms\n0.wav,A,"1,500",2000\n', {}, "decimals or thousands"),
         ("path,infant\n0.wav,A\ninfant,path\nB,1.wav\n", {}, "row 3 is a second header"),
+        ('path,infant,start,end\n0.wav,A,"1,200","1,500"\n', {}, "decimals or thousands"),
         ("Ton,infant\n0.wav,A\n", {}, "--column path=HEADER"),
         ("path,Kind\n0.wav,A\n", {}, "--column infant=HEADER"),
         ("path,Kind\n0.wav,A\n", {"infant": "Kid"}, "no column 'Kid'"),

@@ -15,7 +15,9 @@ from cryloop_platform.system.files import read_text
 
 SPAN_COLUMNS = ("start", "end", "duration", "label")
 _TIME = r"[+-]?(?:\d+:){0,2}(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?"
-_TIMES_THEN_LABEL = re.compile(rf'"?({_TIME})"?\s+"?({_TIME})"?(?:\s+(.*))?')
+_TIMES_THEN_LABEL = re.compile(rf'"?({_TIME})"?\s+"?({_TIME})"?(?:\s+(.*))?', re.ASCII)
+# An end time with a label after it, on a line whose start time is spoilt.
+_ENDS_A_SPAN = re.compile(rf'[\t;|]"?{_TIME}"?[\t;|]|[ ,]\d+\.\d+[ ,]\w')
 _STARTS_WITH_TIMES = re.compile(rf'"?{_TIME}"?\s*[\s;,|]\s*"?{_TIME}"?(?:[\s;,|]|$)')
 _HEADER_WITHIN = 50  # lines
 
@@ -69,24 +71,27 @@ def split(lines: list[tuple[str, str]], context: Context) -> Iterator[Line]:
     is_span = [bool(_STARTS_WITH_TIMES.match(text)) for _, text in lines]
     first = is_span.index(True) if any(is_span) else 0
     for position, (where, text) in enumerate(lines):
-        if position < first and not re.match(r'["\d.,+-]', text):
+        is_title = not re.match(r'["\d.,+-]', text) and not _ENDS_A_SPAN.search(text)
+        if position < first and is_title:
             context.remarks.append(f"{where} holds no span, and was not read")
         else:
             yield _fields(where, text)
 
 
 def _fields(where: str, text: str) -> Line:
-    if re.match(rf'"?{_TIME}"? *\t[^\t]*\t', text):
+    if text.count("\t") > 1:
         delimiter = "\t"
     elif spaced := _TIMES_THEN_LABEL.fullmatch(text):
         if not spaced[1].endswith(","):
             return Line(where, spaced[1], spaced[2], _unquoted(spaced[3] or ""))
         delimiter = ","
     else:
-        delimiter = next((sign for sign in ";|" if re.match(rf'"?{_TIME}"? *\{sign}', text)), ",")
+        delimiter = next(
+            (sign for sign in "\t;|" if re.match(rf'[\d\s.,:"eE+-]+[{sign}]', text)), ","
+        )
     # Audacity quotes nothing, so only a label that is quoted as a whole loses its quotes.
     if delimiter == "\t":
-        fields = [_unquoted(field.strip()) for field in text.split("\t")]
+        fields = [_unquoted(field.strip()) for field in text.split("\t") if field]
     else:
         reader = csv.reader([text], delimiter=delimiter, skipinitialspace=True)
         fields = [field.strip() for field in next(reader)]

@@ -34,6 +34,7 @@ class TableRow:
     where: str  # file and row, for messages
     cells: dict[str, str]
     header: Header
+    delimiter: str  # none in a workbook
 
     def span_s(self) -> tuple[float, float]:
         """Start and end in seconds, from the columns `start` and either `end` or `duration`."""
@@ -44,7 +45,8 @@ class TableRow:
     def _seconds(self, column: str) -> float:
         if not self.cells.get(column):
             raise UserError(f"{self.where} needs both start and end, in seconds, or neither.")
-        return seconds(self.cells[column], self.where, self.header.units_s[column])
+        unit_s = self.header.units_s[column]
+        return seconds(self.cells[column], self.where, unit_s, self.delimiter == ",")
 
 
 @dataclass(frozen=True)
@@ -204,7 +206,8 @@ def _body(table: _Table, required: str, remarks: list[str]) -> Iterator[TableRow
             remarks.append(f"{sheet.name}: column {column + 1} has no header, and was not read")
             unnamed.remove(column)
         named = itertools.zip_longest(names, cells, fillvalue="")
-        yield TableRow(where, {name: cell for name, cell in named if name}, table.header)
+        by_name = {name: cell for name, cell in named if name}
+        yield TableRow(where, by_name, table.header, sheet.delimiter)
 
 
 def _check_quotes(cells: list[str], table: _Table, required: str, where: str) -> None:

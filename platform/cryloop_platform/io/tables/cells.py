@@ -24,14 +24,17 @@ def number(text: str, where: str) -> float:
     raise UserError(f"{where}: {text!r} is not a plain number, such as 12.5.")
 
 
-def seconds(text: str, where: str, unit_s: float = 1) -> float:
-    """A time typed as mm:ss, as h:mm:ss, or as a number of units that each last `unit_s`."""
+def seconds(text: str, where: str, unit_s: float = 1, is_comma_separated: bool = False) -> float:
+    """A time typed as mm:ss, as h:mm:ss, or as a number of units that each last `unit_s`.
+
+    In milliseconds, and in a comma-separated file, 1,500 is as likely to be 1500 as 1.5.
+    """
     text = text.strip()
     if clock := _CLOCK.fullmatch(text):
         return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + number(clock[3], where)
     if not NUMBER.fullmatch(text):
         raise UserError(f"{where}: {text!r} is not a plain number, such as 12.5, or mm:ss.")
-    if unit_s < 1 and _GROUPED.fullmatch(text):
+    if (unit_s < 1 or is_comma_separated) and _GROUPED.fullmatch(text):
         raise UserError(
             f"{where}: the comma in {text!r} may mark decimals or thousands. Write it without one."
         )
