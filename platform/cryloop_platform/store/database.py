@@ -38,6 +38,8 @@ class Database:
         self.path = path
         self._connection: sqlite3.Connection | None = None
         self._lock = ExitStack()
+        # A connection that is merely dropped keeps its lock until the next garbage collection.
+        weakref.finalize(self, self._lock.close)
         self._is_in_use = False
 
     @contextmanager
@@ -47,7 +49,7 @@ class Database:
             if self._connection is None:
                 _this_thread.databases.add(self)
                 if self._is_in_use:
-                    self._lock = locks.hold_shared(self.path)
+                    self._lock.enter_context(locks.hold_shared(self.path))
                 self._connection = sqlite3.connect(self.path, _BUSY_TIMEOUT_S, isolation_level=None)
                 self._connection.executescript(_PRAGMAS)
             yield self._connection

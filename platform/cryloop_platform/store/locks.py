@@ -17,11 +17,11 @@ _REPLACE_TIMEOUT_S = 2  # for a short command to end
 
 
 def hold_shared(store: Path) -> ExitStack:
-    """Holds the lock until the result is closed or dropped."""
+    """Holds the lock until the result is closed, which any thread may do."""
     held = ExitStack()
     # The lock cannot be made in a read-only folder, where nothing can replace the store either.
     with suppress(sqlite3.OperationalError):
-        lock = sqlite3.connect(store.with_name(_LOCK), timeout=_OPEN_TIMEOUT_S)
+        lock = sqlite3.connect(store.with_name(_LOCK), _OPEN_TIMEOUT_S, check_same_thread=False)
         held.enter_context(closing(lock))
         lock.executescript("BEGIN; SELECT * FROM sqlite_master")
     return held
