@@ -15,7 +15,9 @@ from cryloop import Project
 from cryloop.demo import synthetic
 from cryloop_labeling.simulated import SimulatedTeam
 from cryloop_platform.data.windowing import clip_key
-from cryloop_platform.store.records import Label, Recording, Subject
+from cryloop_platform.store.clips import StoredClip
+from cryloop_platform.store.labels import Statement
+from cryloop_platform.store.records import Recording, Subject
 from isolated import isolated, timed
 from shared import print_table
 
@@ -45,18 +47,12 @@ def fill(folder: Path, clips: int) -> None:
                     Recording(name, Path(), "", "", spans[-1][1], "", 16000, infant)
                 )
                 own = {clip_key(name, span): span for span in spans}
-                store.clips.add(recording, own, is_cut=True)
+                store.clips.save(recording, {key: StoredClip(*span) for key, span in own.items()})
                 keys += own
                 if number < 500:
-                    store.labels.add(
-                        [
-                            Label(
-                                Subject(infant, name, *spans[number % WINDOWS]),
-                                number % 2,
-                                source="made up",
-                            )
-                        ]
-                    )
+                    subject = Subject(infant, name, *spans[number % WINDOWS])
+                    source = store.sources.find_or_add("recordings", Path("made-up.csv").absolute())
+                    store.labels.add(source.id, [Statement(subject, class_id=number % 2)])
             cache.add(keys, np.tile(centres, (100, 1)) + noise[rng.integers(997, size=len(keys))])
 
 

@@ -20,6 +20,7 @@ import numpy as np
 
 import cryloop
 from cryloop_platform.config.loading import load_settings
+from cryloop_platform.ingest.annotation_files import AnnotationFiles
 from cryloop_platform.io import annotations, audio
 from cryloop_platform.io.tables import write_table
 from isolated import isolated, timed
@@ -126,9 +127,10 @@ def our_fine_tuning(manifest: Path) -> list[float]:
 def fine_tuning() -> Iterator[list[str]]:
     import speed_peers
 
-    finder = annotations.Finder(data() / "cries/regions")
+    paths = sample("cries", 10_000)
+    finder = AnnotationFiles(dict.fromkeys(paths, ""), [data() / "cries/regions"], False)
     units = []
-    for path in sample("cries", 10_000):
+    for path in paths:
         if found := finder.find(path):
             units += [(path, start, end) for start, end, _ in annotations.read(found, 10, 8000)]
     units = [unit for unit in units if unit[2] - unit[1] >= 0.05][: round(160 * SHARE)]

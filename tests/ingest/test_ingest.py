@@ -166,7 +166,7 @@ def test_new_labels_are_taken_up_and_only_a_file_itself_corrects_them(tmp_path, 
         "skipped"
     ]
     assert "differs" in skipped["reason"] and exported(ward)[0][2] == "bébé noise"
-    assert sql(ward).value("SELECT count(*) FROM imported") == 2
+    assert sql(ward).value("SELECT count(*) FROM imported WHERE is_withdrawn") == 2
 
 
 def test_copies_with_two_labels_get_neither(tmp_path, ward):

@@ -248,13 +248,9 @@ def test_audio_and_project_can_move(tmp_path, manifest, quick):
     shutil.rmtree(moved.cache)
     with pytest.raises(UserError, match="cryloop ingest"):
         moved.train()
-    assert moved.ingest(tmp_path / "new/manifest.csv") == {
-        "added": 0,
-        "clips": 0,
-        "labels": 0,
-        "moved": 160,
-        "skipped": [],
-    }
+    result = moved.ingest(tmp_path / "new/manifest.csv")
+    assert [result[name] for name in ("added", "clips", "labels", "moved")] == [0, 0, 0, 160]
+    assert result["skipped"] == result["changes"] == []
     assert moved.train()["score"] == score
 
 

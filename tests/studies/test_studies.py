@@ -7,6 +7,7 @@ from sklearn import metrics
 
 from cryloop import UserError, evaluate, simulate, tune
 from cryloop.studies import cross_validation
+from cryloop_platform.ingest.annotation_files import AnnotationFiles
 from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.io import annotations
 from tests.support.processes import as_flags, wandb_run
@@ -119,10 +120,10 @@ def test_the_parents_reasons_score_near_chance(data, real_cache):
 
 def test_made_up_diagnoses_are_learnt_only_when_the_split_is_by_segment(data, tmp_path):
     units = {}
-    for row in read_source(data / "cries/reasons.csv")[0]:
-        marks = annotations.read(
-            annotations.Finder(data / "cries/regions").find(row.path), 10, 8000
-        )
+    rows = read_source(data / "cries/reasons.csv")[0]
+    files = AnnotationFiles({row.path: row.infant for row in rows}, [data / "cries/regions"], False)
+    for row in rows:
+        marks = annotations.read(files.find(row.path), 10, 8000)
         units.setdefault(row.infant, []).extend((row.path, start, end) for start, end, _ in marks)
     infants = np.random.default_rng(0).permutation(
         sorted(units, key=lambda name: -len(units[name]))[:51]

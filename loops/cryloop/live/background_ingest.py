@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from cryloop.live.eta import Pace, forecast
 from cryloop.report import messages
@@ -13,12 +14,13 @@ from cryloop.workspace.embed import fill
 from cryloop.workspace.ingest import IngestJob, Source
 from cryloop_platform.system.progress import say
 
-NEW_FILES_S = 300.0
-_SAMPLE_S = 60
+NEW_FILES_S = 300.0  # between two looks at the source
+_SAMPLE_S = 60  # this much of every recording is embedded before the rest of any
+_PATHS = ("path", "infants", "annotations")  # the fields of a `Source` that hold one
 
 
 class BackgroundIngest(threading.Thread):
-    """Ingests and embeds in turns, across infants, so that the loop can start on a sample of a large archive."""
+    """Ingests and embeds in turns, across infants, so that the loop can start on a sample."""
 
     def __init__(self, workspace: Workspace, source: Source | None) -> None:
         super().__init__(name="feeder")
@@ -32,6 +34,7 @@ class BackgroundIngest(threading.Thread):
         self._pace: Pace | None = Pace()  # until the forecast is given
 
     def run(self) -> None:
+        """Ingests the source again and again, until `stopping` is set."""
         workspace = self.workspace.reopen()
         while not self.stopping.is_set():
             try:
@@ -48,8 +51,9 @@ class BackgroundIngest(threading.Thread):
             self.stopping.wait(NEW_FILES_S)
 
     def _feed(self, workspace: Workspace) -> None:
-        job = IngestJob(workspace, self.source) if self.source else None
-        for share_read in (done / job.files for done in job.steps()) if job else [1]:
+        source = self.source
+        job = IngestJob(workspace, source.as_last_read(workspace.store)) if source else None
+        for share_read in job.shares_read() if job else [1.0]:
             for _ in self._embed(workspace, everything=share_read >= 1):
                 if self.stopping.is_set():
                     return
@@ -60,16 +64,21 @@ class BackgroundIngest(threading.Thread):
             if self.stopping.is_set():
                 return
         if job:
-            result = job.result()
-            result["skipped"] = [
-                row for row in result["skipped"] if (row["path"], row["reason"]) not in self._told
-            ]
-            self._told |= {(row["path"], row["reason"]) for row in result["skipped"]}
-            if result["added"] or result["labels"] or result["skipped"]:
-                say(messages.ingested(result))
+            self._tell(job.result())
+            self.source = _without_options(job.source, workspace)
+
+    def _tell(self, result: dict[str, Any]) -> None:
+        """Says what an ingest did, if anything. A file's trouble is told once."""
+        for kind in ("skipped", "remarks"):
+            rows = {(row["path"], row["reason"]): row for row in result[kind]}
+            result[kind] = [row for key, row in rows.items() if key not in self._told]
+            self._told |= rows.keys()
+        kinds = ("added", "labels", "changes", "skipped", "remarks")
+        if any(result[kind] for kind in kinds) or any(result["withdrawn"].values()):
+            say(messages.ingested(result))
 
     def _embed(self, workspace: Workspace, everything: bool) -> Iterator[int]:
-        """The first minutes of every recording come before the rest of any."""
+        """Embeds the start of each new recording or, with `everything`, all that is left."""
         if not everything and workspace.store.recordings.last_id() == self._last_recording:
             return
         self._last_recording = workspace.store.recordings.last_id()
@@ -80,19 +89,26 @@ class BackgroundIngest(threading.Thread):
 
 
 def remembered(workspace: Workspace, source: Source | None) -> Source | None:
-    """The source is kept, so that a bare `cryloop run` goes on watching it."""
-    paths = ("path", "infants", "annotations")
+    """Keeps a source for a later `cryloop run` or, given none, returns the one that was kept."""
     if source:
-        workspace.store.facts.source = {
-            k: str(v.absolute()) if k in paths and v else v for k, v in asdict(source).items()
-        }
+        fields = asdict(source)
+        paths = {name: str(fields[name].absolute()) for name in _PATHS if fields[name]}
+        workspace.store.facts.source = fields | paths
         return source
-    kept = workspace.store.facts.source
-    if kept and not Path(kept["path"]).exists():
+    if not (kept := workspace.store.facts.source):
+        return None
+    if not Path(kept["path"]).exists():
         say(
-            f"{kept['path']} is gone, so nothing new is taken up. If it moved, give `cryloop run` its new place."
+            f"{kept['path']} is gone, so nothing new is taken up. "
+            "If it moved, give `cryloop run` its new place."
         )
-    elif kept:
-        kept |= {name: Path(kept[name]) for name in paths if kept[name]}
-        return Source(**kept)
-    return None
+        return None
+    kept |= {name: Path(kept[name]) for name in _PATHS if kept[name]}
+    return _without_options(Source(**kept), workspace)
+
+
+def _without_options(source: Source, workspace: Workspace) -> Source:
+    """Leaves it to the store how a known source is read, so that a later correction holds."""
+    if not source.stored_options(workspace.store):
+        return source
+    return Source(source.path, split=source.split, infants=source.infants)

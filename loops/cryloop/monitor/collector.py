@@ -51,7 +51,8 @@ class Collector:
         write_table(
             folder / "monitor.csv", ("path", "infant", "split"), [(path.name, self.infant, "train")]
         )
-        if not ingest(self.workspace.reopen(), Source(folder / "monitor.csv"))["added"]:
+        source = Source(folder / "monitor.csv", adds_only=True)
+        if not ingest(self.workspace.reopen(), source)["added"]:
             path.unlink()
         (folder / "monitor.csv").unlink()
 

@@ -33,19 +33,43 @@ def in_words(result: Mapping[str, Any]) -> str:
 
 
 def skipped(rows: list[dict[str, str]]) -> list[str]:
-    lines = [f"  Skipped {row['path']}: {row['reason']}" for row in rows[:_LISTED]]
-    return lines + [f"  ... and {len(rows) - _LISTED:,} more; --json lists them all."] * (
-        len(rows) > _LISTED
-    )
+    """Returns a line for each of the first files that were skipped."""
+    return _reasons("  Skipped ", rows)
+
+
+def _reasons(start: str, rows: list[dict[str, str]]) -> list[str]:
+    lines = [f"{start}{row['path']}: {row['reason']}" for row in rows[:_LISTED]]
+    if len(rows) > _LISTED:
+        lines.append(f"  ... and {len(rows) - _LISTED:,} more; --json lists them all.")
+    return lines
 
 
 def ingested(result: Mapping[str, Any]) -> str:
+    """Returns what an ingest added, changed, withdrew and skipped."""
     recordings, clips = many(result["added"], "recording"), many(result["clips"], "clip")
     lines = [f"Added {recordings}, {clips} and {many(result['labels'], 'label')}."]
-    lines += [f"Found {many(result['moved'], 'recording')} in a new place."] * bool(result["moved"])
+    if result["moved"]:
+        lines.append(f"Found {many(result['moved'], 'recording')} in a new place.")
     for kind, names in result.get("unmatched", {}).items():
-        lines += [f"Infants {kind.replace('_', ' ')}: {', '.join(names)}"] * bool(names)
-    return "\n".join(lines + skipped(result["skipped"]))
+        if names:
+            lines.append(f"Infants {kind.replace('_', ' ')}: {', '.join(names)}")
+    return "\n".join(
+        lines
+        + corrections(result)
+        + _reasons("  Note on ", result["remarks"])
+        + skipped(result["skipped"])
+    )
+
+
+def corrections(result: Mapping[str, Any]) -> list[str]:
+    """Returns lines on the labels that were changed, and on all that was withdrawn."""
+    lines = []
+    if result["changed"]:
+        lines.append(f"Changed {many(result['changed'], 'label')}.")
+    if any((gone := result["withdrawn"]).values()):
+        recordings, clips = many(gone["recordings"], "recording"), many(gone["clips"], "clip")
+        lines.append(f"Withdrew {recordings}, {clips} and {many(gone['labels'], 'label')}.")
+    return lines + _reasons("  ", result["changes"])
 
 
 def ready(addresses: Mapping[str, Any]) -> str:

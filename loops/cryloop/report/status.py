@@ -32,7 +32,7 @@ def status(workspace: Workspace) -> dict[str, Any]:
         "clips": len(corpus),
         "infants": len(np.unique(corpus.infants)),
         "test_infants": len(np.unique(corpus.infants[corpus.is_test])),
-        "excluded_infants": len(store.infants.with_recordings()) - len(np.unique(corpus.infants)),
+        "excluded_infants": len(store.infants.with_clips()) - len(np.unique(corpus.infants)),
         "hours": float((corpus.clips["stop"] - corpus.clips["start"]).sum() / RATE / 3600),
         "labels": dict(zip(classes, counts, strict=True)),
         "test_labels": int(labelled[corpus.is_test].counts(len(classes)).sum()),

@@ -3,21 +3,29 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from cryloop.workspace.core import Workspace
 from cryloop_platform.errors import UserError
-from cryloop_platform.ingest.infants import import_infant_table, unmatched
+from cryloop_platform.ingest.annotation_files import AnnotationFiles
+from cryloop_platform.ingest.infant_table import read_infant_table, unmatched
 from cryloop_platform.ingest.label_map import LabelMap
-from cryloop_platform.ingest.pipeline import Ingest
+from cryloop_platform.ingest.pipeline import Ingest, replace_source
+from cryloop_platform.ingest.reconcile import Reconciler
+from cryloop_platform.ingest.result import Ingested
 from cryloop_platform.ingest.sources import Row, Skipped, read_source
-from cryloop_platform.io.annotations import Finder
+from cryloop_platform.ingest.succession import ADDS_ONLY
+from cryloop_platform.store import Store
+from cryloop_platform.store.labels import Topic
 from cryloop_platform.system.progress import track
+
+# The fields of `Source` that say nothing about how its own rows are read.
+_NOT_OPTIONS = ("path", "split", "infants", "annotations", "adds_only")
 
 
 @dataclass(frozen=True)
 class Source:
-    """Where recordings come from, and how to read them."""
+    """Where recordings come from, and how to read them. The fields are `ingest`'s options."""
 
     path: Path | None
     infant_from: str | None = None
@@ -26,64 +34,141 @@ class Source:
     infants: Path | None = None
     annotations: Path | None = None
     only: Sequence[str] = ()
+    adds_only: bool = False  # for a manifest that a program writes anew for each new file
 
     def rows(self) -> tuple[list[Row], list[Skipped]]:
+        """Returns the source's rows, and the files in a folder that give none."""
         if self.split not in (None, "train", "test"):
             raise UserError(f"--split is train or test, not {self.split!r}.")
-        rows, skipped = (
-            read_source(self.path, self.infant_from, self.label_from) if self.path else ([], [])
-        )
-        if self.split and (
-            other := next((row for row in rows if row.split not in ("", self.split)), None)
-        ):
-            raise UserError(
-                f"{other.where} is in the {other.split} split, which --split {self.split} contradicts."
-            )
-        return [replace(row, split=self.split) for row in rows] if self.split else rows, skipped
+        if not self.path:
+            return [], []
+        rows, skipped = read_source(self.path, self.infant_from, self.label_from)
+        if not self.split:
+            return rows, skipped
+        for row in rows:
+            if row.split not in ("", self.split):
+                raise UserError(
+                    f"{row.where} is in the {row.split} split, "
+                    f"which --split {self.split} contradicts."
+                )
+        return [replace(row, split=self.split) for row in rows], skipped
 
-    @property
-    def name(self) -> str:
-        """With its folder, since every corpus has a manifest.csv."""
-        return "/".join(self.path.resolve().parts[-2:]) if self.path else ""
+    def reading_options(self) -> dict[str, Any]:
+        """Returns the options that decide what the source's rows say."""
+        return {name: value for name, value in asdict(self).items() if name not in _NOT_OPTIONS}
+
+    def stored_options(self, store: Store) -> dict[str, Any]:
+        """Returns how the source was last read, which is nothing for a new one."""
+        stored = self.path and store.sources.find("recordings", self.path.resolve())
+        return stored.options if stored else {}
+
+    def as_last_read(self, store: Store) -> Self:
+        """Returns the source with the options of its last ingest, where it gives none itself."""
+        stored = self.stored_options(store).get("reading", {})
+        return replace(self, **{k: v for k, v in stored.items() if not getattr(self, k)})
 
 
 class IngestJob:
+    """An ingest that has passed its checks. One that is refused leaves the project as it was."""
+
     def __init__(self, workspace: Workspace, source: Source) -> None:
         if not source.path and not source.infants:
             raise UserError(
                 "Name a manifest or a folder to ingest, or a table of infants with --infants."
             )
-        self.store = workspace.store
-        (self.rows, self.skipped) = source.rows()
+        self.store = store = workspace.store
+        settings = workspace.settings
+        self.source = source
+        self.rows, skipped = source.rows()
         self.files = len({row.path for row in self.rows})
-        label_map = LabelMap(workspace.store, workspace.settings.cohort, source.only)
-        imported = self.store.labels.count()
-        self.in_table = (
-            import_infant_table(workspace.store, source.infants, label_map)
-            if source.infants
-            else None
-        )
-        self.ingest = Ingest(
-            workspace.store, workspace.settings, source.name, label_map, Finder(source.annotations)
-        )
-        self.ingest.result.labels = self.store.labels.count() - imported
+        self.ingested = Ingested(skipped=skipped)
+        self.in_table: set[Topic] | None = None
+        self.ingest: Ingest | None = None
+        label_map = LabelMap(store, settings.cohort, source.only)
+        if source.path:
+            options: dict[str, Any] = {
+                "reading": source.reading_options(),
+                ADDS_ONLY: source.adds_only,
+            }
+            options |= self._annotation_places()
+            self.ingest = Ingest(
+                store,
+                settings,
+                source.path.resolve(),
+                options,
+                label_map,
+                self._annotation_files(options["folders"], options["beside"]),
+                self.ingested,
+            )
+        with store.transaction():
+            if source.infants:
+                said = read_infant_table(store, source.infants, label_map)
+                reconciler = Reconciler(store, settings.clips, self.ingested)
+                replace_source(reconciler, "infants", source.infants.resolve(), said)
+                self.in_table = set(said)
+            if self.ingest:
+                self.ingest.begin(self.rows)
+        store.ledger.save()
 
     def steps(self) -> Iterator[int]:
         """Yields the number of files done, each time that more are safely in."""
-        return self.ingest.run(self.rows)
+        if self.ingest:
+            yield from self.ingest.run()
+        self._name_labels_against_diagnoses()
+
+    def shares_read(self) -> Iterator[float]:
+        """Yields `steps` as shares of the files. The last is 1."""
+        total = len(self.ingest.files) if self.ingest else 0
+        return (done / total if total else 1.0 for done in self.steps())
 
     def result(self) -> dict[str, Any]:
-        result = asdict(
-            replace(self.ingest.result, skipped=self.skipped + self.ingest.result.skipped)
-        )
-        return (
-            result
-            if self.in_table is None
-            else result | {"unmatched": unmatched(self.store, self.in_table)}
-        )
+        """Returns what `ingest --json` prints."""
+        result = asdict(self.ingested)
+        if self.in_table is not None:
+            result["unmatched"] = unmatched(self.store, self.in_table)
+        return result
+
+    def _annotation_places(self) -> dict[str, Any]:
+        """Returns where to look for annotation files: where the user says, then where before.
+
+        An annotation file owns its labels, so leaving out the option must not withdraw them.
+        """
+        given, stored = self.source.annotations, self.source.stored_options(self.store)
+        if given and not given.is_dir():
+            raise UserError(f"There is no folder {given}.")
+        first = [str(given.resolve())] if given else []
+        earlier = [folder for folder in stored.get("folders", []) if folder not in first]
+        for folder in earlier:
+            is_there = Path(folder).is_dir()
+            fate = "its annotation files count as before" if is_there else "it is gone"
+            if is_there or not given:
+                self.ingested.remark(folder, f"was given as --annotations earlier, and {fate}")
+        if given:
+            earlier = [folder for folder in earlier if Path(folder).is_dir()]
+        return {"folders": first + earlier, "beside": not given or stored.get("beside", False)}
+
+    def _annotation_files(self, folders: list[str], looks_beside: bool) -> AnnotationFiles:
+        recordings = {row.path: row.infant for row in self.rows}
+        files = AnnotationFiles(recordings, list(map(Path, folders)), looks_beside)
+        for path in files.unmatched():
+            self.ingested.remark(path, "annotates no recording of this source")
+        return files
+
+    def _name_labels_against_diagnoses(self) -> None:
+        store = self.store
+        own = {path.resolve() for path in (self.source.path, self.source.infants) if path}
+        for infant, table_id, source_id in store.labels.against_diagnoses():
+            table, source = store.sources.get(table_id).path, store.sources.get(source_id).path
+            if table in own or source in own:
+                self.ingested.skip(
+                    f"infant {store.infants.get(infant).name}",
+                    f"the diagnosis in {table} differs from labels in {source}, "
+                    "which count for their own clips",
+                )
 
 
 def ingest(workspace: Workspace, source: Source) -> dict[str, Any]:
+    """Makes a project agree with a source, and returns what `ingest --json` prints."""
     job = IngestJob(workspace, source)
 
     def each_file() -> Iterator[int]:

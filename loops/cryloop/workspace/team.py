@@ -1,17 +1,22 @@
 """What a lead can change about the team and the classes."""
 
 import re
+from collections import defaultdict
 from pathlib import Path
 
 from cryloop.workspace.core import CONFIG, Workspace
-from cryloop_labeling.consensus import GOLD, standing
+from cryloop_labeling.consensus import standing
 from cryloop_platform.config.loading import commented_yaml, load_settings
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.ingest.label_map import LabelMap
+from cryloop_platform.ingest.pipeline import replace_source
+from cryloop_platform.ingest.reconcile import Reconciler
+from cryloop_platform.ingest.result import Ingested
 from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.io.audio import RATE
 from cryloop_platform.io.tables import normalize_key
-from cryloop_platform.store.records import Label, Subject
+from cryloop_platform.store.labels import Statement, Topic
+from cryloop_platform.store.records import Subject
 from cryloop_platform.system.files import atomic_write, file_hash
 
 
@@ -21,7 +26,7 @@ def name_gold(workspace: Workspace, manifest: Path) -> int:
         raise UserError("Gold tasks are for projects of the clip level.")
     store = workspace.store
     label_map = LabelMap(workspace.store, workspace.settings.cohort)
-    gold = []
+    gold: dict[Topic, list[Statement]] = defaultdict(list)
     for row in read_source(manifest, infant_from="file")[0]:
         if not row.path.is_file() or not (found := store.recordings.find(file_hash(row.path))):
             raise UserError(f"{row.where}: {row.path} is not in the project. Ingest it first.")
@@ -37,11 +42,11 @@ def name_gold(workspace: Workspace, manifest: Path) -> int:
             stop, samples
         ) - start <= 30 * RATE:
             raise UserError(f"{row.where}: a gold task needs a label, and a span of 30 s at most.")
-        gold.append(
-            Label(Subject(infant, content, start, min(stop, samples)), class_id, source=GOLD)
-        )
-    store.labels.add(gold)
-    return len(gold)
+        subject = Subject(infant, content, start, min(stop, samples))
+        gold[content].append(Statement(subject, class_id=class_id))
+    reconciler = Reconciler(store, workspace.settings.clips, Ingested())
+    replace_source(reconciler, "gold", manifest.resolve(), gold)
+    return sum(map(len, gold.values()))
 
 
 def name_adjudicator(workspace: Workspace, email: str) -> None:

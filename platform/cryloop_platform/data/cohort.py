@@ -11,7 +11,7 @@ from cryloop_platform.store import Store
 
 
 def within_ranges(corpus: Corpus, store: Store, cohort: CohortSettings) -> Corpus:
-    """A clip with no value in a filtered column is left out: it is not known to belong."""
+    """Returns the clips within `cohort.ranges`. One with no value is not known to belong."""
     if not cohort.ranges or not len(corpus):
         return corpus
     metadata = corpus.metadata(store)
@@ -31,17 +31,17 @@ def within_ranges(corpus: Corpus, store: Store, cohort: CohortSettings) -> Corpu
 
 
 def balanced(training: Labelled, cohort: CohortSettings, seed: int) -> Labelled:
-    """Drops labelled infants, then clips, at random until every class has as many as the smallest."""
+    """Drops labelled infants, then clips, at random until each class is as small as the least."""
     rng = np.random.default_rng(seed)
     kept = np.ones(len(training), bool)
+    classes = np.unique(training.y[training.y >= 0])
     for by in ("infants", "clips"):
-        if by in cohort.balance and (training.y >= 0).any():
-            owner = training.corpus.infants if by == "infants" else np.arange(len(training))
-            members = {
-                c: np.unique(owner[kept & (training.y == c)])
-                for c in np.unique(training.y[training.y >= 0])
-            }
-            smallest = min(map(len, members.values()))
-            for c, owners in members.items():
-                kept &= (training.y != c) | np.isin(owner, rng.permutation(owners)[:smallest])
+        if by not in cohort.balance or not len(classes):
+            continue
+        owner = training.corpus.infants if by == "infants" else np.arange(len(training))
+        members = {c: np.unique(owner[kept & (training.y == c)]) for c in classes}
+        smallest = min(map(len, members.values()))
+        for class_id, owners in members.items():
+            drawn = rng.permutation(owners)[:smallest]
+            kept &= (training.y != class_id) | np.isin(owner, drawn)
     return training if kept.all() else training[kept]

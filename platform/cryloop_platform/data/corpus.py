@@ -1,20 +1,22 @@
 """Clips as models see them: rows whose audio and vectors load only when asked for."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from cryloop_platform.data.decoding import decode_files
+from cryloop_platform.data.spans import SpanIndex
 from cryloop_platform.data.vector_cache import VectorCache
+from cryloop_platform.data.windowing import subject_key
 from cryloop_platform.io.audio import Numbered, Span, read_spans
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Recording, Subject
 
-_SAVE_EVERY = 256
+_SAVE_EVERY = 256  # vectors
 
 
 class Vectoriser(NamedTuple):
@@ -37,7 +39,7 @@ class Clips(Protocol):
 
 
 def computed(clips: Clips, vectoriser: Vectoriser) -> np.ndarray:
-    """Past any cache, but rounded as it would be there."""
+    """Returns vectors that are computed past any cache, but rounded as they would be there."""
     vectors = dict(vectoriser.compute(clips.waves()))
     return np.array([vectors[row] for row in range(len(clips))], np.float16)
 
@@ -65,16 +67,45 @@ class Sounds:
 
 @dataclass(frozen=True)
 class Corpus:
-    """Clips of a store, in the order of their keys, which does not depend on how or when they were ingested."""
+    """Clips of a store, in the order of their keys, whenever and however they were ingested."""
 
-    clips: np.ndarray
-    recordings: dict[int, Recording]
+    clips: np.ndarray  # one `CLIP` row each
+    recordings: dict[int, Recording]  # all of the store's, by id
     cache: Path
+    # For a span that is a clip only because it was answered: the clip whose columns it has.
+    metadata_from: Mapping[int, int] = field(default_factory=dict)
 
     @classmethod
     def from_store(cls, store: Store, cache: Path) -> "Corpus":
-        """Every clip, but those of infants whose diagnosis excludes them."""
-        return cls(store.clips.included(), store.recordings.all(), cache)
+        """Returns the clips of all infants who are not excluded.
+
+        An answered span that no clip stands for any more, because the windows or a manifest
+        changed, is a clip of its own.
+        """
+        corpus = cls(store.clips.included(), store.recordings.all(), cache)
+        return corpus._with_spans(store.clips.answered())
+
+    def _with_spans(self, subjects: Sequence[Subject]) -> "Corpus":
+        """Adds a clip for each span of one of the recordings that holds no clip."""
+        keys = np.array([subject_key(subject) for subject in subjects], np.int64)
+        missing = np.flatnonzero(~np.isin(keys, self.keys))
+        if not len(missing):
+            return self
+        index = SpanIndex(self.clips)
+        numbers, firsts = np.unique(self.clips["recording"], return_index=True)
+        siblings = {self.recordings[n].hash: row for n, row in zip(numbers, firsts, strict=True)}
+        added, metadata_from = [], {}
+        for at in missing:
+            subject = subjects[at]
+            if (row := siblings.get(subject.recording or "")) is None:
+                continue
+            clip = self.clips[row : row + 1].copy()
+            if not len(index.rows(self.recording(row).id, subject.span)):
+                metadata_from[int(keys[at])] = int(self.keys[row])
+                clip[["key", "start", "stop"]] = (keys[at], *subject.span)
+                added.append(clip)
+        clips = np.concatenate([self.clips, *added])
+        return replace(self, clips=clips[np.argsort(clips["key"])], metadata_from=metadata_from)
 
     def __len__(self) -> int:
         return len(self.clips)
@@ -95,22 +126,24 @@ class Corpus:
         return self.clips["is_test"]
 
     def recording(self, row: int | np.integer) -> Recording:
+        """Returns the recording that a clip is cut from."""
         return self.recordings[int(self.clips["recording"][row])]
 
     def subject(self, row: int) -> Subject:
+        """Returns a clip as tasks and labels name it."""
         clip = self.clips[row]
         return Subject(
             int(clip["infant"]), self.recording(row).hash, int(clip["start"]), int(clip["stop"])
         )
 
     def metadata(self, store: Store) -> list[dict[str, str]]:
-        """For each clip: facts of its file, then its infant's columns, then those of its own row."""
+        """Returns each clip's columns: its file's, then its infant's, then its own row's."""
         own = store.clips.metadata()
         infants = {infant.id: infant.metadata for infant in store.infants.all()}
         return [
             {"source": file.source, "codec": file.codec, "sample_rate": str(file.sample_rate)}
             | infants[infant]
-            | own.get(key, {})
+            | own.get(self.metadata_from.get(key, key), {})
             for key, infant, file in zip(
                 self.keys.tolist(),
                 self.infants.tolist(),
@@ -120,6 +153,7 @@ class Corpus:
         ]
 
     def waves(self) -> Iterator[Numbered]:
+        """Yields each row's number with its audio, file by file."""
         order = np.lexsort((self.clips["start"], self.clips["recording"])).tolist()
         by_file = [
             list(rows)
@@ -131,10 +165,11 @@ class Corpus:
         )
 
     def vector_cache(self, vectoriser: Vectoriser) -> VectorCache:
+        """Returns the cache that holds a vectoriser's vectors."""
         return VectorCache(self.cache / "vectors" / vectoriser.name)
 
     def fill_cache(self, vectoriser: Vectoriser, shows_progress: bool = True) -> Iterator[int]:
-        """Computes every row and yields how many were just saved, so that an interruption costs seconds."""
+        """Computes every row, saving every few seconds, and yields how many were just saved."""
         from cryloop_platform.system.progress import track
 
         cache = self.vector_cache(vectoriser)
@@ -145,6 +180,7 @@ class Corpus:
             yield len(done)
 
     def vectors(self, vectoriser: Vectoriser) -> np.ndarray:
+        """Returns one float16 row a clip, and first computes those that are not cached."""
         cache = self.vector_cache(vectoriser)
         vectors, found = cache.read(self.keys)
         if not found.all():

@@ -1,278 +1,198 @@
-"""Rows into the store: recordings by content, their clips, and the labels that came with them."""
+"""One pass over a source, after which the project agrees with it as it now stands.
+
+`Ingest.begin` does all that can be refused, in one transaction. `Ingest.run` reads the files and
+commits new recordings as it goes, so that the loop can use them and a second pass resumes. Its
+last step settles what was known before, and withdraws what the source no longer says.
+"""
 
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 from cryloop_platform.config.settings import Settings
-from cryloop_platform.data.windowing import TOO_SHORT, clip_key, cut
 from cryloop_platform.errors import UserError
+from cryloop_platform.ingest.annotation_files import AnnotationFiles
 from cryloop_platform.ingest.infants import enrol_and_split
 from cryloop_platform.ingest.label_map import LabelMap
 from cryloop_platform.ingest.probe import File, read_files
+from cryloop_platform.ingest.reconcile import Reconciler
+from cryloop_platform.ingest.recordings import RecordingRegister
+from cryloop_platform.ingest.result import Ingested
 from cryloop_platform.ingest.sources import Row, Skipped
-from cryloop_platform.io import annotations
-from cryloop_platform.io.annotations.marks import END_SLACK_S
-from cryloop_platform.io.audio import MIN_SAMPLES, RATE, Span
+from cryloop_platform.ingest.statements import StatementReader, reviewed_span
+from cryloop_platform.ingest.succession import ADDS_ONLY, Said, take_over
 from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store import Store
-from cryloop_platform.store.records import Label, Recording, Region, Subject
+from cryloop_platform.store.labels import Statement, Topic
+from cryloop_platform.store.sources import SourceKind, SourceRecord
 
-_LONGEST_CLIP = 30 * RATE
-_COMMIT_EVERY_S = 2
-
-
-@dataclass
-class Ingested:
-    added: int = 0  # recordings
-    clips: int = 0
-    labels: int = 0
-    moved: int = 0
-    skipped: list[Skipped] = field(default_factory=list)
+_COMMIT_EVERY_S = 2  # an interruption costs this much reading at most
+_TOPICS_A_COMMIT = 1000  # few enough that other writers never wait long
 
 
 class Ingest:
-    """One pass over rows. It commits as it goes, so the loop can use what is in and a second pass resumes."""
+    """Ingests a manifest or a folder.
+
+    Args:
+        path: the source, resolved.
+        options: how it is read, which is stored with it.
+        result: gets the counts, and all that was skipped.
+    """
 
     def __init__(
         self,
         store: Store,
         settings: Settings,
-        source: str,
+        path: Path,
+        options: dict[str, Any],
         label_map: LabelMap,
-        marks: annotations.Finder,
+        annotation_files: AnnotationFiles,
+        result: Ingested,
     ) -> None:
-        self.store, self.settings, self.source, self.label_map, self.marks = (
-            store,
-            settings,
-            source,
-            label_map,
-            marks,
-        )
-        self.result = Ingested()
-        self.imported = store.labels.current()
-        self.claimed: dict[Subject, tuple[Label, str] | None] = {}  # None once two rows disagree
+        self.store = store
+        self.settings = settings
+        self.path = path
+        self.options = options
+        self.label_map = label_map
+        self.result = result
+        self.reader = StatementReader(settings.level, label_map, annotation_files, result)
+        self.reconciler = Reconciler(store, settings.clips, result)
+        self.is_new = store.sources.find("recordings", path) is None
+        self.said: dict[Topic, list[Statement]] = defaultdict(list)
+        self.saved: set[Topic] = set()  # the topics of `said` that the store has as they are
 
-    def run(self, rows: Sequence[Row]) -> Iterator[int]:
-        """Yields the number of files done, after each commit."""
-        rows = [row for row in rows if not row.span_s or self.label_map.keeps(row.label)]
+    def begin(self, rows: Sequence[Row]) -> None:
+        """Checks the rows and enrols their infants, or raises a `UserError`."""
+        if self.settings.level != "region":
+            rows = [row for row in rows if self._is_a_clip(row)]
         self._check_labels(rows)
         self.infants = enrol_and_split(self.store, self.settings, rows, self.label_map)
-        files, lost = _across_infants(rows), self._retire_lost()
-        read = read_files(self.store, [own[0].path for own in files])
-        waiting, committed = [], time.monotonic()
-        for done, pair in enumerate(zip(files, read, strict=True), 1):
+        self.files = _across_infants(rows)
+        self.register = RecordingRegister(
+            self.store, {own[0].path for own in self.files}, self.result
+        )
+
+    def run(self) -> Iterator[int]:
+        """Reads the files. Yields the number that are done, each time that more are safely in."""
+        read = read_files(self.store, [own[0].path for own in self.files])
+        waiting, committed_at = [], time.monotonic()
+        for done, pair in enumerate(zip(self.files, read, strict=True), 1):
             waiting.append(pair)
-            if done == len(files) or time.monotonic() - committed > _COMMIT_EVERY_S:
+            if done < len(self.files) and time.monotonic() - committed_at > _COMMIT_EVERY_S:
                 self._commit(waiting)
                 yield done
-                waiting, committed = [], time.monotonic()
-        self._save_labels()
-        for recording, file in lost.items():
-            if not self.store.clips.any_of(recording):
-                reason = "what was ingested here has gone or changed; its labels wait until it is ingested again"
-                self.result.skipped.append(Skipped(str(file.path), reason))
+                waiting, committed_at = [], time.monotonic()
+        self._commit(waiting)
+        self._finish()
+        yield len(self.files)
 
-    def _retire_lost(self) -> dict[int, Recording]:
-        """A file that was deleted, or read while half copied, must not stall the loop. Only its clips go."""
-        lost = {
-            file.id: file
-            for file in self.store.recordings.in_use(self.source)
-            if not file.is_in_place()
-        }
-        self.store.clips.remove_of(lost)
-        return lost
+    def _is_a_clip(self, row: Row) -> bool:
+        if not row.label and reviewed_span(row):  # a region project found nothing there
+            return False
+        return not row.span_s or self.label_map.keeps(row.label)
 
     def _check_labels(self, rows: Sequence[Row]) -> None:
-        """Before anything is written, so that mending the file and running again is all it takes."""
+        """Refuses unknown labels, and two labels for one clip or infant."""
         first: dict[object, tuple[int, Row]] = {}
         by_infant = self.settings.level == "infant"
         for row in rows:
-            if (class_id := self.label_map.class_of(row.label, row.where)) is not None:
-                earlier_class, earlier = first.setdefault(
-                    normalize_key(row.infant) if by_infant else (row.path, row.span_s),
-                    (class_id, row),
+            reviewed_span(row)  # refuses what is no number
+            if row.span_s and not self.label_map.keeps(row.label):
+                continue
+            if (class_id := self.label_map.class_of(row.label, row.where)) is None:
+                continue
+            about = normalize_key(row.infant) if by_infant else (row.path, row.span_s)
+            earlier_class, earlier = first.setdefault(about, (class_id, row))
+            if earlier_class != class_id:
+                what = f"infant {row.infant}" if by_infant else row.path.name
+                raise UserError(
+                    f"{row.where} labels {what} {row.label!r}, "
+                    f"but {earlier.where} labels it {earlier.label!r}."
                 )
-                if earlier_class != class_id:
-                    what = f"infant {row.infant}" if by_infant else row.path.name
-                    raise UserError(
-                        f"{row.where} labels {what} {row.label!r}, but {earlier.where} labels it {earlier.label!r}."
-                    )
 
     def _commit(self, files: list[tuple[list[Row], File | Skipped]]) -> None:
         with self.store.transaction():
+            source = self.store.sources.find_or_add("recordings", self.path)
+            self.store.sources.set_options(source.id, self.options)
             for rows, file in files:
                 if isinstance(file, Skipped):
                     self.result.skipped.append(file)
                     continue
                 try:
-                    self._add(file, rows)
+                    self._add(source, file, rows)
                 except UserError as error:
-                    self._skip(rows[0], str(error))
+                    self.result.skip(rows[0].path, str(error))
+            self.store.sources.remove_if_unused(source.id)
 
-    def _skip(self, row: Row, reason: str) -> None:
-        self.result.skipped.append(Skipped(str(row.path), reason))
-
-    def _add(self, file: File, rows: list[Row]) -> None:
-        row = rows[0]
-        infant = self.infants.get(normalize_key(row.infant))
+    def _add(self, source: SourceRecord, file: File, rows: list[Row]) -> None:
+        infant = self.infants.get(normalize_key(rows[0].infant))
         if infant is None or self.store.forgotten.holds(file.hash):
             raise UserError("its infant was forgotten")
-        rows, regions = self._annotated(file, rows)
-        recording = self._recording(file, row, infant)
-        if regions is not None:
-            self._claim(
-                Label(Subject(infant, file.hash, 0, file.info.samples), None, regions, self.source),
-                row,
-            )
-        for row in rows:
-            if span := self._span(row, file.info.samples):
-                self._add_clips(recording, file.hash, span, row)
-                if (class_id := self.label_map.class_of(row.label, row.where)) is not None:
-                    subject = (
-                        Subject(infant)
-                        if self.settings.level == "infant"
-                        else Subject(infant, file.hash, *span)
-                    )
-                    self._claim(Label(subject, class_id, None, self.source), row)
-
-    def _annotated(
-        self, file: File, rows: list[Row]
-    ) -> tuple[list[Row], tuple[Region, ...] | None]:
-        """The rows that become clips and, at the region level, the regions that cover the whole recording."""
-        row, level = rows[0], self.settings.level
-        marked = [row for row in rows if row.span_s]
-        found = (
-            None
-            if marked or (level == "infant" and not self.label_map.only)
-            else self.marks.find(row.path)
-        )
-        if found:
-            marks = annotations.read(found, file.info.samples / RATE, file.info.sample_rate)
-            kept = [mark for mark in marks if self.label_map.keeps(mark.label)]
-            marked = [
-                replace(row, where=found.name, span_s=(mark.start_s, mark.end_s), label=mark.label)
-                for mark in kept
-            ]
-        elif not marked:
-            if self.label_map.only and level != "region":
-                raise UserError("--only needs an annotation file, and it has none")
-            return rows, None
-        classes = [self.label_map.class_of(mark.label, mark.where) for mark in marked]
-        if level != "region":
-            # A recording's own label, such as a diagnosis, goes to the spans whose label only chose them.
-            relabelled = [
-                replace(m, label=row.label) if found and c is None else m
-                for m, c in zip(marked, classes, strict=True)
-            ]
-            return relabelled if found else rows, None
-        times = [_samples(mark, file.info.samples) for mark in marked]
-        regions = [
-            Region(*span, class_id)
-            for span, class_id in zip(times, classes, strict=True)
-            if class_id is not None
-        ]
-        return [replace(row, span_s=None, label="")], tuple(sorted(regions))
-
-    def _recording(self, file: File, row: Row, infant: int) -> int:
-        store = self.store
-        if not (stored := store.recordings.find(file.hash)):
-            self.result.added += 1
-            info = file.info
-            return store.recordings.add(
-                Recording(
-                    file.hash,
-                    row.path,
-                    file.stamp,
-                    self.source,
-                    info.samples,
-                    info.codec,
-                    info.sample_rate,
-                    infant,
-                )
-            )
-        recording, path = stored.id, stored.path
-        is_here = path == row.path
-        is_copy = not is_here and stored.is_in_place()
-        if not is_copy:
-            self.result.moved += not is_here
-            store.recordings.relocate(recording, row.path, file.stamp)
-        if stored.infant != infant:
-            owner = store.infants.get(stored.infant).name
-            raise UserError(
-                f"a duplicate of {path}, which is under infant {owner} and not {row.infant}"
-            )
-        if is_copy:
-            self._skip(row, f"a duplicate of {path}")
-        return recording
-
-    def _span(self, row: Row, samples: int) -> Span | None:
-        start, stop = _samples(row, samples)
-        if row.span_s and row.span_s[1] > samples / RATE + END_SLACK_S:
-            self._skip(
-                row,
-                f"{row.where}: the span ends at {row.span_s[1]:g} s, and the audio at {samples / RATE:g} s",
-            )
-        elif stop - start < MIN_SAMPLES:
-            self._skip(row, f"{row.where}: the span at {start / RATE:g} s is {TOO_SHORT}")
+        statements = self.reader.read(file, rows, infant)
+        is_new = self.register.enter(source, file, rows[0], infant)
+        for statement in statements:
+            self.said[statement.subject.recording or infant].append(statement)
+        if is_new:
+            self.reconciler.replace(source.id, file.hash, self.said[file.hash])
+            self.saved.add(file.hash)
         else:
-            return start, stop
-        return None
+            self.saved.discard(file.hash)
 
-    def _add_clips(self, recording: int, content: str, span: Span, row: Row) -> None:
-        is_cut = not row.span_s
-        spans = (
-            cut(*span, self.settings.clips)
-            if is_cut or span[1] - span[0] > _LONGEST_CLIP
-            else [span]
-        )
-        clips = {clip_key(content, span): span for span in spans}
-        if is_cut:
-            self.store.clips.remove(self.store.clips.cut_keys(recording) - clips.keys())
-        self.result.clips += self.store.clips.add(recording, clips, is_cut)
-        if row.metadata:
-            self.store.clips.update_metadata(clips, row.metadata)
+    def _finish(self) -> None:
+        store = self.store
+        with store.transaction():
+            source = store.sources.find_or_add("recordings", self.path)
+            store.sources.set_options(source.id, self.options)
+            take_over(self.reconciler, source, self.said, self.is_new, self.register.moved)
+            unsaid = [t for t in store.labels.topics_of(source.id) if t not in self.said]
+        if self.options.get(ADDS_ONLY):
+            unsaid = []
+        # Infants come first, so that no round trains on the clips of one who is to be left out.
+        due = sorted(self.said.keys() - self.saved, key=lambda t: (isinstance(t, str), t)) + unsaid
+        for at in range(0, len(due), _TOPICS_A_COMMIT):
+            with store.transaction():
+                source = store.sources.find_or_add("recordings", self.path)
+                for topic in due[at : at + _TOPICS_A_COMMIT]:
+                    if topic in self.said or not self._waits(topic):
+                        self.reconciler.replace(source.id, topic, self.said.get(topic, ()))
+        store.sources.remove_if_unused(source.id)
 
-    def _claim(self, label: Label, row: Row) -> None:
-        earlier = self.claimed.setdefault(label.subject, (label, row.where))
-        if earlier and earlier[0] != label:
-            self._skip(
-                row,
-                f"{row.where} and {earlier[1]} give the same audio two labels, so it gets neither",
+    def _waits(self, topic: Topic) -> bool:
+        """Sets a recording aside if its file has gone or changed, and returns whether it did.
+
+        What the source said about it stays, for when it turns up in another place.
+        """
+        recording = self.store.recordings.find(topic) if isinstance(topic, str) else None
+        if not recording or recording.is_in_place():
+            return False
+        if not self.path.is_dir() and recording.path not in self.register.listed:
+            return False
+        if self.store.clips.any_of(recording.id):
+            self.reconciler.refresh(topic)
+            self.result.skip(
+                recording.path,
+                "what was ingested here has gone or changed; "
+                "its labels wait until it is ingested again",
             )
-            self.claimed[label.subject] = None
-
-    def _save_labels(self) -> None:
-        """A file may correct what it said before. It may not overrule another file."""
-        new = []
-        for label, where in filter(None, self.claimed.values()):
-            stored = self.imported.get(label.subject)
-            if stored and replace(stored, source=self.source) == label:
-                continue
-            if stored and stored.source != self.source:
-                self.result.skipped.append(
-                    Skipped(
-                        where,
-                        f"its label differs from the one in {stored.source}, which stays; correct that file",
-                    )
-                )
-            else:
-                new.append(label)
-        self.store.labels.add(new)
-        self.result.labels += len(new)
+        return True
 
 
-def _samples(row: Row, samples: int) -> Span:
-    return (
-        (round(row.span_s[0] * RATE), min(round(row.span_s[1] * RATE), samples))
-        if row.span_s
-        else (0, samples)
-    )
+def replace_source(reconciler: Reconciler, kind: SourceKind, path: Path, said: Said) -> None:
+    """Makes `said` all that the source at a resolved path says, in one transaction."""
+    store = reconciler.store
+    with store.transaction():
+        is_new = store.sources.find(kind, path) is None
+        source = store.sources.find_or_add(kind, path)
+        take_over(reconciler, source, said, is_new)
+        for topic in dict.fromkeys([*said, *store.labels.topics_of(source.id)]):
+            reconciler.replace(source.id, topic, said.get(topic, ()))
+        store.sources.remove_if_unused(source.id)
 
 
 def _across_infants(rows: Sequence[Row]) -> list[list[Row]]:
-    """Rows by file, every infant's first file first, so that an early sample is a broad one."""
+    """Returns rows by file, each infant's first file first, so that an early sample is broad."""
     files = defaultdict(list)
     for row in rows:
         files[normalize_key(row.infant), row.path].append(row)

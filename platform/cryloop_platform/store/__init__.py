@@ -17,6 +17,7 @@ from cryloop_platform.store.labels import Labels
 from cryloop_platform.store.ledger import Ledger
 from cryloop_platform.store.recordings import Recordings
 from cryloop_platform.store.rounds import Rounds
+from cryloop_platform.store.sources import Sources
 from cryloop_platform.store.tasks import Tasks
 
 
@@ -33,6 +34,7 @@ class Store:
         self.infants = Infants(db)
         self.recordings = Recordings(db)
         self.clips = Clips(db)
+        self.sources = Sources(db)
         self.labels = Labels(db)
         self.tasks = Tasks(db)
         self.answers = Answers(db)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,15 @@ CLIP = np.dtype(
         ("is_test", "?"),
     ]
 )
+
+
+class StoredClip(NamedTuple):
+    """A clip of a known recording."""
+
+    start: int
+    stop: int
+    metadata: str = "{}"  # the manifest's other columns, as JSON
+    is_cut: bool = True  # made by the window settings, not given as a span
 
 
 class Clips:
@@ -42,10 +52,24 @@ class Clips:
         query = "SELECT key FROM clips JOIN recordings r ON r.id = recording WHERE infant IS NOT ?"
         return np.array(self._db.column(query, without_infant), np.int64)
 
-    def cut_keys(self, recording: int) -> set[int]:
-        """Returns the keys of the clips that the window settings made of a recording."""
-        query = "SELECT key FROM clips WHERE recording = ? AND is_cut"
-        return set(self._db.column(query, recording))
+    def of(self, recording: int) -> dict[int, StoredClip]:
+        """Returns a recording's clips by key."""
+        query = "SELECT key, start, stop, metadata, is_cut FROM clips WHERE recording = ?"
+        return {key: StoredClip(*clip) for key, *clip in self._db.rows(query, recording)}
+
+    def answered(self) -> list[Subject]:
+        """Returns the spans that annotators labelled, clips or not, that no source excludes."""
+        rows = self._db.rows(
+            """SELECT DISTINCT infant, recording, start, stop FROM tasks t
+            WHERE recording IS NOT NULL
+                AND key IN (SELECT task FROM answers WHERE verdict IN ('class', 'regions'))
+                AND NOT EXISTS (
+                    SELECT 1 FROM imported i INDEXED BY imported_exclusions
+                    WHERE excluded IS NOT NULL AND NOT is_withdrawn AND i.recording = t.recording
+                        AND t.start + t.stop BETWEEN 2 * i.start AND 2 * i.stop
+                )"""
+        )
+        return [Subject(*row) for row in rows]
 
     def subject(self, key: int | str) -> Subject | None:
         """Returns the span that a key stands for, if it is a clip's."""
@@ -69,28 +93,14 @@ class Clips:
             WHERE stop - start < min(?, samples) LIMIT 1"""
         return bool(self._db.value(query, samples))
 
-    def add(self, recording: int, spans: Mapping[int, tuple[int, int]], is_cut: bool) -> int:
-        """Adds clips from their spans by key, and returns how many were new."""
-        return self._db.run_many(
-            """INSERT OR IGNORE INTO clips (key, recording, start, stop, metadata, is_cut)
-            VALUES (?, ?, ?, ?, '{}', ?)""",
-            [(key, recording, *span, is_cut) for key, span in spans.items()],
-        )
-
-    def update_metadata(self, keys: Iterable[int], columns: Mapping[str, str]) -> None:
-        """Sets these columns on each clip, and keeps its others."""
-        patch = json.dumps(columns)
+    def save(self, recording: int, clips: Mapping[int, StoredClip]) -> None:
+        """Adds or replaces clips of a recording, by key."""
         self._db.run_many(
-            "UPDATE clips SET metadata = json_patch(metadata, ?) WHERE key = ?",
-            [(patch, key) for key in keys],
+            """INSERT OR REPLACE INTO clips (key, recording, start, stop, metadata, is_cut)
+            VALUES (?, ?, ?, ?, ?, ?)""",
+            [(key, recording, *clip) for key, clip in clips.items()],
         )
 
     def remove(self, keys: Iterable[int]) -> None:
         """Removes clips. Labels and tasks point at spans, so they stay."""
         self._db.run_many("DELETE FROM clips WHERE key = ?", [(key,) for key in keys])
-
-    def remove_of(self, recordings: Iterable[int]) -> None:
-        """Removes all clips of these recordings."""
-        self._db.run_many(
-            "DELETE FROM clips WHERE recording = ?", [(recording,) for recording in recordings]
-        )

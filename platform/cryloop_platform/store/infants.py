@@ -35,6 +35,16 @@ class Infants:
         """Returns the ids of the infants who have a recording."""
         return set(self._db.column("SELECT DISTINCT infant FROM recordings"))
 
+    def with_clips(self) -> set[int]:
+        """Returns the ids of the infants who have a clip, whether excluded or not."""
+        query = """SELECT DISTINCT infant FROM recordings r
+            WHERE EXISTS (SELECT 1 FROM clips WHERE recording = r.id)"""
+        return set(self._db.column(query))
+
+    def exists(self, infant: int) -> bool:
+        """Returns whether an id is still an infant's."""
+        return bool(self._db.value("SELECT 1 FROM infants WHERE id = ?", infant))
+
     def add(self, name: str) -> int:
         """Adds an infant with no split yet, and returns the id."""
         return self._db.value(
@@ -51,13 +61,9 @@ class Infants:
         """Leaves an infant out of the corpus, or with no reason takes them back in."""
         self._db.run("UPDATE infants SET excluded = ? WHERE id = ?", reason, infant)
 
-    def update_metadata(self, infant: int, columns: Mapping[str, str]) -> None:
-        """Sets these columns, and keeps the infant's others."""
-        self._db.run(
-            "UPDATE infants SET metadata = json_patch(metadata, ?) WHERE id = ?",
-            json.dumps(columns),
-            infant,
-        )
+    def set_metadata(self, infant: int, columns: Mapping[str, str]) -> None:
+        """Replaces an infant's columns."""
+        self._db.run("UPDATE infants SET metadata = ? WHERE id = ?", json.dumps(columns), infant)
 
     def _select(self, condition: str, *values: object) -> list[Infant]:
         query = f"SELECT id, name, split, metadata, excluded FROM infants {condition}"

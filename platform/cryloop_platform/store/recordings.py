@@ -29,10 +29,6 @@ class Recordings:
         """Returns an infant's recordings."""
         return self._select("WHERE infant = ?", infant)
 
-    def in_use(self, source: str) -> list[Recording]:
-        """Returns the recordings from a source that have clips."""
-        return self._select("WHERE source = ? AND id IN (SELECT recording FROM clips)", source)
-
     def without_clips(self) -> list[Recording]:
         """Returns the recordings that are set aside."""
         return self._select("WHERE id NOT IN (SELECT recording FROM clips)")
@@ -65,6 +61,15 @@ class Recordings:
         """Notes where a recording's file now is, and its `file_stamp` there."""
         self._db.run(
             "UPDATE recordings SET path = ?, stamp = ? WHERE id = ?", str(path), stamp, recording
+        )
+
+    def set_source(self, recording: int, source: int) -> None:
+        """Notes the name of the source that a recording counts as coming from."""
+        self._db.run(
+            """UPDATE recordings SET source = s.name FROM sources s
+            WHERE recordings.id = ? AND s.id = ? AND source != s.name""",
+            recording,
+            source,
         )
 
     def _select(self, condition: str, *values: object) -> list[Recording]:

@@ -62,6 +62,11 @@ class Subject(NamedTuple):
     start: int | None = None
     stop: int | None = None
 
+    @property
+    def span(self) -> tuple[int, int]:
+        """The start and the stop in samples, which are 0 for an infant."""
+        return self.start or 0, self.stop or 0
+
 
 class Region(NamedTuple):
     """A marked span of one class."""

@@ -3,7 +3,7 @@
 import importlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
@@ -125,36 +125,3 @@ def write(path: Path, marks: list[Mark], duration_s: float) -> None:
     """Writes marks in the format that the path's ending names. With none, the file says so."""
     name = "raven" if raven.ENDING.search(path.name) else SUFFIXES[path.suffix.lower()]
     _module(name).write(path, sorted(marks), duration_s)
-
-
-class Finder:
-    """Finds a recording's annotation file by name: below `folder`, or else beside the audio."""
-
-    def __init__(self, folder: Path | None = None) -> None:
-        if folder and not folder.is_dir():
-            raise UserError(f"There is no folder {folder}.")
-        self._given = None if folder is None else _by_stem(folder.rglob("*"))
-        self._beside: dict[Path, dict[str, list[Path]]] = {}
-
-    def find(self, recording: Path) -> Path | None:
-        if (index := self._given) is None:
-            if recording.parent not in self._beside:
-                self._beside[recording.parent] = _by_stem(recording.parent.iterdir())
-            index = self._beside[recording.parent]
-        found = index.get(normalize_key(recording.stem)) or index.get(
-            normalize_key(recording.name), []
-        )
-        found = [path for path in found if self._given is not None or not is_prose(path)]
-        if len(found) > 1:
-            found = [path for path in found if path.parent.name == recording.parent.name] or found
-        if len(found) > 1:
-            raise UserError(f"both {found[0]} and {found[1]} annotate it; keep one")
-        return found[0] if found else None
-
-
-def _by_stem(paths: Iterable[Path]) -> dict[str, list[Path]]:
-    index = defaultdict(list)
-    for path in sorted(paths):
-        if path.suffix.lower() in SUFFIXES and not path.name.startswith("."):
-            index[normalize_key(stem(path))].append(path)
-    return index

@@ -17,6 +17,7 @@ _FOLDER = Path(__file__).parent
 
 MIGRATIONS = [
     _FOLDER / "v1_first_format.sql",
+    _FOLDER / "v2_sources.sql",
 ]
 
 

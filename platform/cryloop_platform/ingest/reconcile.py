@@ -1,0 +1,190 @@
+"""Makes the store agree with what a source now says.
+
+Clips, exclusions and metadata are never patched. They are worked out anew, for one recording or
+infant at a time, from the statements that stand.
+"""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from cryloop_platform.config.settings import ClipSettings
+from cryloop_platform.data.spans import mostly_within
+from cryloop_platform.data.windowing import LONGEST_CLIP, clip_key, cut
+from cryloop_platform.ingest.result import Ingested
+from cryloop_platform.ingest.sources import Skipped
+from cryloop_platform.ingest.statements import dump_metadata
+from cryloop_platform.io.audio import RATE
+from cryloop_platform.store import Store
+from cryloop_platform.store.clips import StoredClip
+from cryloop_platform.store.labels import Sourced, Statement, Topic, disagree, prevailing
+from cryloop_platform.store.records import Recording, Subject
+
+
+class Reconciler:
+    """Replaces sources' statements, and notes in `result` what that adds, changes and withdraws."""
+
+    def __init__(self, store: Store, clips: ClipSettings, result: Ingested) -> None:
+        self.store = store
+        self.clips = clips
+        self.result = result
+        self.classes = store.classes.names()
+
+    def replace(self, source: int, topic: Topic, statements: Iterable[Statement]) -> None:
+        """Makes `statements` all that a source says about one recording or infant."""
+        labels = self.store.labels
+        with self.store.transaction():
+            before = after = labels.about(topic)
+            wanted = dict.fromkeys(statements)
+            own = [entry for entry in before if entry.source == source]
+            known = {entry.statement for entry in own}
+            if known != wanted.keys():
+                labels.withdraw(entry for entry in own if entry.statement not in wanted)
+                labels.add(source, (statement for statement in wanted if statement not in known))
+                is_only_source = len(own) == len(before)
+                after = (
+                    [Sourced(source, statement) for statement in wanted]
+                    if is_only_source
+                    else labels.about(topic)
+                )
+            counting = prevailing(after)
+            if after is not before:
+                self._count_labels(prevailing(before), counting)
+            self._name_conflicts(source, after, counting)
+            self._derive(topic, after)
+
+    def refresh(self, topic: Topic) -> None:
+        """Works out a recording's clips, or an infant's facts, from the statements that stand."""
+        self._derive(topic, self.store.labels.about(topic))
+
+    def _derive(self, topic: Topic, said: Sequence[Sourced]) -> None:
+        if isinstance(topic, int):
+            self._derive_infant(topic, said)
+        elif recording := self.store.recordings.find(topic):
+            self._derive_clips(recording, said)
+
+    def _derive_infant(self, number: int, said: Sequence[Sourced]) -> None:
+        if not self.store.infants.exists(number):  # forgotten meanwhile
+            return
+        infant = self.store.infants.get(number)
+        metadata: dict[str, str] = {}
+        for entry in said:
+            metadata |= json.loads(entry.statement.metadata)
+        excluded = next((e.statement.excluded for e in said if e.statement.excluded), None)
+        if metadata != infant.metadata:
+            self.store.infants.set_metadata(number, metadata)
+        if excluded != infant.excluded:
+            self.store.infants.set_excluded(number, excluded)
+            change = f"left out as {excluded!r}" if excluded else "back in the cohort"
+            self.result.changes.append(Skipped(f"infant {infant.name}", change))
+
+    def _derive_clips(self, recording: Recording, said: Sequence[Sourced]) -> None:
+        # A file that was deleted, or read while half copied, must not stall the loop.
+        wanted = self._wanted_clips(recording, said) if recording.is_in_place() else {}
+        stored = self.store.clips.of(recording.id)
+        if wanted != stored:
+            self.store.clips.remove(stored.keys() - wanted.keys())
+            changed = {key: clip for key, clip in wanted.items() if stored.get(key) != clip}
+            self.store.clips.save(recording.id, changed)
+            self.result.clips += len(wanted.keys() - stored.keys())
+            self.result.withdrawn.clips += len(stored.keys() - wanted.keys())
+            if not wanted:
+                self.result.withdrawn.recordings += 1
+        if first := next((entry.source for entry in said if entry.statement.clips), None):
+            self.store.recordings.set_source(recording.id, first)
+
+    def _wanted_clips(self, recording: Recording, said: Sequence[Sourced]) -> dict[int, StoredClip]:
+        clips: dict[int, StoredClip] = {}
+        excluded = []
+        for _, statement, _ in said:
+            start, stop = statement.subject.span
+            if statement.excluded:
+                excluded.append((start, stop))
+            elif statement.clips:
+                is_cut = statement.clips == "windows"
+                is_one_clip = not is_cut and stop - start <= LONGEST_CLIP
+                for span in [(start, stop)] if is_one_clip else cut(start, stop, self.clips):
+                    key = clip_key(recording.hash, span)
+                    clip = StoredClip(*span, statement.metadata, is_cut)
+                    clips[key] = _merged(clips[key], clip) if key in clips else clip
+        if not excluded:
+            return clips
+        starts = np.array([clip.start for clip in clips.values()])
+        stops = np.array([clip.stop for clip in clips.values()])
+        is_out = np.zeros(len(clips), bool)
+        for span in excluded:
+            is_out |= mostly_within(starts, stops, span)
+        spans = "1 span" if len(excluded) == 1 else f"{len(excluded):,} spans"
+        self.result.remark(recording.path, f"cohort.exclude leaves out {spans}")
+        return {key: clips[key] for key, out in zip(clips, is_out, strict=True) if not out}
+
+    def _count_labels(
+        self, before: Mapping[Subject, Sourced], after: Mapping[Subject, Sourced]
+    ) -> None:
+        self.result.labels += len(after.keys() - before.keys())
+        for subject, (_, old, _) in before.items():
+            if subject not in after:
+                self.result.withdrawn.labels += 1
+                change = f"{self._in_words(old)} withdrawn"
+            elif disagree(old, new := after[subject].statement):
+                self.result.changed += 1
+                change = f"{self._in_words(old)} changed to {self._in_words(new)}"
+            else:
+                continue
+            self.result.changes.append(Skipped(self._place(subject), change))
+
+    def _name_conflicts(
+        self, source: int, said: Sequence[Sourced], counting: Mapping[Subject, Sourced]
+    ) -> None:
+        """Lists each label that does not count, where `source` is one of the two sides."""
+        excluding = {e.statement.subject: e for e in reversed(said) if e.statement.excluded}
+        contradicted = set()
+        for entry in said:
+            subject = entry.statement.subject
+            if not entry.statement.is_label:
+                continue
+            winner = excluding.get(subject) or counting.get(subject)
+            if winner is None:
+                if entry.source == source:
+                    contradicted.add(subject)
+            elif source in (entry.source, winner.source) and disagree(
+                winner.statement, entry.statement
+            ):
+                self.result.skip(self._place(subject), self._conflict(entry, winner))
+        for subject in sorted(contradicted):
+            self.result.skip(
+                self._place(subject), "its rows or copies give it two labels, so it gets neither"
+            )
+
+    def _conflict(self, loser: Sourced, winner: Sourced) -> str:
+        losing, winning = (self.store.sources.get(entry.source).path for entry in (loser, winner))
+        return (
+            f"{self._in_words(loser.statement)} in {losing} differs from "
+            f"{self._in_words(winner.statement)} in {winning}, which counts; "
+            "correct one of them, or see `cryloop sources withdraw`"
+        )
+
+    def _in_words(self, statement: Statement) -> str:
+        if statement.regions is not None:
+            return (
+                "1 region" if len(statement.regions) == 1 else f"{len(statement.regions)} regions"
+            )
+        if statement.class_id is None:
+            return repr(statement.excluded)
+        return repr(self.classes[statement.class_id])
+
+    def _place(self, subject: Subject) -> str:
+        if subject.recording is None:
+            return f"infant {self.store.infants.get(subject.infant).name}"
+        recording = self.store.recordings.get(subject.recording)
+        start, stop = subject.span
+        if (start, stop) == (0, recording.samples):
+            return str(recording.path)
+        return f"{recording.path}, {start / RATE:g} to {stop / RATE:g} s"
+
+
+def _merged(clip: StoredClip, later: StoredClip) -> StoredClip:
+    """Returns a clip that two rows ask for. Where both fill a column, the later one counts."""
+    metadata = dump_metadata(json.loads(clip.metadata) | json.loads(later.metadata))
+    return clip._replace(metadata=metadata, is_cut=clip.is_cut and later.is_cut)

@@ -1,0 +1,38 @@
+"""What an ingest did."""
+
+from dataclasses import dataclass, field
+
+from cryloop_platform.ingest.sources import Skipped
+
+
+@dataclass
+class Withdrawn:
+    """What the project held before an ingest, and holds no longer."""
+
+    recordings: int = 0
+    clips: int = 0
+    labels: int = 0
+
+
+@dataclass
+class Ingested:
+    """The counts and lists that `ingest` reports."""
+
+    added: int = 0  # new recordings
+    clips: int = 0  # new clips
+    labels: int = 0  # new labels
+    changed: int = 0  # labels that now have another class, or other regions
+    moved: int = 0  # recordings found in a new place
+    withdrawn: Withdrawn = field(default_factory=Withdrawn)
+    # Each label that was changed or withdrawn, and each infant who left the cohort or came back.
+    changes: list[Skipped] = field(default_factory=list)
+    remarks: list[Skipped] = field(default_factory=list)  # about what was taken in
+    skipped: list[Skipped] = field(default_factory=list)  # what was not
+
+    def skip(self, path: object, reason: str) -> None:
+        """Notes that a file, or something in it, was not taken in."""
+        self.skipped.append(Skipped(str(path), reason))
+
+    def remark(self, path: object, reason: str) -> None:
+        """Notes something that the user should know about a file that was taken in."""
+        self.remarks.append(Skipped(str(path), reason))

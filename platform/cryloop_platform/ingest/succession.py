@@ -1,0 +1,131 @@
+"""Knowing a source again after it was moved or renamed, or after an upgrade from format 1."""
+
+from collections.abc import Mapping, Sequence
+from collections.abc import Set as AbstractSet
+from pathlib import Path
+
+from cryloop_platform.ingest.reconcile import Reconciler
+from cryloop_platform.store import Store
+from cryloop_platform.store.labels import Statement, Topic
+from cryloop_platform.store.sources import SourceRecord
+
+# In a store from format 1, this stands for whichever files gave infants' columns and exclusions.
+_UNNAMED_TABLE = Path("(an earlier table)")
+
+# The option of a source that lists only what is new each time, and so never withdraws anything.
+ADDS_ONLY = "adds_only"
+
+Said = Mapping[Topic, Sequence[Statement]]
+
+
+def take_over(
+    reconciler: Reconciler,
+    source: SourceRecord,
+    said: Said,
+    is_new: bool,
+    moved: AbstractSet[str] = frozenset(),
+) -> None:
+    """Gives a source the statements that it made under an earlier name, to keep or withdraw.
+
+    Args:
+        said: what the source says now.
+        is_new: whether it is ingested from this path for the first time.
+        moved: the hashes of the recordings that it has just shown to be in a new place.
+    """
+    store = reconciler.store
+    for earlier in store.sources.all():
+        if earlier.path == _UNNAMED_TABLE:
+            _replace_unnamed_table(reconciler, earlier, source, said)
+        elif earlier.kind != source.kind or earlier.id == source.id:
+            continue
+        elif earlier.is_from_format_1:
+            _take_over_format_1(store, earlier, source, said, moved)
+        elif _was_renamed(store, earlier, source, said, is_new):
+            _hand_over(store, earlier, source, None)
+            reconciler.result.remark(
+                source.path, f"takes the place of {earlier.path}, which is gone"
+            )
+
+
+def _was_renamed(
+    store: Store, earlier: SourceRecord, source: SourceRecord, said: Said, is_new: bool
+) -> bool:
+    """Returns whether `earlier` is gone, and `source` says much of what it did."""
+    has_its_name = earlier.path.name == source.path.name
+    if not (is_new or has_its_name) or not earlier.is_gone() or earlier.options.get(ADDS_ONLY):
+        return False
+    topics = store.labels.topics_of(earlier.id)
+    if not _holds_half(said.keys(), topics):
+        return False
+    old = store.labels.of_source(earlier.id)
+    subjects = {statement.subject for statement in old}
+    shares_a_subject = any(s.subject in subjects for own in said.values() for s in own)
+    return (has_its_name or shares_a_subject) and not _lacks_its_labels(said, old)
+
+
+def _take_over_format_1(
+    store: Store, earlier: SourceRecord, source: SourceRecord, said: Said, moved: AbstractSet[str]
+) -> None:
+    """Takes what can only be this source's, since two sources may have had one short name."""
+    is_named_so = source.kind == "gold" or _ends_with(source.path, earlier.path)
+    if not is_named_so and not (moved and earlier.path.name == source.path.name):
+        return
+    topics = store.labels.topics_of(earlier.id)
+    if not is_named_so and not _holds_half(moved, [t for t in topics if isinstance(t, str)]):
+        return
+    if _lacks_its_labels(said, store.labels.of_source(earlier.id)):
+        return
+    own = set(said)
+    if source.kind == "recordings":
+        home = source.path if source.path.is_dir() else source.path.parent.parent
+        for topic in topics:
+            recording = store.recordings.find(topic) if isinstance(topic, str) else None
+            if recording and (topic in said or recording.path.resolve().is_relative_to(home)):
+                own |= {recording.hash, recording.infant}
+    _hand_over(store, earlier, source, own)
+
+
+def _replace_unnamed_table(
+    reconciler: Reconciler, table: SourceRecord, source: SourceRecord, said: Said
+) -> None:
+    """Withdraws format 1's facts about the infants whom a source now describes."""
+    store = reconciler.store
+    if source.kind == "infants":
+        store.labels.hand_over(table.id, source.id, said)
+        store.sources.remove_if_unused(table.id)
+        return
+    labelled = {s.subject.infant for own in said.values() for s in own if s.is_label or s.excluded}
+    for infant in labelled if source.kind == "recordings" else ():
+        facts = [entry for entry in store.labels.about(infant) if entry.source == table.id]
+        exclusions = [entry for entry in facts if entry.statement.excluded]
+        # Clips' labels say nothing against a diagnosis from a table that also gave columns.
+        if exclusions and (infant in said or exclusions == facts):
+            store.labels.withdraw(exclusions)
+            if infant not in said:
+                reconciler.refresh(infant)
+
+
+def _hand_over(
+    store: Store, earlier: SourceRecord, source: SourceRecord, topics: set[Topic] | None
+) -> None:
+    store.labels.hand_over(earlier.id, source.id, topics)
+    store.sources.inherit_rank(source.id, earlier.id)
+    store.sources.remove_if_unused(earlier.id)
+
+
+def _holds_half(present: AbstractSet[Topic], topics: Sequence[Topic]) -> bool:
+    shared = sum(topic in present for topic in topics)
+    return shared > 0 and 2 * shared >= len(topics)
+
+
+def _lacks_its_labels(said: Said, old: Sequence[Statement]) -> bool:
+    """Returns whether a source has no label at all where the earlier one had some.
+
+    It is then another file, or is read with other options, and must not cost those labels.
+    """
+    has_labels = any(s.is_label or s.excluded for own in said.values() for s in own)
+    return not has_labels and any(statement.is_label for statement in old)
+
+
+def _ends_with(path: Path, end: Path) -> bool:
+    return path.parts[-len(end.parts) :] == end.parts
