@@ -1,4 +1,4 @@
-"""Time and memory as the input grows, on synthetic vectors and audio. Prints the second table of docs/speed.md.
+"""Time and memory on large synthetic inputs. Prints a table of docs/speed.md.
 
 python benchmarks/scale.py [rounds] [recordings]      (needs 12 GiB of temporary disk)
 """
@@ -21,11 +21,12 @@ from cryloop_platform.store.records import Recording, Subject
 from isolated import isolated, timed
 from shared import print_table
 
-WINDOWS, WIDTH = 100, 5120
+WINDOWS = 100  # clips in a recording
+WIDTH = 5120  # of the default encoder's vectors
 
 
 def fill(folder: Path, clips: int) -> None:
-    """Recordings of 100 windows, five an infant, with vectors as wide as the default encoder's, and 500 labels."""
+    """Makes a project of `clips` made-up vectors, with five recordings an infant and 500 labels."""
     from cryloop_platform.embedding.cached import vectoriser
 
     project = Project.init(folder, ["a", "b"])
@@ -57,6 +58,7 @@ def fill(folder: Path, clips: int) -> None:
 
 
 def one_round(folder: Path) -> float:
+    """Returns the seconds that a round takes, without its imports."""
     import cryloop.live.loop  # noqa: F401
 
     project = Project(folder)
@@ -82,22 +84,21 @@ def rounds() -> Iterator[list[str]]:
 
 
 def one_recording(folder: Path) -> float:
+    """Returns the seconds to ingest, embed and segment the recording in `folder`."""
     project = Project.init(folder / "project", ["cry", "other"])
-    return timed(
-        lambda: (
-            project.ingest(folder / "night.wav", infant_from="file"),
-            project.embed(),
-            project.segment(folder / "units.csv"),
-        )
-    )[0]
+
+    def work() -> None:
+        project.ingest(folder / "night.wav", infant_from="file")
+        project.embed()
+        project.segment(folder / "units.csv")
+
+    seconds, _ = timed(work)
+    return seconds
 
 
 def recordings() -> Iterator[list[str]]:
-    minute = (
-        (synthetic.sound("cry", np.random.default_rng(0), seconds=60) * 32767)
-        .astype("<i2")
-        .tobytes()
-    )
+    crying = synthetic.sound("cry", np.random.default_rng(0), seconds=60)
+    minute = (crying * 32767).astype("<i2").tobytes()
     for name, minutes in (("10 minutes", 10), ("10 hours", 600)):
         with tempfile.TemporaryDirectory() as folder:
             with wave.open(str(Path(folder, "night.wav")), "wb") as file:
