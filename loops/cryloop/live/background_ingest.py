@@ -12,7 +12,7 @@ from cryloop.report import messages
 from cryloop.workspace.core import Workspace
 from cryloop.workspace.embed import fill
 from cryloop.workspace.ingest import IngestJob, Source
-from cryloop_platform.system.progress import say
+from cryloop_platform.system.progress import say, warn
 
 NEW_FILES_S = 300.0  # between two looks at the source
 _SAMPLE_S = 60  # this much of every recording is embedded before the rest of any
@@ -43,7 +43,7 @@ class BackgroundIngest(threading.Thread):
                 if not self.has_sample.is_set():
                     self.failure = error
                     return
-                say(f"New recordings could not be taken up: {error}")
+                warn(f"New recordings could not be taken up: {error}")
             finally:
                 self._pace = None
                 self.caught_up.set()
@@ -98,7 +98,7 @@ def remembered(workspace: Workspace, source: Source | None) -> Source | None:
     if not (kept := workspace.store.facts.source):
         return None
     if not Path(kept["path"]).exists():
-        say(
+        warn(
             f"{kept['path']} is gone, so nothing new is taken up. "
             "If it moved, give `cryloop run` its new place."
         )

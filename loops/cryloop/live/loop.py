@@ -20,7 +20,7 @@ from cryloop_labeling.studio.server import Server
 from cryloop_platform.data.corpus import Corpus
 from cryloop_platform.embedding.cached import vectoriser
 from cryloop_platform.errors import UserError
-from cryloop_platform.system.progress import say
+from cryloop_platform.system.progress import say, warn
 
 POLL_S = 1.0  # between looks at Label Studio's counts
 PULL_ANYWAY_S = 20.0  # an edit changes no count
@@ -114,7 +114,7 @@ class _Watch:
                 if not is_announced and not isinstance(error, StudioDown):
                     raise
                 if str(error) != self.trouble:
-                    say(f"{error}\ncryloop keeps trying; no answer is lost.")
+                    warn(f"{error}\ncryloop keeps trying; no answer is lost.")
                 self.trouble = str(error)
                 stop.wait(_POLLS_AFTER_TROUBLE * POLL_S)
             stop.wait(POLL_S)
@@ -133,7 +133,7 @@ class _Watch:
         try:
             self.workspace.store.answers.record(self.studio.pull())
         except UserError:
-            say("The last answers stay in Label Studio until the next `cryloop run`.")
+            warn("The last answers stay in Label Studio until the next `cryloop run`.")
         self.publish()
 
     def _step(self) -> None:

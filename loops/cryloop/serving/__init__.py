@@ -1,1 +1,1 @@
-"""Trained models at work: export, predict and the monitor."""
+"""Trained models at work: export, predict and segment."""

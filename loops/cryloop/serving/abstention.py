@@ -40,28 +40,27 @@ def profile(wave: np.ndarray) -> np.ndarray:
 
 
 def reference(profiles: np.ndarray, infants: np.ndarray) -> dict[str, np.ndarray]:
-    """The limit comes from how far training clips lie from those of other infants, as a new
-    infant's will.
+    """Returns what `reason_to_abstain` compares with: the profiles, and a limit on the distance.
+
+    The limit comes from how far training clips lie from those of other infants, as a new infant's
+    will.
+
+    Args:
+        profiles: (clips, values), the `profile` of each training clip.
+        infants: (clips,), the infant of each.
     """
-    distances = np.where(
-        (infants[:, None] == infants)
-        if len(set(infants)) > 1
-        else np.eye(len(infants), dtype=bool),
-        np.inf,
-        cdist(profiles, profiles),
-    )
-    return {
-        "profiles": profiles.astype(np.float32),
-        "limit": np.array(_SLACK * np.quantile(distances.min(1), _FAMILIAR_SHARE)),
-    }
+    if len(set(infants)) > 1:
+        is_own = infants[:, None] == infants
+    else:
+        is_own = np.eye(len(infants), dtype=bool)
+    distances = np.where(is_own, np.inf, cdist(profiles, profiles))
+    limit = _SLACK * np.quantile(distances.min(1), _FAMILIAR_SHARE)
+    return {"profiles": profiles.astype(np.float32), "limit": np.array(limit)}
 
 
 def reason_to_abstain(wave: np.ndarray, known: dict[str, np.ndarray]) -> str:
-    """Empty where there is none."""
+    """Returns SILENCE, UNFAMILIAR, or "" where the model may answer. `known` is a `reference`."""
     if is_silent(wave):
         return SILENCE
-    return (
-        UNFAMILIAR
-        if np.square(known["profiles"] - profile(wave)).sum(1).min() > known["limit"].item() ** 2
-        else ""
-    )
+    least_squared_distance = np.square(known["profiles"] - profile(wave)).sum(1).min()
+    return UNFAMILIAR if least_squared_distance > known["limit"].item() ** 2 else ""

@@ -12,15 +12,23 @@ from cryloop.serving.predictor import OnnxModel
 from cryloop_platform.data.corpus import Clips
 from cryloop_platform.errors import UserError, needs_extra
 
-TOLERANCE = 1e-3
+TOLERANCE = 1e-3  # the most that a probability may differ between the graph and the model
 
 
 def write_onnx(model: Model, examples: Clips, path: Path) -> float:
-    """Returns the largest difference in probability from the original on `examples`, and refuses one over 1e-3."""
+    """Writes the model's graph to `path`, and checks it against the model on `examples`.
+
+    Returns:
+        The largest difference in probability.
+
+    Raises:
+        UserError: The model is no spectrogram network, or the difference is over TOLERANCE.
+    """
     network = model.calibrated_network()
     if network is None:
         raise UserError(
-            "ONNX export is for the spectrogram networks. Train one, such as with `cryloop train --preset detector`."
+            "ONNX export is for the spectrogram networks. "
+            "Train one, such as with `cryloop train --preset detector`."
         )
     with needs_extra("onnx"):
         import onnxscript  # noqa: F401
@@ -40,10 +48,10 @@ def write_onnx(model: Model, examples: Clips, path: Path) -> float:
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with this machine's paths
     program.save(path, external_data=False)
-    if (
-        error := float(np.abs(OnnxModel(path).predict_proba(examples) - expected).max())
-    ) > TOLERANCE:
+    error = float(np.abs(OnnxModel(path).predict_proba(examples) - expected).max())
+    if error > TOLERANCE:
         raise UserError(
-            f"The ONNX graph differs from the model by {error:.1e}, so it was not exported. Export without --onnx."
+            f"The ONNX graph differs from the model by {error:.1e}, so it was not exported. "
+            "Export without --onnx."
         )
     return error

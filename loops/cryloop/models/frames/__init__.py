@@ -1,1 +1,1 @@
-"""The region level: frames, the classifier that labels them, and `segment`."""
+"""The region level's model: frames, and the classifier that labels them."""
