@@ -57,6 +57,7 @@ class TaskPlanner:
             for annotator in settled.answers.get(task.key, {})
         }
         self.team = len(annotators)
+        self._test_order: Iterator[Subject] = iter(())  # the test subjects that are left to ask
         self._unpicked: list[Task] = []  # the batch's test draws, gold and second opinions
 
     def _task(self, subject: Subject, purpose: Purpose) -> Task:
@@ -67,8 +68,9 @@ class TaskPlanner:
     def request(self, fitted: FitResult, test: Labelled) -> Request:
         """Plans the batch's test draws and checks, and returns the room that is left for picks."""
         size = self.settings.selection.batch
+        self._test_order = self._unasked(test, self.level.test_order(test.corpus))
         self._unpicked = [
-            *self._test_draws(test, size),
+            *self._test_draws(self._tests_owed(size)),
             *self._gold(size),
             *self._doubted(fitted, round(_DOUBT_SHARE * size)),
         ]
@@ -91,6 +93,8 @@ class TaskPlanner:
                 for task, regions in zip(picks, proposals, strict=True)
             ]
         tasks = self._unpicked + picks
+        if self.settings.selection.test_share:  # once the pool runs out, the test set is finished
+            tasks += self._test_draws(self.settings.selection.batch - len(tasks))
         return [tasks[at] for at in self.rng.permutation(len(tasks))]
 
     def _unasked(self, rows: Labelled, order: np.ndarray) -> Iterator[Subject]:
@@ -99,13 +103,16 @@ class TaskPlanner:
             if (subject := self.level.subject(rows.corpus, row)) not in self.asked:
                 yield subject
 
-    def _test_draws(self, test: Labelled, size: int) -> list[Task]:
-        """Returns the test tasks that are owed, in an order that no model has a say in."""
+    def _tests_owed(self, size: int) -> int:
+        """Returns how many test tasks a batch of `size` needs to keep up their share."""
         spent = [task.purpose for task in self.settled.tasks if task.purpose in QUEUE]
         due = round(self.settings.selection.test_share * (len(spent) + size))
-        owed = min(max(due - spent.count("test"), 0), max(size // 2, 1))
-        subjects = self._unasked(test, self.level.test_order(test.corpus))
-        return [self._task(subject, "test") for subject in itertools.islice(subjects, owed)]
+        return min(due - spent.count("test"), max(size // 2, 1))
+
+    def _test_draws(self, count: int) -> list[Task]:
+        """Returns up to `count` test tasks, in an order that no model has a say in."""
+        subjects = itertools.islice(self._test_order, max(count, 0))
+        return [self._task(subject, "test") for subject in subjects]
 
     def _gold(self, size: int) -> list[Task]:
         """Returns gold tasks, such that everyone gets each once, those who joined later too."""

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from cryloop_labeling.consensus import Settled, settle
 from cryloop_platform.config.loading import commented_yaml, load_settings
@@ -17,6 +17,7 @@ from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store import Store
 from cryloop_platform.store.failures import StoreFailure
 from cryloop_platform.store.records import Label
+from cryloop_platform.store.results import RoundRecord
 from cryloop_platform.system.files import atomic_write, claim_folder, private_folder
 
 CONFIG = "cryloop.yaml"
@@ -124,7 +125,7 @@ class Workspace:
         trust = {subject: _trust(confidence) for subject, confidence in settled.confidence.items()}
         return lay_labels(corpus, settled.labels, trust)
 
-    def round_folder(self, record: dict[str, Any]) -> Path:
+    def round_folder(self, record: RoundRecord) -> Path:
         """Returns the folder of a round's model."""
         return private_folder(self.folder / "rounds") / f"{record['round']:04}"
 
@@ -169,6 +170,18 @@ class Workspace:
             yield
         finally:
             lock.release()
+
+    def is_locked(self, job: str) -> bool:
+        """Returns whether some command is doing this job on the project now."""
+        from filelock import FileLock, Timeout
+
+        try:
+            with FileLock(self.folder / f".{job}.lock", blocking=False):
+                return False
+        except Timeout:
+            return True
+        except OSError:  # a folder that cannot be written to, where no job can run
+            return False
 
 
 def _open_store(path: Path) -> Store:
