@@ -212,7 +212,7 @@ def test_a_loss_that_is_not_finite_stops_and_keeps_the_last_model(
     "method", ["threshold", "adaptive", "propagation", "fixmatch", "freematch"]
 )
 def test_each_way_of_self_training_changes_the_network(labelled_project, method):
-    """The threshold is just above chance, since so short a training leaves the calibrated network unsure."""
+    """The threshold is just above chance, since so short a training leaves the network unsure."""
     rows = training_rows(labelled_project)
     model = make_model(
         load_settings(

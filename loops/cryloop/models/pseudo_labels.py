@@ -1,4 +1,8 @@
-"""Which of a model's guesses become pseudo-labels. Each rule returns a class for each row, or -1."""
+"""Which of a model's guesses become pseudo-labels.
+
+A rule takes `proba` (rows, classes) and `y` (rows,), which is -1 where there is no label.
+It returns a class for each row, or -1.
+"""
 
 import numpy as np
 
@@ -6,19 +10,23 @@ from cryloop_platform.embedding.neighbours import nearest
 
 RULES = ("threshold", "adaptive", "propagation")
 METHODS = ("default", "none", *RULES, "fixmatch", "freematch")
-_NEIGHBOURS, _SPREAD_STEPS, _KEPT = 8, 10, 0.3
+_NEIGHBOURS = 8  # of each row, in the graph that probabilities spread over
+_SPREAD_STEPS = 10
+_KEPT = 0.3  # the share of its own first guess that a row keeps at each step
 
 
 def above(proba: np.ndarray, y: np.ndarray, thresholds: float | np.ndarray) -> np.ndarray:
-    """Listening Beyond The Labels: guesses on unlabelled rows that reach a threshold, one in all or one a class."""
+    """Accepts guesses that reach a threshold, one in all or one for each class.
+
+    This is the rule of Listening Beyond The Labels.
+    """
     guess = proba.argmax(1)
-    return np.where(
-        (y < 0) & (proba.max(1) >= np.broadcast_to(thresholds, proba.shape[1])[guess]), guess, -1
-    )
+    needed = np.broadcast_to(thresholds, proba.shape[1])[guess]
+    return np.where((y < 0) & (proba.max(1) >= needed), guess, -1)
 
 
 def most_confident(proba: np.ndarray, y: np.ndarray, share: float = 0.5) -> np.ndarray:
-    """Class-balanced: each class has its own threshold, which lets in the same share of its guesses."""
+    """Accepts the same `share` of each class's guesses, the most confident first."""
     guess = proba[y < 0].argmax(1)
     confidence = proba[y < 0].max(1)
     thresholds = [
@@ -42,6 +50,7 @@ def propagated(proba: np.ndarray, y: np.ndarray, vectors: np.ndarray) -> np.ndar
 def pseudo_labels(
     rule: str, proba: np.ndarray, y: np.ndarray, vectors: np.ndarray, threshold: float
 ) -> np.ndarray:
+    """Applies the named rule. `vectors` (rows, dimensions) serve only for propagation."""
     if rule == "threshold":
         return above(proba, y, threshold)
     return most_confident(propagated(proba, y, vectors) if rule == "propagation" else proba, y)

@@ -1,4 +1,4 @@
-"""A model as a folder: arrays in safetensors and settings in JSON, so that loading one never runs code."""
+"""A model as a folder of safetensors and JSON, so that loading one never runs code."""
 
 import json
 from pathlib import Path
@@ -9,6 +9,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from cryloop_platform.config.settings import Settings
+from cryloop_platform.data.levels import level_of
 from cryloop_platform.embedding.cached import resolved
 from cryloop_platform.errors import UserError
 from cryloop_platform.system.precision import machine
@@ -17,21 +18,23 @@ from cryloop_platform.system.progress import say_once
 if TYPE_CHECKING:
     from cryloop.models.protocol import Model
 
-FORMAT = 1
-POOL = "pool.safetensors"
+FORMAT = 1  # of a model's folder
+POOL = "pool.safetensors"  # a round's guesses, beside its model
 _KEPT = {"level", "seed", "clips", "encoder", "model", "training", "pseudo"}
 
 
 class UnreadableModel(UserError):
-    pass
+    """A model's files are missing or damaged."""
 
 
 def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
+    """Writes named arrays as one safetensors file."""
     # Written by us, so that a full disk is an OSError like any other.
     path.write_bytes(save({name: np.array(value, order="C") for name, value in arrays.items()}))
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """Returns the named arrays of a safetensors file, or raises `UnreadableModel`."""
     try:
         return load_file(path)
     except (OSError, SafetensorError) as error:
@@ -41,7 +44,7 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
 
 
 def pool_guesses(folder: Path) -> dict[str, np.ndarray] | None:
-    """A round's `keys`, `guess`, `pseudo`, and `place` on the map of the pool; None if they are lost."""
+    """Returns a round's `keys`, `guess`, `pseudo`, `y` and `place` by clip, or None if lost."""
     try:
         return read_arrays(folder / POOL)
     except UnreadableModel:
@@ -51,6 +54,7 @@ def pool_guesses(folder: Path) -> dict[str, np.ndarray] | None:
 def save_model(
     folder: Path, model: "Model", settings: Settings, classes: list[str], **facts: Any
 ) -> None:
+    """Writes a model with the settings that predicting needs. `facts` go into model.json."""
     folder.mkdir(parents=True, exist_ok=True)
     write_arrays(folder / "weights.safetensors", model.state())
     settings = settings.model_copy(update={"encoder": resolved(settings.encoder)})
@@ -66,10 +70,12 @@ def save_model(
 
 
 def write_description(folder: Path, description: dict[str, Any]) -> None:
+    """Writes a model's model.json."""
     (folder / "model.json").write_text(json.dumps(description, indent=2))
 
 
 def read_description(folder: Path) -> dict[str, Any]:
+    """Returns a model's model.json, and refuses one in a newer format."""
     try:
         description = json.loads((folder / "model.json").read_text())
         is_newer = description["format"] > FORMAT
@@ -83,20 +89,22 @@ def read_description(folder: Path) -> dict[str, Any]:
 
 
 def settings_of(folder: Path) -> Settings:
-    """An exported model carries its encoder, or its network's architecture, in the folder `pretrained`."""
+    """Returns a saved model's settings, pointed at the pretrained parts that it carries."""
     settings = Settings.model_validate(read_description(folder)["settings"])
     if (own := folder.absolute() / "pretrained").is_dir():
         settings.encoder.name = settings.model.checkpoint = str(own)
-    uses_encoder = settings.model.kind == "head" or settings.level == "region"
+    uses_encoder = settings.model.kind == "head" or level_of(settings).marks_regions
     if uses_encoder and settings.encoder.precision == "bfloat16" and not machine().has_bfloat16:
         say_once(
-            "The model was fitted on bfloat16 vectors. This machine lacks bfloat16, and gives it float32 ones."
+            "The model was fitted on bfloat16 vectors. "
+            "This machine lacks bfloat16, and gives it float32 ones."
         )
         settings.encoder.precision = "float32"
     return settings
 
 
 def load_model(folder: Path) -> "Model":
+    """Returns the model saved in `folder`, ready to predict."""
     from cryloop.models.registry import make_model
 
     model = make_model(settings_of(folder), len(read_description(folder)["classes"]))

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -25,6 +24,8 @@ from cryloop_platform.system.progress import say
 
 @dataclass(frozen=True)
 class Study:
+    """The clips of a manifest with their labels, and what else it says about them."""
+
     labelled: Labelled  # `corpus.is_test` is the manifest's own split, if it has one
     classes: list[str]
     never_test: np.ndarray  # rows that the manifest puts in the training split
@@ -39,7 +40,7 @@ class Study:
 def study_settings(
     project: str | Path | None, preset: str | Path | None, overrides: Iterable[str]
 ) -> Settings:
-    """A project, if there is one in that folder, lends its settings."""
+    """Returns the settings of a study. A project in the folder `project` lends its own."""
     config = Path(project) / CONFIG if project and (Path(project) / CONFIG).is_file() else None
     return load_settings(config, preset, overrides)
 
@@ -47,10 +48,11 @@ def study_settings(
 def load_study(
     manifest: str | Path | Source, settings: Settings, out: Path, project: str | Path | None = None
 ) -> Study:
-    """Vectors are cached in `out`, so that a second run there starts at once."""
+    """Reads a manifest. Vectors are cached in `out`, so a second run there starts at once."""
     if settings.level == "region":
         raise UserError(
-            "This compares classifiers of clips or infants. `cryloop segment` scores a region project."
+            "This compares classifiers of clips or infants. "
+            "`cryloop segment` scores a region project."
         )
     source = manifest if isinstance(manifest, Source) else Source(Path(manifest))
     rows, _ = source.rows()
@@ -66,7 +68,7 @@ def load_study(
             for line in messages.skipped(ingest(workspace, source)["skipped"]):
                 say(line)
             labelled = workspace.labelled()
-            infants: dict[int, Any] = workspace.store.infants.names()
+            infants = workspace.store.infants.names()
             metadata = labelled.corpus.metadata(workspace.store)
     if (
         len(np.unique(labelled.y[labelled.y >= 0])) < 2
@@ -82,7 +84,8 @@ def load_study(
     )
     if never_test[labelled.y >= 0].all():
         raise UserError(
-            f"{source.path} puts every labelled infant in the training split, so none is left to test on."
+            f"{source.path} puts every labelled infant in the training split, "
+            "so none is left to test on."
         )
     return Study(labelled, names, never_test, metadata, infants)
 

@@ -1,16 +1,16 @@
-"""`tune`: a search over settings by infant-wise folds, scored at the end on infants that had no say in it."""
+"""`tune`: a search over settings, scored at the end on infants that had no say in it."""
 
 import functools
 import json
 import math
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from cryloop.rounds.runner import versions
 from cryloop.studies import cross_validation
+from cryloop.studies.results import Tuning
 from cryloop.studies.study import load_study, study_settings
 from cryloop.workspace.ingest import Source
 from cryloop_platform.config.loading import commented_yaml, load_settings
@@ -21,9 +21,9 @@ from cryloop_platform.evaluation.classification import balanced_accuracy, score
 from cryloop_platform.system.cluster import map_jobs
 from cryloop_platform.system.progress import say
 
-_AT_ONCE = (
-    4  # trials drawn before any is scored; fixed, so that a cluster finds what one machine would
-)
+# Trials drawn before any is scored. It is fixed, so that a cluster finds what one machine would.
+_AT_ONCE = 4
+_FINAL_FOLDS = 4  # one of this many is kept out of the search, for the final score
 
 
 def _with(settings: Settings, values: dict[str, str]) -> Settings:
@@ -48,15 +48,27 @@ def tune(
     overrides: Iterable[str] = (),
     project: str | Path | None = None,
     ray: str | None = None,
-) -> dict[str, Any]:
-    """Tries the whole grid under the setting `search`, or `trials` points of it that Optuna samples."""
+) -> Tuning:
+    """Searches the values under the setting `search`, and writes the best as a preset.
+
+    Args:
+        manifest: A table of labelled audio.
+        preset: The name or the file of the preset to start from.
+        trials: How many points Optuna samples; by default the whole grid is tried.
+        folds: How many folds by infant score each trial.
+        out: The folder for best.yaml and tuning.json.
+        overrides: Settings, each as key=value.
+        project: The folder of a project that lends its settings.
+        ray: The address of a Ray cluster to run the trials on.
+    """
     with needs_extra("tune"):
         import optuna
     settings = study_settings(project, preset, overrides)
     out = Path(out)
     if not settings.search or not all(settings.search.values()):
         raise UserError(
-            "There is nothing to search. Name values, such as --set 'search.training.rate=[0.001, 0.0001]'."
+            "There is nothing to search. "
+            "Name values, such as --set 'search.training.rate=[0.001, 0.0001]'."
         )
     for key, values in settings.search.items():
         if key.startswith(
@@ -66,11 +78,12 @@ def tune(
         for value in values:
             _with(settings, {key: value})
     study = load_study(manifest, settings, out, project)
-    is_final = cross_validation.by_infant(study, 4, settings.seed) == 0
+    is_final = cross_validation.by_infant(study, _FINAL_FOLDS, settings.seed) == 0
     choosing = study.labelled[~is_final]
-    inner = cross_validation.grouped_folds(
-        choosing, study.never_test[~is_final] & (not study.has_split), folds, settings.seed
-    )
+    never_test = study.never_test[~is_final]
+    if study.has_split:  # all that is left is the training split, which the folds must divide
+        never_test = np.zeros_like(never_test)
+    inner = cross_validation.grouped_folds(choosing, never_test, folds, settings.seed)
     work = functools.partial(_tried, choosing, len(study.classes), settings, inner)
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -107,7 +120,7 @@ def tune(
         best,
         np.where(is_final, 0, cross_validation.ALWAYS_TRAINED),
     )
-    result = {
+    result: Tuning = {
         "best": search.best_params,
         "score": score(final.scored(), study.classes),
         "trials": [
@@ -120,6 +133,6 @@ def tune(
         commented_yaml(best.model_copy(update={"search": {}, "classes": []})), "utf-8"
     )
     (out / "tuning.json").write_text(
-        json.dumps(result | {"seed": settings.seed, "versions": versions()}, indent=1)
+        json.dumps({**result, "seed": settings.seed, "versions": versions()}, indent=1)
     )
     return result

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import log_softmax
 
-_STEPS = np.linspace(-3, 3, 61)
+_STEPS = np.linspace(-3, 3, 61)  # logarithms of the factors tried, around the expected one
 # A factor near 0 must stay within reach, or a model that has learnt nothing would still sound sure.
 _LOG_PRIOR = -(np.where(_STEPS < 0, np.expm1(_STEPS) / 0.7, _STEPS / 0.5) ** 2) / 2
 
@@ -18,7 +18,10 @@ def balanced_weights(y: np.ndarray, weights: np.ndarray | None = None) -> np.nda
 def fit_inverse_temperature(
     logits: np.ndarray, y: np.ndarray, expected: float = 1.0, weights: np.ndarray | None = None
 ) -> float:
-    """The factor on held-out logits that makes them most likely. With few rows it stays near `expected`."""
+    """Returns the factor on held-out logits (rows, classes) that makes `y` most likely.
+
+    With few rows it stays near `expected`.
+    """
     if not len(y):
         return expected
     factors = expected * np.exp(_STEPS)

@@ -7,9 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import gammaincinv
 
-QUIET_S = (
-    10  # an episode ends after this long with nothing like a cry, so that a breath does not end it
-)
+QUIET_S = 10  # with nothing like a cry, after which an episode ends; a breath is shorter
 _RELEASE = 0.7  # of the threshold: what keeps an episode going, though it would not start one
 
 
@@ -49,6 +47,7 @@ class Tracker:
 
 
 def episodes(windows: Iterable[Window], threshold: float) -> list[Episode]:
+    """Returns the episodes in one recording's windows, which must be in order."""
     return list(filter(None, map(Tracker(threshold).hear, windows)))
 
 
@@ -58,20 +57,23 @@ def poisson_bound(count: float, hours: float) -> float:
 
 
 class ScoredRecording(NamedTuple):
-    """One recording's windows in order, and for each the chance that it truly holds the target: 0 or 1 if labelled."""
+    """One recording's windows in order, with the chance that each truly holds the target."""
 
     windows: list[Window]
     truth: np.ndarray
 
 
 def _false_alarms(episode: Episode, truth: np.ndarray) -> float:
-    """A long episode is judged by the minute, or an alarm that never ends would cost no more than a short one."""
+    """Returns the false alarms in an episode, by the minute so that an endless one costs more."""
     minutes = np.clip(int((episode.end_s - episode.start_s) / 60), 1, len(truth))
     return sum(1 - part.max() for part in np.array_split(truth, minutes))
 
 
 def detection(recordings: Sequence[ScoredRecording], threshold: float) -> dict[str, Any]:
-    """An alarm is false if none of its windows holds the target. Hours are those without the target."""
+    """Returns what a threshold catches, and its false alarms in the hours without the target.
+
+    An alarm is false if none of its windows holds the target.
+    """
     false, caught, real, quiet_s, hits, claimed = 0.0, 0, 0, 0.0, 0.0, 0
     for windows, truth in recordings:
         start, end, probability = np.array(windows).T
@@ -106,7 +108,10 @@ def detection(recordings: Sequence[ScoredRecording], threshold: float) -> dict[s
 
 
 def threshold_for(recordings: Sequence[ScoredRecording], false_alarms_per_hour: float) -> float:
-    """Lowered from the top until the rate would pass the limit; far lower, alarms merge into a few endless ones."""
+    """Returns the threshold that keeps false alarms under a rate.
+
+    It is lowered from the top, because at a far lower one alarms merge into a few endless ones.
+    """
     heights = np.unique(
         [
             window.probability

@@ -1,5 +1,6 @@
 """The one data path of all networks: which clips make each step, and what is done to them."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -14,10 +15,13 @@ from cryloop_platform.features.augment import augmented
 from cryloop_platform.networks.frontends import Front, prepared
 from cryloop_platform.training.fixmatch import STRONG
 
-_SORTED_BATCHES = 16
+_SORTED_BATCHES = 16  # batches whose clips are sorted by length together
+_STRONG_CHANCE = 0.7  # of each strong augmentation
 
 
 class Batch(NamedTuple):
+    """The clips of one step."""
+
     inputs: list[Tensor]
     targets: Tensor
     weights: Tensor
@@ -27,7 +31,7 @@ class Batch(NamedTuple):
 
 @dataclass
 class Inputs:
-    """A corpus behind a front. A row is prepared once; its audio is kept only if it is to be changed."""
+    """A corpus behind a front. A row is prepared once, and its audio kept only to augment it."""
 
     front: Front
     corpus: Corpus
@@ -35,6 +39,7 @@ class Inputs:
     _waves: dict[int, np.ndarray] = field(default_factory=dict)
 
     def plain(self, rows: np.ndarray) -> list[Tensor]:
+        """Returns the network's input for each row."""
         if new := [row for row in rows if row not in self._prepared]:
             self._prepared.update(
                 zip(new, prepared(self.front, self.corpus[np.array(new)]), strict=True)
@@ -44,6 +49,7 @@ class Inputs:
     def changed(
         self, rows: np.ndarray, names: Sequence[str], chance: float, rng: np.random.Generator
     ) -> list[Tensor]:
+        """Returns each row's input, with each named augmentation applied by `chance`."""
         if not names:
             return self.plain(rows)
         if new := [row for row in rows if row not in self._waves]:
@@ -55,7 +61,7 @@ class Inputs:
 
 @dataclass
 class Epochs:
-    """Batches that depend on the seed and the epoch alone, so that a resumed run sees what an unbroken one would."""
+    """Batches that depend on the seed and the epoch alone, so that resuming is exact."""
 
     inputs: Inputs
     rows: np.ndarray
@@ -69,13 +75,14 @@ class Epochs:
     processes: int = 1
 
     def __len__(self) -> int:
-        return -(-len(self.rows) // self.settings.batch)
+        return math.ceil(len(self.rows) / self.settings.batch)
 
     def __iter__(self) -> Iterator[Batch]:
         rng = np.random.default_rng([self.seed, self.epoch])
         order = rng.permutation(self.rows)
         clips = self.inputs.corpus.clips
-        # Clips of like length share a batch, which saves most of the padding. Whole steps keep them shuffled.
+        # Clips of like length share a batch, which saves most of the padding.
+        # Lengths are rounded to thirds of an octave, so that the clips stay shuffled.
         length = np.log2(clips["stop"][order] - clips["start"][order]) * 3 // 1
         order = order[
             np.lexsort((length, np.arange(len(order)) // (_SORTED_BATCHES * self.settings.batch)))
@@ -85,14 +92,13 @@ class Epochs:
             rng = np.random.default_rng([self.seed, self.epoch, position, self.rank])
             whole = batches[position]
             rows = whole[self.rank :: self.processes]
-            share = (
-                len(rows) * self.processes / len(whole)
-            )  # DDP averages over processes, and slices may differ in size
+            # DDP averages over processes, and their slices may differ in size.
+            share = len(rows) * self.processes / len(whole)
             extra = rng.choice(self.unlabelled, min(len(self.unlabelled), len(rows)), replace=False)
             yield Batch(
                 self.inputs.changed(rows, self.settings.augment, self.settings.augment_chance, rng),
                 torch.from_numpy(self.targets[rows]),
                 torch.from_numpy(self.weights[rows] * share).float(),
                 self.inputs.plain(extra),
-                self.inputs.changed(extra, STRONG, 0.7, rng) if len(extra) else [],
+                self.inputs.changed(extra, STRONG, _STRONG_CHANCE, rng) if len(extra) else [],
             )

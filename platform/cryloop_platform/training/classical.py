@@ -1,4 +1,4 @@
-"""The papers' SVM and random forest. scikit-learn fits them; plain arrays keep them, with no pickle."""
+"""The papers' SVM and random forest, fitted by scikit-learn and kept as arrays, not pickles."""
 
 from collections.abc import Callable
 from typing import Any
@@ -70,6 +70,7 @@ def fit_svm(
 
 
 def svm_logits(fitted: Arrays, X: np.ndarray) -> np.ndarray:
+    """Returns the decision values (rows, classes) of what `fit_svm` returned."""
     return _kernel(X, fitted) @ fitted["dual"] + fitted["bias"]
 
 
@@ -102,6 +103,7 @@ def fit_forest(
 
 
 def forest_logits(fitted: Arrays, X: np.ndarray) -> np.ndarray:
+    """Returns the log of the mean vote (rows, classes) of what `fit_forest` returned."""
     nodes = np.tile(fitted["roots"], (len(X), 1))
     while True:
         goes_right = np.take_along_axis(X, fitted["feature"][nodes], 1) > fitted["threshold"][nodes]

@@ -1,4 +1,7 @@
-"""One stage of training over several processes, by Lightning's DDP. Each takes a slice of the very same batches."""
+"""One stage of training over several processes, by Lightning's DDP.
+
+Each process takes a slice of the very same batches.
+"""
 
 import os
 import pickle

@@ -1,15 +1,10 @@
-"""FixMatch and FreeMatch: a confident guess on a clip is the target for a strongly changed copy of it."""
+"""FixMatch and FreeMatch: a confident guess on a clip is the target for an augmented copy."""
 
 import torch
 from torch import Tensor, nn
 
-STRONG = (
-    "white",
-    "pink",
-    "brown",
-    "shift",
-    "gain",
-)  # no pitch: it may erase what tells cries apart
+# The strong augmentations. Pitch is left out, because it may be what tells cries apart.
+STRONG = ("white", "pink", "brown", "shift", "gain")
 _MOMENTUM = 0.9  # FreeMatch's own 0.999 would barely move in the few hundred steps of a round
 
 
@@ -36,7 +31,10 @@ class FixMatch(nn.Module):
 
 
 class FreeMatch(FixMatch):
-    """Wang et al., 2023: class c's threshold is t * p[c] / max(p), from running means of confidence and of proba."""
+    """Wang et al., 2023: class c's threshold is t * p[c] / max(p).
+
+    t and p are running means of the confidence and of the probabilities.
+    """
 
     top: Tensor
     mean: Tensor

@@ -88,7 +88,7 @@ class Classifier(lightning.LightningModule):
         )
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = rate * group["factor"]
-        # With few labels an epoch is a few steps, and running statistics would still be near their first values.
+        # With few labels an epoch is a few steps, too few for running statistics to settle.
         for layer in self.network.body.modules():
             if isinstance(layer, nn.BatchNorm2d) and layer.training:
                 layer.reset_running_stats()

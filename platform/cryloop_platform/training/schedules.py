@@ -1,4 +1,4 @@
-"""Learning rates as a function of the epoch and of validation so far, which makes resuming trivial."""
+"""Learning rates as a function of the epoch and of validation so far, with no state to resume."""
 
 import itertools
 import math
@@ -10,7 +10,7 @@ _LEAST_IMPROVEMENT = 0.0025  # relative; the paper names a threshold and gives n
 
 
 def learning_rate(settings: TrainingSettings, epoch: int, errors: Sequence[float]) -> float:
-    """The rate of pretrained layers in `epoch` (from 0), given the validation error of each earlier epoch."""
+    """Returns the rate of pretrained layers in `epoch` (from 0), given earlier epochs' errors."""
     if settings.schedule == "anneal":
         pairs = itertools.pairwise(errors)
         stalls = sum(before - after <= _LEAST_IMPROVEMENT * before for before, after in pairs)

@@ -1,4 +1,4 @@
-"""What the frame classifier is given: the encoder's frames on their principal axes, and the loudness around them."""
+"""The frame classifier's input: the encoder's frames on their principal axes, and loudness."""
 
 import functools
 from collections.abc import Iterable, Iterator
@@ -15,20 +15,21 @@ from cryloop_platform.evaluation.frames import levels_db
 from cryloop_platform.io.audio import Numbered
 
 LOUDNESS_COLUMNS = 6
-_DIMENSIONS = 64
-_AXES_FROM = 60  # clips
-Encoded = tuple[
-    int, np.ndarray, np.ndarray
-]  # a row, the encoder's states, and the level of each frame
+_DIMENSIONS = 64  # principal axes that are kept
+_AXES_FROM = 60  # clips, from which those axes are found
+# A row, the encoder's states, and the level of each frame.
+Encoded = tuple[int, np.ndarray, np.ndarray]
 
 
 class FrameFeatures(NamedTuple):
+    """The frames of one clip."""
+
     features: np.ndarray  # (frames, dimensions)
-    levels: np.ndarray
+    levels: np.ndarray  # (frames,), in dB
 
 
 def _loudness(levels: np.ndarray) -> np.ndarray:
-    """Each frame's level against the clip's peak, its floor, its neighbourhood and full scale, in units of 20 dB."""
+    """Returns each frame's level against six references, in units of 20 dB."""
     smooth = 10 * np.log10(ndimage.uniform_filter1d(10 ** (levels / 10), 3).clip(1e-10))
     near = ndimage.maximum_filter1d(levels, 51)
     columns = [
@@ -44,7 +45,7 @@ def _loudness(levels: np.ndarray) -> np.ndarray:
 
 @functools.lru_cache(16)
 def _tested(identity: tuple[str, bytes]) -> dict[int, FrameFeatures]:
-    """What an ear has heard of the test clips, on which each kept model is scored again and again."""
+    """Returns the cached features of test clips, on which kept models are scored many times."""
     return {}
 
 
@@ -61,7 +62,10 @@ def _principal_axes(encoder: EncoderSettings, corpus: Corpus) -> tuple[np.ndarra
 
 
 class FrameFeaturizer:
-    """Hears each clip of a corpus once. Frames are too large for the disk, so this lasts as long as the process."""
+    """Turns clips into frame features, and encodes each clip of a corpus once.
+
+    Frames are too large for the disk, so the cache lasts only as long as the process.
+    """
 
     _last_fitted: ClassVar[dict[tuple[str, bytes], "FrameFeaturizer"]] = {}
 
@@ -71,9 +75,10 @@ class FrameFeaturizer:
 
     @classmethod
     def fitted(cls, encoder: EncoderSettings, corpus: Corpus) -> "FrameFeaturizer":
-        """The clips that give the axes seldom change, so one round's ear mostly inherits from the last."""
+        """Returns a featurizer for `corpus`, with the last one's cache if its axes still hold."""
         first = corpus[:_AXES_FROM]
-        if last := cls._last_fitted.get(origin := (vectoriser(encoder).name, first.keys.tobytes())):
+        origin = (vectoriser(encoder).name, first.keys.tobytes())
+        if last := cls._last_fitted.get(origin):
             featurizer = cls(encoder, last.mean, last.axes)
             featurizer._known = {
                 key: last._known[key] for key in corpus.keys.tolist() if key in last._known
@@ -84,15 +89,16 @@ class FrameFeaturizer:
         return featurizer
 
     def transform(self, clips: Clips) -> list[FrameFeatures]:
+        """Returns each clip's features, in row order."""
         if not isinstance(clips, Corpus):
             return self._reduced(self._encoded(clips))
         self._remember(clips, self._known)
         return [self._known[key] for key in clips.keys.tolist()]
 
     def remember_test(self, corpus: Corpus) -> None:
-        self._remember(
-            corpus, tested := _tested((vectoriser(self.encoder).name, self.axes.tobytes()))
-        )
+        """Loads test clips through a cache that all models with these axes share."""
+        tested = _tested((vectoriser(self.encoder).name, self.axes.tobytes()))
+        self._remember(corpus, tested)
         self._known.update(tested)
 
     def _remember(self, corpus: Corpus, known: dict[int, FrameFeatures]) -> None:
@@ -112,11 +118,11 @@ class FrameFeaturizer:
             yield row, states[np.arange(len(levels[row])).clip(max=len(states) - 1)], levels[row]
 
     def _reduced(self, encoded: Iterable[Encoded]) -> list[FrameFeatures]:
-        heard = {
+        by_row = {
             row: FrameFeatures(
                 np.hstack([(states - self.mean) @ self.axes, _loudness(levels)], dtype=np.float32),
                 levels,
             )
             for row, states, levels in encoded
         }
-        return [heard[row] for row in range(len(heard))]
+        return [by_row[row] for row in range(len(by_row))]
