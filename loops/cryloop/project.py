@@ -12,7 +12,9 @@ from cryloop_platform.config.loading import load_settings
 from cryloop_platform.store.results import RoundRecord
 
 if TYPE_CHECKING:
+    from cryloop.report.status import Status
     from cryloop.rounds.similar import Similar
+    from cryloop_labeling.quality import TeamReport
 
 Result = dict[str, Any]
 Place = str | Path
@@ -136,7 +138,7 @@ class Project(Workspace):
             stop,
         )
 
-    def status(self) -> Result:
+    def status(self) -> "Status":
         """Returns the counts, the latest score, and what to do next."""
         from cryloop.report.status import status
 
@@ -160,7 +162,7 @@ class Project(Workspace):
 
         return segment(_path(source), Path(out), format, workspace=self)
 
-    def team(self) -> Result:
+    def team(self) -> "TeamReport":
         """Returns each annotator's quality, and how well they agree."""
         from cryloop_labeling.consensus import settle
         from cryloop_labeling.quality import team_report

@@ -41,7 +41,11 @@ def similar(
     """Find the clips that sound most like an example."""
     result = common.project().similar(file, n, queue)
     columns = ("similarity", "label", "start", "end", "path")
-    words = table(columns, ([clip[name] for name in columns] for clip in result["clips"]))
+    rows = [
+        (clip["similarity"], clip["label"], clip["start"], clip["end"], clip["path"])
+        for clip in result["clips"]
+    ]
+    words = table(columns, rows)
     if queue:
         words += f"\nQueued {many(result['queued'], 'task')}; `cryloop run` serves them first."
     common.show(result, words)

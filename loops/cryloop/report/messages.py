@@ -3,32 +3,40 @@
 from collections.abc import Mapping
 from typing import Any
 
+from cryloop_platform.store.results import RoundRecord, Score
+
 NOT_A_DEVICE = "cryloop is a research tool and no medical device."
-_LISTED = 20
+_LISTED = 20  # lines of a list, before the rest is only counted
 
 
 def duration(seconds: float) -> str:
+    """Returns a length of time in seconds, minutes or hours, whichever reads best."""
     if seconds >= 5400:
         return f"{seconds / 3600:.1f} hours"
     return f"{seconds / 60:.0f} minutes" if seconds >= 90 else f"{seconds:.0f} s"
 
 
 def many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    """Returns a count with its noun, as in "1 clip" or "2,000 clips"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def counts(by_name: Mapping[str, int]) -> str:
+    """Returns counts by name, as in "3 cry, 5 not_cry"."""
     return ", ".join(f"{count:,} {name}" for name, count in by_name.items()) or "none"
 
 
-def in_words(result: Mapping[str, Any]) -> str:
+def in_words(result: Score) -> str:
+    """Returns a score with its interval, baseline and test infants, or why it is withheld."""
     if result["balanced_accuracy"] is None:
         return f"no score yet: {result['withheld']}"
     low, high = result["interval"]
     infants = ", ".join(f"{count} {name}" for name, count in result["infants"].items())
     return (
-        f"balanced accuracy {result['balanced_accuracy']:.3f} (95% interval {low:.3f} to {high:.3f}; "
-        f"majority baseline {result['majority_baseline']['balanced_accuracy']:.3f}; test infants: {infants})"
+        f"balanced accuracy {result['balanced_accuracy']:.3f} "
+        f"(95% interval {low:.3f} to {high:.3f}; "
+        f"majority baseline {result['majority_baseline']['balanced_accuracy']:.3f}; "
+        f"test infants: {infants})"
     )
 
 
@@ -73,8 +81,10 @@ def corrections(result: Mapping[str, Any]) -> list[str]:
 
 
 def ready(addresses: Mapping[str, Any]) -> str:
+    """Returns the addresses that a team needs once the live loop has a queue."""
     lines = [f"\nLabel Studio:  {addresses['url']}", f"The queue:     {addresses['queue']}"]
-    lines += [f"Your login:    kept in {addresses['login_file']}"] * bool(addresses["login_file"])
+    if addresses["login_file"]:
+        lines.append(f"Your login:    kept in {addresses['login_file']}")
     return "\n".join(
         [
             *lines,
@@ -84,15 +94,14 @@ def ready(addresses: Mapping[str, Any]) -> str:
     )
 
 
-def round_done(record: Mapping[str, Any] | None) -> str:
+def round_done(record: RoundRecord | None) -> str:
+    """Returns one line on a round, or on why none was due."""
     if record is None:
         return "Nothing is new since the last round, and its tasks are in the queue."
-    training, test = (
-        many(record["labels"], "training label"),
-        many(record["test_labels"], "test label"),
-    )
+    training = many(record["labels"], "training label")
+    test = many(record["test_labels"], "test label")
     parts = [f"Round {record['round']}: {training} and {test}"]
-    if record["pseudo"]:
+    if record["pseudo"] and record["score"]:
         parts += [
             f"pseudo-labels: {counts(record['pseudo']['accepted'])}",
             in_words(record["score"]),
@@ -102,7 +111,8 @@ def round_done(record: Mapping[str, Any] | None) -> str:
     return "; ".join(parts) + f" ({record['seconds']:.1f} s)."
 
 
-def trained(record: Mapping[str, Any]) -> str:
+def trained(record: RoundRecord) -> str:
+    """Returns a line for each model of a training, with its score and its pseudo-labels."""
     lines = [f"Trained on {many(record['labels'], 'label')} ({counts(record['labels_by_class'])})."]
     for number, generation in enumerate(record["generations"]):
         name = (
@@ -119,10 +129,12 @@ def trained(record: Mapping[str, Any]) -> str:
 
 
 def detected(detector: Mapping[str, Any]) -> str:
+    """Returns a detector's threshold, with what it caught and its false alarms."""
+
     def alarms(found: Mapping[str, Any]) -> str:
         return (
-            f"{found['false_alarms_per_hour']:.1f} false alarms an hour ({found['false_alarms']:.0f} in "
-            f"{found['hours']:.2f} hours without it; "
+            f"{found['false_alarms_per_hour']:.1f} false alarms an hour "
+            f"({found['false_alarms']:.0f} in {found['hours']:.2f} hours without it; "
             f"under {found['false_alarms_per_hour_bound']:.1f} with 95% confidence)"
         )
 
@@ -131,20 +143,23 @@ def detected(detector: Mapping[str, Any]) -> str:
         lines.append(f"In folds of the training infants, that gave {alarms(found)}.")
     if found := detector["on_test_infants"]:
         lines.append(
-            f"On test infants it caught {found['episodes_caught']} of {found['episodes']} episodes, "
-            f"with {alarms(found)}. "
-            f"By clip, precision was {found['precision'] or 0:.3f} and recall {found['recall']:.3f}."
+            f"On test infants it caught {found['episodes_caught']} "
+            f"of {found['episodes']} episodes, with {alarms(found)}. "
+            f"By clip, precision was {found['precision'] or 0:.3f} "
+            f"and recall {found['recall']:.3f}."
         )
     return "\n".join(lines)
 
 
 def status(state: Mapping[str, Any]) -> str:
+    """Returns the text of `cryloop status`."""
     lines = [
-        f"{many(state['recordings'], 'recording')}, {many(state['clips'], 'clip')} ({state['hours']:.1f} hours), "
+        f"{many(state['recordings'], 'recording')}, {many(state['clips'], 'clip')} "
+        f"({state['hours']:.1f} hours), "
         f"{many(state['infants'], 'infant')} ({state['test_infants']:,} for testing)",
         f"Labels: {counts(state['labels'])} ({state['test_labels']:,} on test infants)",
-        f"Pool: {many(state['pool'], 'clip')}. Queued: {state['queued']:,}. Rounds: {state['rounds']}. "
-        f"Expert minutes: {state['expert_minutes']:.0f}.",
+        f"Pool: {many(state['pool'], 'clip')}. Queued: {state['queued']:,}. "
+        f"Rounds: {state['rounds']}. Expert minutes: {state['expert_minutes']:.0f}.",
     ]
     notes = {
         "excluded_infants": "infants are outside the cohort",

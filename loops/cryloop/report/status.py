@@ -1,32 +1,49 @@
 """Where a project stands. It loads no model and no heavy library."""
 
-from collections import Counter
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
-from cryloop.rounds.stopping import advice
+from cryloop.rounds.stopping import Advice, advice
 from cryloop.workspace.core import Workspace
 from cryloop_labeling.consensus import settle
 from cryloop_labeling.quality import expert_minutes
+from cryloop_platform.data.levels import level_of
 from cryloop_platform.io.audio import RATE
+from cryloop_platform.store.results import Score
 
 
-def status(workspace: Workspace) -> dict[str, Any]:
+class Status(TypedDict):
+    """What `status` returns."""
+
+    level: str
+    recordings: int
+    clips: int
+    infants: int
+    test_infants: int
+    excluded_infants: int  # outside the cohort
+    hours: float
+    labels: dict[str, int]  # by class, those of test infants included
+    test_labels: int
+    pool: int  # unlabelled clips of training infants
+    queued: int
+    disputed: int
+    deleted_in_label_studio: int
+    invalid_answers: int
+    expert_minutes: float
+    rounds: int
+    score: Score | None  # as the last round got it
+    advice: Advice
+    next: str  # what to do now
+
+
+def status(workspace: Workspace) -> Status:
+    """Returns the project's counts, its latest score, and what to do next."""
     store, classes = workspace.store, workspace.classes
     settled = settle(store)
     labelled, rounds = workspace.labelled(settled), store.rounds.all()
     corpus = labelled.corpus
-    counts = labelled.counts(len(classes)).tolist()
-    if workspace.settings.level == "region":
-        regions = Counter(
-            region.class_id
-            for labels in labelled.reviews.values()
-            for label in labels
-            for region in label.regions or ()
-        )
-        counts = [regions[class_id] for class_id in range(len(classes))]
-    result = {
+    result: Status = {
         "level": workspace.settings.level,
         "recordings": len(np.unique(corpus.clips["recording"])),
         "clips": len(corpus),
@@ -34,7 +51,7 @@ def status(workspace: Workspace) -> dict[str, Any]:
         "test_infants": len(np.unique(corpus.infants[corpus.is_test])),
         "excluded_infants": len(store.infants.with_clips()) - len(np.unique(corpus.infants)),
         "hours": float((corpus.clips["stop"] - corpus.clips["start"]).sum() / RATE / 3600),
-        "labels": dict(zip(classes, counts, strict=True)),
+        "labels": level_of(workspace.settings).class_counts(labelled, classes),
         "test_labels": int(labelled[corpus.is_test].counts(len(classes)).sum()),
         "pool": int(((labelled.y < 0) & ~corpus.is_test).sum()),
         "queued": len(settled.untouched("train", "test", "gold", "reserve")),
@@ -49,11 +66,13 @@ def status(workspace: Workspace) -> dict[str, Any]:
         "rounds": len(rounds),
         "score": rounds[-1]["score"] if rounds else None,
         "advice": advice(rounds),
+        "next": "",
     }
-    return result | {"next": _next_step(result)}
+    result["next"] = _next_step(result)
+    return result
 
 
-def _next_step(status: dict[str, Any]) -> str:
+def _next_step(status: Status) -> str:
     if not status["clips"]:
         return "Add recordings with `cryloop ingest SOURCE`."
     if status["advice"]["stop"] or (status["rounds"] and not status["pool"]):

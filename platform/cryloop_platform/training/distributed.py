@@ -19,7 +19,10 @@ from cryloop_platform.system.parallel import cores
 
 
 def run_in_processes(work: Callable[[], None], count: int) -> None:
-    """Fresh interpreters, since Lightning's own launcher would run the whole command again in each."""
+    """Runs `work` in `count` fresh interpreters that can join one DDP group.
+
+    Lightning's own launcher would run the whole command again in each.
+    """
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     loopback = socket.if_nameindex()[0][1]
