@@ -18,6 +18,7 @@ _FOLDER = Path(__file__).parent
 MIGRATIONS = [
     _FOLDER / "v1_first_format.sql",
     _FOLDER / "v2_sources.sql",
+    _FOLDER / "v3_removed_annotators.py",
 ]
 
 
