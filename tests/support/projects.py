@@ -26,3 +26,15 @@ def training_rows(project):
 def write_manifest(path, rows, header="path,infant,label"):
     path.write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]) + "\n")
     return path
+
+
+def everything(project):
+    """All that a project stores and cannot rebuild."""
+    store = project.store
+    return (
+        store.answers.all(),
+        store.tasks.all(),
+        store.rounds.all(),
+        store.labels.current(),
+        store.infants.all(),
+    )

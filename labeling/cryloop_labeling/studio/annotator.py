@@ -14,6 +14,7 @@ from cryloop_labeling.studio.task_cache import TaskCache
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Answer, Task
+from cryloop_platform.system.progress import warn
 
 _TITLES = {"main": "Queue", "adjudication": "Adjudication"}  # by queue
 _ADJUDICATOR = "Adjudicator: "  # starts the line from which `inside/roles.py` reads the address
@@ -73,18 +74,27 @@ class StudioAnnotator:
                 Reconciler(self.client, self.store, project, has_roles).run(remote, wanted, build)
 
     def erase_forgotten(self) -> None:
-        """Deletes the tasks of forgotten infants from Label Studio, with their sound."""
-        if not (keys := self.store.facts.tasks_to_delete):
+        """Deletes the tasks of forgotten infants from Label Studio, with their sound.
+
+        An account can delete only its own uploads, so the sound that is still served afterwards
+        stays in the fact `excerpts_to_delete`, for the next call.
+        """
+        facts = self.store.facts
+        if not (keys := facts.tasks_to_delete) and not facts.excerpts_to_delete:
             return
         with self.client.explained():
             for project in self.projects().values():
-                for copy in self._tasks(project):
-                    if copy["data"].get("task") in keys:
-                        self.client.delete_task(copy["id"])
-                self.client.delete_uploads(project["id"], keys)
+                copies = [copy for copy in self._tasks(project) if copy["data"].get("task") in keys]
+                facts.excerpts_to_delete = sorted({*facts.excerpts_to_delete, *_sounds(copies)})
+                for copy in copies:
+                    self.client.delete_task(copy["id"])
+                names = [address.rpartition("/")[2] for address in facts.excerpts_to_delete]
+                self.client.delete_uploads(project["id"], [*keys, *names])
+            facts.excerpts_to_delete = list(filter(self.client.may_serve, facts.excerpts_to_delete))
+        if keys and facts.excerpts_to_delete:
+            warn("Label Studio still serves a forgotten infant's sound. `cryloop forget` lists it.")
         with self.store.transaction():
-            left = self.store.facts.tasks_to_delete
-            self.store.facts.tasks_to_delete = [key for key in left if key not in keys]
+            facts.tasks_to_delete = [key for key in facts.tasks_to_delete if key not in keys]
 
     def announce_adjudicator(self) -> None:
         """Tells the server who adjudicates now, without waiting for the next push."""
@@ -120,6 +130,12 @@ class StudioAnnotator:
     def _tasks(self, project: RemoteProject) -> list[RemoteTask]:
         cache = self._caches.setdefault(project["id"], TaskCache(self.client, project["id"]))
         return cache.tasks(project["task_number"])
+
+
+def _sounds(tasks: list[RemoteTask]) -> list[str]:
+    """Returns the addresses of the uploads that these tasks play."""
+    values = [str(value) for task in tasks for value in task["data"].values()]
+    return [value for value in values if value.startswith("/data/upload/")]
 
 
 def _queue_of(task: Task) -> str:

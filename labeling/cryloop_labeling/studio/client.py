@@ -20,6 +20,7 @@ MODEL_VERSION = "cryloop"  # of the predictions that hold a task's place and pro
 IN_IMPORT_ORDER = "Sequential sampling"  # every other setting turns random with two annotators
 # The SDK would send a failed import again, and Label Studio would take it twice.
 _ONCE = {"max_retries": 0}
+_NO_SUCH_UPLOAD = (404, 500)  # with its file gone, and with its record gone
 _PAGE = 1000  # items asked for at once
 _TIMEOUT_S = 120
 _TASK_FIELDS = (  # the list applies to the annotations inside a task too
@@ -174,10 +175,18 @@ class Client:
         }
 
     def delete_uploads(self, project: int, keys: Sequence[str]) -> None:
-        """Deletes the sound of the tasks with these keys."""
+        """Deletes the uploads with one of `keys` in their name. It finds only this account's."""
         for upload in self._get(f"api/projects/{project}/file-uploads", all="true"):
             if any(key in upload["file"] for key in keys):
                 self._request("DELETE", f"api/import/file-upload/{upload['id']}")
+
+    def may_serve(self, address: str) -> bool:
+        """Returns False only if the upload at an address is known to be gone."""
+        try:
+            self._request("GET", address.lstrip("/"), headers={"Range": "bytes=0-0"})
+        except ApiError as error:
+            return error.status_code not in _NO_SUCH_UPLOAD
+        return True
 
     def import_tasks(self, project: int, tasks: Sequence[Mapping[str, Any]]) -> list[int]:
         """Adds tasks, and returns their ids in the same order."""

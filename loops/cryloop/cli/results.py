@@ -133,6 +133,9 @@ def _forgotten(result: dict[str, Any]) -> str:
     lists = {
         "Deleted these, which could not be cleaned:": result["deleted"],
         "Took the infant out of these, but not out of copies that you made:": result["cleaned"],
+        "Label Studio still serves these. Forget again with the token that uploaded them:": result[
+            "excerpts_still_served"
+        ],
         "cryloop did not touch these, which may still hold the infant:": untouched,
     }
     for heading, paths in lists.items():

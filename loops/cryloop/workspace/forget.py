@@ -41,10 +41,12 @@ def forget(workspace: Workspace, name: str) -> dict[str, Any]:
         store.forgotten.erase(digests)
         traces.erase_vectors(workspace)  # those that another command added meanwhile
     is_on_own_server = bool(workspace.settings.studio.url)
+    is_cleared = not (tasks or store.facts.excerpts_to_delete) or _cleared_studio(workspace)
     return {
         "clips": clips,
         "tasks": len(tasks),
-        "tasks_left_in_label_studio": 0 if not tasks or _cleared_studio(workspace) else len(tasks),
+        "tasks_left_in_label_studio": 0 if is_cleared else len(tasks),
+        "excerpts_still_served": store.facts.excerpts_to_delete,
         # Label Studio stops serving a deleted upload, but leaves its file on the disk.
         "files_on_your_server": [f"media/upload/*/*{task}*" for task in tasks if is_on_own_server],
         "models_marked": models,

@@ -48,6 +48,8 @@ class Facts:
     lead = Fact("")  # the address of the Label Studio account that cryloop works with
     set_aside = Fact[list[str]]([])  # annotators whose answers count for nothing
     tasks_to_delete = Fact[list[str]]([])  # of forgotten infants, and still in Label Studio
+    # The addresses of their sound, where Label Studio serves it although the task has gone.
+    excerpts_to_delete = Fact[list[str]]([])
 
     def __init__(self, db: Database) -> None:
         self._db = db
