@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from cryloop import Project
 from cryloop.workspace import team
 from cryloop_platform.io.audio import RATE, write_wav
+from cryloop_platform.store.records import Task
 from tests.support.audio import tone
 from tests.support.labelling import (
     PHONE,
@@ -66,10 +67,13 @@ def button(page, name):
 
 def test_three_people_at_once_get_the_picks_in_order_and_no_task_twice(ward, browser):
     project, studio = ward
-    tasks = project.store.tasks.all()
-    picks = [task.key for task in tasks if task.purpose != "reserve"]
-    order = picks + [task.key for task in tasks if task.purpose == "reserve"]
-    assert len(order) > len(picks) >= 10 and all(task.wanted == 1 for task in tasks)
+    picks = project.store.tasks.all()
+    # Reserve tasks reach Label Studio ahead of later rounds' picks, but must be served after them.
+    reserve = [Task(task.subject, "reserve", round=1) for task in picks[:3]]
+    later = [Task(task.subject, "train", round=2) for task in picks[3:6]]
+    project.store.tasks.save([*reserve, *later])
+    studio.push(dict.fromkeys([*picks, *reserve, *later], 1))
+    order = [task.key for task in [*picks, *later, *reserve]]
     pages = [new_annotator(browser, studio) for _ in range(3)]
     for page in pages:
         page.goto(queue_address(studio), wait_until="commit")
@@ -116,7 +120,7 @@ def test_only_a_clip_that_was_heard_takes_an_answer(ward, browser):
     page.clock.run_for(500)
     for key in ("2", "Control+Enter", "x", "ArrowRight"):
         page.keyboard.press(key)
-    expect(page.locator("#notice")).to_contain_text("not been heard")
+    expect(page.locator("#notice")).to_contain_text("not heard this clip")
     page.clock.resume()
     shown(page)
     page.keyboard.down("1")  # the first key is still held, and repeats

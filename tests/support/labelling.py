@@ -85,7 +85,7 @@ def shown(page):
     is_ready.or_(start).first.wait_for()
     if start.is_visible():
         page.keyboard.press("u")  # a key that does nothing else
-        is_ready.wait_for()
+    is_ready.wait_for()
     return ticket(page).partition("-")[0] or None
 
 

@@ -47,7 +47,7 @@ def save_answer(answer: Answer, task: Task, user: User, question: Question) -> N
 def read_answer(annotation: Annotation, question: Question) -> Answer:
     """A stored annotation, with its classes under their present names."""
     result = [] if annotation.was_cancelled else annotation.result or []
-    chosen = [name for item in result for name in item["value"].get("choices", [])]
+    chosen = [name for item in result for name in item.get("value", {}).get("choices", [])]
     return Answer(
         choice=(present_name(chosen[0], question.choices) or chosen[0]) if chosen else None,
         regions=read_regions(result, question),
@@ -60,7 +60,7 @@ def read_regions(result: list[dict[str, Any]], question: Question) -> list[Regio
     return [
         Region(start=item["value"]["start"], end=item["value"]["end"], label=label)
         for item in result
-        for name in item["value"].get("labels", [])
+        for name in item.get("value", {}).get("labels", [])
         if (label := present_name(name, question.classes))
     ]
 
@@ -99,4 +99,4 @@ def _result(answer: Answer, question: Question) -> list[dict[str, Any]]:
 def _checked(name: str, options: list[Option]) -> str:
     if present := present_name(name, options):
         return present
-    raise Refusal(f"“{name}” is not one of the answers now, so that task will be asked again.")
+    raise Refusal(f"“{name}” is not one of the answers that this project takes now.")

@@ -16,9 +16,7 @@ urlpatterns = [
     path("cryloop/api/<int:project_id>/next", views.next_tasks),
     path("cryloop/api/<int:project_id>/answers", views.answers),
     path("cryloop/api/<int:project_id>/sound/<ticket>", views.sound),
-    re_path(
-        r"^cryloop/scripts/(?P<path>\w+\.js)$", never_cache(serve), {"document_root": _SCRIPTS}
-    ),
+    path("cryloop/scripts/<str:path>", never_cache(serve), {"document_root": _SCRIPTS}),
     re_path(r"^projects/(?P<pk>\d+)/data/?$", views.table_or_page),
     path("", include("core.urls")),
 ]

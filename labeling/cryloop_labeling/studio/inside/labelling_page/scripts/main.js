@@ -14,7 +14,10 @@ const NOTHING = "nothing to mark";
 const queue = new Queue({ onChange: render, onRefusal: say });
 const stage = new Stage({ onSound: () => editor.open(draft().regions, stage.sound.whole.end) });
 const editor = new RegionEditor({
-  onEdit: () => (draft().isEdited = true),
+  onEdit: () => {
+    draft().isEdited = true;
+    say("");
+  },
   onPick: (region) => stage.play(region),
 });
 
@@ -40,7 +43,7 @@ function answer(choice) {
 function objectionTo(choice) {
   const { regions, isEdited } = draft();
   if (!stage.isHeard) {
-    return `Not saved: this task had not been ${stage.task.study_id ? "read" : "heard"} yet.`;
+    return `Not saved: you had not ${stage.task.study_id ? "read this id" : "heard this clip"} yet.`;
   }
   if (choice === NOTHING && regions.length) {
     return `Not saved: this excerpt has ${many(regions.length, "region")}. Clear it first.`;
@@ -95,7 +98,8 @@ function render() {
   }
   byId("today").textContent = queue.today;
   byId("earlier").textContent = correcting ? summary(correcting.answer) : "";
-  byId("last").textContent = !correcting && queue.answered[0] ? summary(queue.answered[0].answer) : "";
+  const last = correcting ? null : queue.answered[0];
+  byId("last").textContent = last ? summary(last.answer) : "";
   renderTrouble();
   if (queue.question) renderOptions(queue.question);
 }
@@ -121,16 +125,15 @@ function renderOptions(question) {
     byId("classes").replaceChildren(...question.classes.map((one) => optionButton(one, onClass)));
     byId("flags").replaceChildren(...question.flags.map((one) => optionButton(one, answer)));
     if (isRegions) editor.setClasses(question.classes);
-    if (hasChanged) {
-      queue.forgetAnswers(); // they carry the old names
-      say("The classes have changed.");
-    }
+    if (hasChanged) queue.forgetAnswers(); // they carry the old names
   }
   for (const button of document.querySelectorAll(".option")) {
     const isPen = isRegions && button.value === editor.pen;
     button.ariaPressed = isPen || button.value === correcting?.answer.choice;
   }
-  byId("pen").textContent = editor.pen;
+  const pen = question.classes.find(({ name }) => name === editor.pen);
+  byId("pen").textContent = pen?.name ?? "";
+  byId("pen-description").textContent = pen?.description ?? "";
 }
 
 function optionButton({ name, key, description, colour }, onPress) {

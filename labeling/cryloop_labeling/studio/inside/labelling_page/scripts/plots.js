@@ -3,9 +3,9 @@
 import { byId, element, placeSpan } from "./dom.js";
 import { position, RATE } from "./sound.js";
 
-const WAVEFORM_COLUMNS = 1600;
+const WAVEFORM_COLUMNS = 1600; // about one a pixel on a laptop
 const TICK_STEPS_S = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 300];
-const LEAST_TICK_GAP_PX = 64;
+const LEAST_TICK_GAP_PX = 52; // room for a tick's text
 const MOST_ZOOM = 16;
 const NOTABLE_GAIN_DB = 6; // a smaller rise is not worth a remark
 
@@ -40,7 +40,7 @@ export function zoomBy(factor) {
   drawTimeAxis();
 }
 
-/** An SVG path in a box from 0 to 1 across and -1 to 1 down: along the peaks, back by the troughs. */
+/** An SVG path from x = 0 to 1 along the peaks, and back along the troughs. */
 function outline(samples, gain) {
   const columns = Math.min(WAVEFORM_COLUMNS, samples.length);
   const [peaks, troughs] = [[], []];

@@ -1,7 +1,7 @@
 // Fetching and playing a task's sound.
 
-import { spectrogram } from "./spectrogram.js";
 import { request, setup } from "./server.js";
+import { spectrogram } from "./spectrogram.js";
 
 export const RATE = 16_000; // of every excerpt that cryloop uploads
 
@@ -11,7 +11,8 @@ const MOST_GAIN = 300; // 50 dB; beyond it there is only the rounding of 16-bit 
 const KEPT_SOUNDS = 8; // enough to go back a few tasks while the server is away
 
 const context = new AudioContext({ sampleRate: RATE });
-if (navigator.audioSession) navigator.audioSession.type = "playback"; // past an iPhone's mute switch
+// Without this, an iPhone's silent switch mutes the page.
+if (navigator.audioSession) navigator.audioSession.type = "playback";
 
 const sounds = new Map(); // ticket -> promise of a sound, least recently used first
 let playing = null;

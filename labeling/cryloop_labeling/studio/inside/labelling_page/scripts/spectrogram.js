@@ -6,7 +6,14 @@ const MOST_COLUMNS = 1600; // about one a pixel on a laptop
 const LEAST_HOP = 16; // samples; finer steps show nothing new
 const RANGE_DB = 70; // below the loudest point, all is drawn as silence
 // From silent to loud. Lightness only rises, so it reads the same to colour-blind eyes.
-const COLOURS = [[12, 10, 32], [62, 22, 110], [150, 44, 122], [232, 92, 92], [253, 176, 112], [252, 250, 200]];
+const COLOURS = [
+  [12, 10, 32],
+  [62, 22, 110],
+  [150, 44, 122],
+  [232, 92, 92],
+  [253, 176, 112],
+  [252, 250, 200],
+];
 
 const HANN = Float32Array.from({ length: WINDOW }, (_, n) => Math.sin((Math.PI * n) / WINDOW) ** 2);
 const COSINES = Float32Array.from({ length: BINS }, (_, k) => Math.cos((Math.PI * k) / BINS));

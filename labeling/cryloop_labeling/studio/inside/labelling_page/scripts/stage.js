@@ -1,6 +1,6 @@
 // The task on screen: it shows, it plays, and it knows whether it has been heard.
 
-import { byId, say } from "./dom.js";
+import { byId } from "./dom.js";
 import { drawSound, followSound } from "./plots.js";
 import { Refusal } from "./server.js";
 import { allowSound, canPlay, loadSound, play, position, stop } from "./sound.js";
@@ -46,6 +46,7 @@ export class Stage {
     byId("study-id").textContent = task?.study_id ?? "";
     byId("study-id").style.setProperty("--characters", task?.study_id?.length ?? 1);
     byId("start").hidden = true;
+    byId("no-sound").textContent = "";
     drawSound(null);
     if (task?.study_id) this.#startGuard();
     else if (task) this.#load(task);
@@ -73,9 +74,10 @@ export class Stage {
       sound = await loadSound(task.ticket);
     } catch (error) {
       if (task !== this.task) return;
-      if (error instanceof Refusal) return say(error.message);
-      say("The sound has not arrived. The page keeps trying.");
-      return setTimeout(() => task === this.task && this.#load(task), RETRY_MS);
+      const isLost = error instanceof Refusal;
+      byId("no-sound").textContent = isLost ? error.message : "Waiting for the sound…";
+      if (!isLost) setTimeout(() => task === this.task && this.#load(task), RETRY_MS);
+      return;
     }
     if (task !== this.task) return;
     this.sound = sound;
