@@ -44,7 +44,7 @@ def forget(workspace: Workspace, name: str) -> dict[str, Any]:
     is_cleared = not (tasks or store.facts.excerpts_to_delete) or _cleared_studio(workspace)
     return {
         "clips": clips,
-        "tasks": len(tasks),
+        "tasks": len(tasks) if infant else 0,
         "tasks_left_in_label_studio": 0 if is_cleared else len(tasks),
         "excerpts_still_served": store.facts.excerpts_to_delete,
         # Label Studio stops serving a deleted upload, but leaves its file on the disk.
