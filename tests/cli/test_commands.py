@@ -45,6 +45,7 @@ def test_a_mistake_gets_two_lines_at_most_that_name_it(project, cli, monkeypatch
     assert message in said and len(said.splitlines()) <= 2 and not (project.folder / "new").exists()
 
 
+@pytest.mark.slow
 def test_an_earlier_result_is_replaced(labelled_project, tmp_path, cli):
     labelled_project.train()
     labelled_project.export_model(model := tmp_path / "model")

@@ -12,6 +12,7 @@ from cryloop_platform.system import parallel
 from tests.support.audio import noise_wave
 
 
+@pytest.mark.slow
 def test_decoding_in_processes_gives_the_same_waves_and_errors(project, tmp_path, monkeypatch):
     audio.write_wav(str(tmp_path / "long.wav"), np.tile(noise_wave(16_000), 310))
     project.ingest(tmp_path / "long.wav", infant_from="file")

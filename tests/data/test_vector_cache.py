@@ -33,6 +33,7 @@ def test_the_cache_is_keyed_by_content_and_settings(project, manifest, tmp_path)
         lambda b: b"",
     ],
 )
+@pytest.mark.slow
 def test_a_damaged_cache_mends_itself(project, name, damage):
     before = embeddings(project.corpus(), project.settings.encoder)
     (path,) = project.cache.glob(f"vectors/*/{name}")

@@ -75,6 +75,7 @@ def test_a_span_is_the_same_audio_however_it_is_reached(tmp_path, name, codec):
             assert np.allclose(wave, whole[start:stop], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_long_recording_is_never_held_whole(tmp_path):
     audio.write_wav(str(path := tmp_path / "night.wav"), tone(16_000, 1800))
     tracemalloc.start()

@@ -78,6 +78,7 @@ def test_the_frame_classifier_beats_the_energy_rule_on_unseen_infants(data, tmp_
     )
 
 
+@pytest.mark.slow
 def test_a_later_round_encodes_no_clip_again(tmp_path, quick, monkeypatch):
     rng = np.random.default_rng(0)
     for infant in range(8):
@@ -97,6 +98,7 @@ def test_a_later_round_encodes_no_clip_again(tmp_path, quick, monkeypatch):
     assert [record["score"]["scored"] for record in history(project)] == [2, 2]
 
 
+@pytest.mark.slow
 def test_from_long_stereo_recordings_with_lab_files_to_a_report(tmp_path, quick, cli, monkeypatch):
     """The chain of docs/researchers.md."""
     monkeypatch.chdir(tmp_path)

@@ -72,6 +72,7 @@ def test_one_class_and_a_pool_that_runs_out(project):
     "flags",
     [[], ["model.kind=network", "training.epochs=2", "model.input_s=1", "pseudo.method=adaptive"]],
 )
+@pytest.mark.slow
 def test_no_test_infant_reaches_training_pseudo_labels_a_transform_or_the_index(
     tmp_path, manifest, quick, flags, monkeypatch
 ):
@@ -177,6 +178,7 @@ def test_a_sampled_pool_holds_the_queue_so_that_picks_keep_away_from_it(
     )
 
 
+@pytest.mark.slow
 def test_the_curve_outlasts_a_restore_without_models(labelled_project, manifest, tmp_path):
     team = simulated_team(labelled_project, manifest)
     scores = [labelled_project.round(team)["score"]["balanced_accuracy"] for _ in range(2)]
@@ -238,6 +240,7 @@ def test_the_infant_level_asks_and_counts_infants(tmp_path, manifest, quick):
     assert (project.labelled().y >= 0).sum() == 44
 
 
+@pytest.mark.slow
 def test_audio_and_project_can_move(tmp_path, manifest, quick):
     home = shutil.copytree(manifest.parent, tmp_path / "old")
     project = Project.init(home / "ward", synthetic.CLASSES, overrides=quick)
@@ -254,6 +257,7 @@ def test_audio_and_project_can_move(tmp_path, manifest, quick):
     assert moved.train()["score"] == score
 
 
+@pytest.mark.slow
 def test_a_file_that_was_half_copied_or_deleted_stalls_nothing_and_loses_no_label(
     tmp_path, manifest, quick
 ):
@@ -279,6 +283,7 @@ def test_a_file_that_was_half_copied_or_deleted_stalls_nothing_and_loses_no_labe
     assert sum(project.status()["labels"].values()) == 20
 
 
+@pytest.mark.slow
 def test_wandb_is_one_run_that_is_refilled_after_a_failure(
     labelled_project, manifest, monkeypatch, capsys
 ):

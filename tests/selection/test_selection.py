@@ -101,6 +101,7 @@ def test_the_default_spreads_over_infants():
     assert (infants[picks] == 0).sum() <= 4  # random would give that infant 13 or 14
 
 
+@pytest.mark.slow
 def test_the_default_finds_a_class_of_two_percent_sooner_than_random():
     def labels_until_found(strategy, seed):
         X, y, truth = blobs((245, 245, 10), dimensions=32, seed=seed)

@@ -168,6 +168,7 @@ def test_an_infant_is_erased_from_a_project_of_the_first_release(tmp_path, monke
     }
 
 
+@pytest.mark.slow
 def test_forgetting_reaches_old_clips_studies_and_embedding_under_way(
     project, manifest, tmp_path, monkeypatch
 ):
