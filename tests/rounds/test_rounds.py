@@ -76,7 +76,10 @@ def test_one_class_and_a_pool_that_runs_out(project):
 def test_no_test_infant_reaches_training_pseudo_labels_a_transform_or_the_index(
     tmp_path, manifest, quick, flags, monkeypatch
 ):
-    """Two projects differ in all audio and labels of their test infants. All that is learnt or picked must be equal."""
+    """Two projects differ in all audio and labels of their test infants.
+
+    All that is learnt or picked must be equal.
+    """
     searched, search = [], neighbours.faiss.knn
     monkeypatch.setattr(
         neighbours.faiss,
@@ -192,7 +195,7 @@ def test_the_curve_outlasts_a_restore_without_models(labelled_project, manifest,
     assert f"<td>{scores[0]:.3f}" in Path(restored.report()["report"]).read_text()
 
 
-def test_self_training_is_scored_beside_labels_alone(labelled_project, cli):
+def test_self_training_is_scored_beside_labels_alone(labelled_project, cli, real_weights):
     flags = [
         "--set",
         "pseudo.method=adaptive",
