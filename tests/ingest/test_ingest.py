@@ -54,7 +54,10 @@ def test_a_messy_folder(tmp_path, ward):
         and "unreadable" in reasons["text.mp3"]
     )
     assert "infant anna and not ben" in reasons["same.wav"]
-    assert ward.ingest(tmp_path / "in", infant_from="folder") == result | {"added": 0, "clips": 0}
+    (remark,) = result["remarks"]
+    assert remark["path"].endswith("half.wav") and "cut short" in remark["reason"]
+    again = ward.ingest(tmp_path / "in", infant_from="folder")
+    assert again == result | {"added": 0, "clips": 0, "remarks": []}
 
 
 def test_the_infant_is_never_guessed(tmp_path, ward):

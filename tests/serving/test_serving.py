@@ -182,11 +182,11 @@ def test_an_archive_resumes_where_it_stopped(model, manifest, tmp_path, monkeypa
     source = [manifest.parent / f"audio/infant00{n}" for n in range(4)]
     expected = predict(model, source, events=True)["predictions"]
 
-    def interrupted(path, settings):
+    def interrupted(path, *options):
         read.append(path)
         if len(read) == 12:
             raise KeyboardInterrupt
-        return real(path, settings)
+        return real(path, *options)
 
     monkeypatch.setattr(predicting, "clips_of_file", interrupted)
     monkeypatch.setattr(predicting, "_AT_ONCE", 4)

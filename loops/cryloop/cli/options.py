@@ -43,6 +43,20 @@ Only = Annotated[
     str | None,
     typer.Option(metavar="LABELS", help="Keep only spans with these labels, such as EXP."),
 ]
+Column = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="NAME=HEADER",
+        help="A table's own header for path, infant, label, split, start or end. Repeat for more.",
+    ),
+]
+Tier = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--tier", metavar="NAME", help="Read only this tier of annotation files. Repeat for more."
+    ),
+]
 Ray = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Ray cluster.")
 ]
@@ -126,6 +140,13 @@ class Commands(typer.Typer):
     def command(self, *names: Any, **options: Any) -> Callable[..., Any]:
         register = super().command(*names, **options)
         return lambda command: register(with_common(command))
+
+
+def columns_of(options: list[str] | None) -> dict[str, str]:
+    """Returns the headers that `--column` options give, by cryloop's names for the columns."""
+    from cryloop_platform.io.tables.columns import parse_columns
+
+    return parse_columns(options or ())
 
 
 def listed(text: str | None) -> list[str]:

@@ -7,7 +7,16 @@ from typing import Annotated, Any
 
 import typer
 
-from cryloop.cli.options import HERE, Commands, Common, InfantFrom, Target, table
+from cryloop.cli.options import (
+    HERE,
+    Column,
+    Commands,
+    Common,
+    InfantFrom,
+    Target,
+    columns_of,
+    table,
+)
 from cryloop.report import messages
 from cryloop.report.messages import many
 from cryloop_platform.errors import UserError, needs_extra
@@ -33,12 +42,15 @@ def predict(
     events: Annotated[bool, typer.Option("--events", help="List cry episodes instead.")] = False,
     target: Target = None,
     infant_from: InfantFrom = None,
+    column: Column = None,
 ) -> None:
     """Run an exported model on recordings."""
     from cryloop.serving.predict import predict
     from cryloop.workspace.core import note_export
 
-    result = predict(model, sources, by, events, out, infant_from, target, *common.layers)
+    result = predict(
+        model, sources, by, events, out, infant_from, target, *common.layers, columns_of(column)
+    )
     if out:
         note_export(common.folder, out)
     rows = result["predictions"]
@@ -48,7 +60,7 @@ def predict(
         words = table(list(rows[0]), (row.values() for row in rows))
     else:
         words = "No episodes."
-    common.show(result, "\n".join([words, *messages.skipped(result["skipped"])]))
+    common.show(result, "\n".join([words, *messages.unread(result)]))
 
 
 @app.command()
@@ -61,10 +73,13 @@ def segment(
         Path | None,
         typer.Option(metavar="PATH", help="Default: segments.csv, or the folder segments."),
     ] = None,
-    format: Annotated[str, typer.Option(metavar="csv|wavesurfer|audacity|praat|elan")] = "csv",
+    format: Annotated[
+        str, typer.Option(metavar="csv|wavesurfer|audacity|praat|elan|raven")
+    ] = "csv",
     model: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A model exported from a region project.")
     ] = None,
+    column: Column = None,
 ) -> None:
     """Find cry units: by loudness, or as learnt from a region project's labels."""
     from cryloop.project import Project
@@ -72,7 +87,7 @@ def segment(
 
     project = common.project() if Project.exists(common.folder) or common.folder != HERE else None
     out = out or Path("segments.csv" if format == "csv" else "segments")
-    common.show(segment(source, out, format, model, project), _segmented)
+    common.show(segment(source, out, format, model, project, columns_of(column)), _segmented)
 
 
 def _f1(score: dict[str, Any], unit: str) -> str:
@@ -94,7 +109,7 @@ def _segmented(result: dict[str, Any]) -> str:
             for name, score in scores.items()
         ]
         lines.append(table(("on test infants", "frame F1 (95% interval)", "event F1"), rows))
-    return "\n".join(lines + messages.skipped(result["skipped"]))
+    return "\n".join(lines + messages.unread(result))
 
 
 @app.command()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cryloop.cli.options import Commands, Common, table, with_common
+from cryloop.cli.options import Column, Commands, Common, columns_of, table, with_common
 from cryloop.report.messages import many
 
 if TYPE_CHECKING:
@@ -62,11 +62,12 @@ def gold(
     manifest: Annotated[
         Path, typer.Argument(help="Rows of path and label, and optionally start and end.")
     ],
+    column: Column = None,
 ) -> None:
     """Name clips whose label is certain, to be mixed into the queue unmarked."""
     from cryloop.workspace.team import name_gold
 
-    count = name_gold(common.project(), manifest)
+    count = name_gold(common.project(), manifest, columns_of(column))
     common.show(
         {"gold": count}, f"{many(count, 'gold task')} will be mixed into the coming rounds."
     )

@@ -45,6 +45,11 @@ def skipped(rows: list[dict[str, str]]) -> list[str]:
     return _reasons("  Skipped ", rows)
 
 
+def unread(result: Mapping[str, Any]) -> list[str]:
+    """Returns lines on the files that a command read in part, and on those that it skipped."""
+    return _reasons("  Note on ", result["remarks"]) + skipped(result["skipped"])
+
+
 def _reasons(start: str, rows: list[dict[str, str]]) -> list[str]:
     lines = [f"{start}{row['path']}: {row['reason']}" for row in rows[:_LISTED]]
     if len(rows) > _LISTED:

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,12 +12,13 @@ import numpy as np
 
 from cryloop.serving.abstention import SILENCE
 from cryloop.serving.predictor import Predictor
-from cryloop_platform.data.windowing import clips_of_file
+from cryloop_platform.data.windowing import clips_of_file, clips_of_spans
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.evaluation.detection import Window, episodes
+from cryloop_platform.ingest.rows import Skipped
 from cryloop_platform.ingest.sources import listed_audio
 from cryloop_platform.io.audio import RATE, UnreadableAudio
-from cryloop_platform.io.tables import normalize_key, write_table
+from cryloop_platform.io.tables import Columns, normalize_key, write_table
 from cryloop_platform.system.files import check_output, file_hash, file_stamp
 from cryloop_platform.system.progress import track
 
@@ -34,6 +35,18 @@ class ClipPrediction(NamedTuple):
     proba: list[float]  # of each class
 
 
+class FileResult(NamedTuple):
+    """What came of one file."""
+
+    clips: list[ClipPrediction]
+    skipped: list[str]  # why the file, or a span of it, could not be read
+    remarks: list[str]
+
+
+# For each file, the spans in seconds that its rows give. None is a row for the whole file.
+Wanted = Mapping[Path, list[tuple[float, float] | None]]
+
+
 def predict(
     model: str | Path,
     source: str | Path | Sequence[str | Path],
@@ -44,12 +57,14 @@ def predict(
     target: str | None = None,
     preset: str | Path | None = None,
     overrides: Iterable[str] = (),
+    columns: Columns | None = None,
 ) -> dict[str, Any]:
     """Classifies audio with an exported model.
 
     Args:
         model: The folder that `export model` wrote.
-        source: A file, a folder or a manifest, or several of them.
+        source: A file, a folder or a manifest, or several of them. Of a row with a span, just
+            that span is classified.
         by: What a row stands for: "clip", "recording" or "infant".
         events: Whether to return the episodes of one class instead, one a row.
         out: A CSV file to write. With it, a run that was stopped resumes.
@@ -57,9 +72,11 @@ def predict(
         target: The class of `events`. Default: the one that the model was exported to detect.
         preset: A preset that changes only how audio is cut.
         overrides: The same as assignments, such as "clips.hop_s=1".
+        columns: A manifest's own headers, such as {"path": "Recording"}.
 
     Returns:
-        `predictions`, the rows as dictionaries, and `skipped`, each unread file with the reason.
+        `predictions`, the rows as dictionaries, `skipped`, each unread file or span with the
+        reason, and `remarks` on files that were read in part.
 
     Example:
         >>> predict("model", "night.wav", events=True)["predictions"]
@@ -69,26 +86,36 @@ def predict(
     if out:
         check_output(Path(out), rb"(path,start,end|infant),label,(abstained|peak)")
     predictor = Predictor(Path(model), preset, overrides)
-    files: dict[Path, str] = {}
-    skipped: list[dict[str, str]] = []
+    infants: dict[Path, str] = {}
+    files: dict[Path, list[tuple[float, float] | None]] = defaultdict(list)
+    skipped: list[Skipped] = []
+    remarks: list[Skipped] = []
     detects = predictor.detects(target) if events else None
     for place in [source] if isinstance(source, str | Path) else source:
-        listed, passed_over = listed_audio(Path(place), infant_from, needs_infants=by == "infant")
-        files |= dict(listed)
-        skipped += map(vars, passed_over)
+        listed, passed_over = listed_audio(
+            Path(place), infant_from, by == "infant", columns, remarks
+        )
+        skipped += passed_over
+        for row in listed:
+            infants[row.path] = row.infant
+            files[row.path].append(row.span_s)
     if not files:
         raise UserError("The source names no audio.")
     journal = Path(f"{out}.progress") if out else None
     rows: list[dict[str, Any]] = []
     by_infant = defaultdict(list)
-    results = _resumed(predictor, Path(model), list(files), journal)
-    for path, clips in track(results, "Predicting", len(files)):
-        if isinstance(clips, str):
-            skipped.append({"path": str(path), "reason": clips})
-        elif detects:
+    results = _resumed(predictor, Path(model), files, journal)
+    is_any_read = False
+    for path, (clips, reasons, notes) in track(results, "Predicting", len(files)):
+        skipped += [Skipped(str(path), reason) for reason in reasons]
+        remarks += [Skipped(str(path), note) for note in notes]
+        if not clips:
+            continue
+        is_any_read = True
+        if detects:
             rows += _events(predictor, path, clips, *detects)
         elif by == "infant":
-            by_infant[normalize_key(files[path])].append((files[path], clips))
+            by_infant[normalize_key(infants[path])].append((infants[path], clips))
         elif by == "recording":
             rows.append(_span_row(predictor, path, clips))
         else:
@@ -97,17 +124,21 @@ def predict(
         first_spelling, _ = recordings[0]
         own_clips = [clip for _, clips in recordings for clip in clips]
         rows.append({"infant": first_spelling, **_verdict(predictor, own_clips)})
-    if {row["path"] for row in skipped} >= set(map(str, files)):
-        raise UserError(f"No audio could be read. {skipped[-1]['path']}: {skipped[-1]['reason']}.")
+    if not is_any_read:
+        raise UserError(f"No audio could be read. {skipped[-1].path}: {skipped[-1].reason}.")
     if out and journal:
         header = list(rows[0]) if rows else ["path", "start", "end", "label", "peak"]
         write_table(Path(out), header, (list(row.values()) for row in rows))
         journal.unlink()
-    return {"predictions": rows, "skipped": skipped}
+    return {
+        "predictions": rows,
+        "skipped": list(map(vars, skipped)),
+        "remarks": list(map(vars, remarks)),
+    }
 
 
 def _span_row(predictor: Predictor, path: Path, clips: list[ClipPrediction]) -> dict[str, Any]:
-    span = {"path": str(path), "start": clips[0].start_s, "end": clips[-1].end_s}
+    span = {"path": str(path), "start": clips[0].start_s, "end": max(c.end_s for c in clips)}
     return span | _verdict(predictor, clips)
 
 
@@ -154,14 +185,14 @@ def _events(
 
 
 def _resumed(
-    predictor: Predictor, model: Path, paths: list[Path], journal: Path | None
-) -> Iterator[tuple[Path, list[ClipPrediction] | str]]:
-    """Yields each file's clips, or why it is unreadable, reusing what the journal holds.
+    predictor: Predictor, model: Path, files: Wanted, journal: Path | None
+) -> Iterator[tuple[Path, FileResult]]:
+    """Yields each file's result, reusing what the journal holds.
 
     A line of the journal is one finished file.
     """
     if not journal:
-        yield from _predict_files(predictor, paths)
+        yield from _predict_files(predictor, files)
         return
     identity = (
         file_hash(model / "model.json")
@@ -170,7 +201,8 @@ def _resumed(
     )
     done = {}
     keys = {
-        path: f"{identity} {file_stamp(path) if path.is_file() else ''} {path}" for path in paths
+        path: f"{identity} {file_stamp(path) if path.is_file() else ''} {path} {spans}"
+        for path, spans in files.items()
     }
     journal.parent.mkdir(parents=True, exist_ok=True)
     with journal.open("a+b") as lines:
@@ -178,47 +210,42 @@ def _resumed(
         while line := lines.readline():
             with contextlib.suppress(ValueError):  # a line that a crash cut short
                 done[json.loads(line)[0]] = lines.tell() - len(line)
-        fresh = _predict_files(predictor, [path for path in paths if keys[path] not in done])
-        for path in paths:
+        due = {path: spans for path, spans in files.items() if keys[path] not in done}
+        fresh = _predict_files(predictor, due)
+        for path in files:
             if keys[path] in done:
                 lines.seek(done[keys[path]])
-                _, stored = json.loads(lines.readline())
-                yield path, _from_journal(stored)
+                _, clips, skipped, remarks = json.loads(lines.readline())
+                yield path, FileResult([ClipPrediction(*clip) for clip in clips], skipped, remarks)
             else:
-                _, clips = next(fresh)
-                lines.write(b"\n" + json.dumps([keys[path], _to_journal(clips)]).encode())
+                _, result = next(fresh)
+                lines.write(b"\n" + json.dumps([keys[path], *result]).encode())
                 lines.flush()
-                yield path, clips
+                yield path, result
 
 
-def _to_journal(clips: list[ClipPrediction] | str) -> list[list[Any]] | str:
-    if isinstance(clips, str):
-        return clips
-    return [[start, end, reason, *proba] for start, end, reason, proba in clips]
-
-
-def _from_journal(stored: list[list[Any]] | str) -> list[ClipPrediction] | str:
-    if isinstance(stored, str):
-        return stored
-    return [ClipPrediction(start, end, reason, proba) for start, end, reason, *proba in stored]
-
-
-def _predict_files(
-    predictor: Predictor, paths: Iterable[Path]
-) -> Iterator[tuple[Path, list[ClipPrediction] | str]]:
-    """Yields each file's clips, or why it is unreadable.
-
-    Clips of many short files share a batch, and a long file fills many.
-    """
-    failures: dict[Path, str] = {}
+def _predict_files(predictor: Predictor, files: Wanted) -> Iterator[tuple[Path, FileResult]]:
+    """Yields each file's result. Clips of many short files share a batch."""
+    results: dict[Path, FileResult] = {}
+    failed: set[Path] = set()
 
     def clips() -> Iterator[tuple[Path, tuple[int, int], np.ndarray]]:
-        for path in paths:
+        for path, spans_s in files.items():
+            result = results[path] = FileResult([], [], [])
+            if any(spans_s):
+                own = clips_of_spans(path, spans_s, predictor.clips, result.remarks, result.skipped)
+            else:
+                own = clips_of_file(path, predictor.clips, result.remarks)
+            is_read = False
             try:
-                for span, wave in clips_of_file(path, predictor.clips):
+                for span, wave in own:
                     yield path, span, wave
+                    is_read = True
             except UnreadableAudio as error:
-                failures[path] = error.reason
+                result.skipped.append(error.reason)
+                is_read = False
+            if not is_read:
+                failed.add(path)
                 # A stand-in keeps the file's place in the order.
                 yield path, (0, 0), np.zeros(RATE, np.float32)
 
@@ -231,4 +258,4 @@ def _predict_files(
 
     for path, group in itertools.groupby(predictions(), key=lambda item: item[0]):
         own = [clip for _, clip in group]
-        yield path, failures.get(path, own)
+        yield path, results.pop(path)._replace(clips=[] if path in failed else own)

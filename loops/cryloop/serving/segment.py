@@ -16,10 +16,11 @@ from cryloop_platform.data.levels import level_of
 from cryloop_platform.data.windowing import clips_of_file
 from cryloop_platform.errors import UserError
 from cryloop_platform.evaluation import frames as framing
+from cryloop_platform.ingest.rows import Skipped
 from cryloop_platform.ingest.sources import listed_audio
 from cryloop_platform.io import audio
 from cryloop_platform.io.annotations.marks import Mark
-from cryloop_platform.io.tables import write_table
+from cryloop_platform.io.tables import Columns, write_table
 from cryloop_platform.store.results import Score
 from cryloop_platform.system.progress import track
 
@@ -29,13 +30,13 @@ Tagging = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
 
 
 def _marks(
-    path: Path, tag: Tagging, classes: list[str], clips: ClipSettings
+    path: Path, tag: Tagging, classes: list[str], clips: ClipSettings, remarks: list[str]
 ) -> tuple[list[Mark], float]:
     """Returns a recording's units, and its length in seconds.
 
     Windows lie end to end, and a unit that spans their edge stays one.
     """
-    windows = clips_of_file(path, clips.model_copy(update={"hop_s": clips.window_s}))
+    windows = clips_of_file(path, clips.model_copy(update={"hop_s": clips.window_s}), remarks)
     pieces = []
     stop = 0
     while chunk := list(itertools.islice(windows, _AT_ONCE)):
@@ -74,6 +75,7 @@ def segment(
     format: str = "csv",
     model: Path | None = None,
     workspace: Workspace | None = None,
+    columns: Columns | None = None,
 ) -> dict[str, Any]:
     """Marks the units in recordings and writes them out.
 
@@ -84,9 +86,11 @@ def segment(
         model: An exported region model. Without one, a region project with labels trains its own
             first, and anything else is segmented by loudness.
         workspace: The project, if there is one.
+        columns: A manifest's own headers, such as {"path": "Recording"}.
 
     Returns:
-        Counts of recordings and units, the classifier's score if known, and the files skipped.
+        Counts of recordings and units, the classifier's score if known, the files skipped, and
+        remarks on those that were read in part.
     """
     check_destination(out, format)
     if not source and not workspace:
@@ -101,15 +105,17 @@ def segment(
         for number in np.unique(corpus.clips["recording"]).tolist():
             recording = corpus.recordings[number]
             own[recording.checked_path()] = recording
-    listed, skipped = listed_audio(source) if source else ([(path, "") for path in own], [])
-    failures = [vars(row) for row in skipped]
+    remarks: list[Skipped] = []
+    paths, skipped = _listed(source, columns, remarks) if source else (list(own), [])
     found = []
-    for path, _ in track(listed, "Segmenting", len(listed)):
+    for path in track(paths, "Segmenting", len(paths)):
+        notes: list[str] = []
         try:
-            marks, duration_s = _marks(path, tag, classes, clips)
+            marks, duration_s = _marks(path, tag, classes, clips, notes)
             found.append((path, duration_s, marks))
         except audio.UnreadableAudio as error:
-            failures.append({"path": str(path), "reason": error.reason})
+            skipped.append(Skipped(str(path), error.reason))
+        remarks += [Skipped(str(path), note) for note in notes]
     if format != "csv":
         write_annotations(out, format, found)
     elif workspace and own:
@@ -129,8 +135,21 @@ def segment(
         "units": units,
         "is_learned": model is not None,
         "score": score,
-        "skipped": failures,
+        "skipped": list(map(vars, skipped)),
+        "remarks": list(map(vars, remarks)),
     }
+
+
+def _listed(
+    source: Path, columns: Columns | None, remarks: list[Skipped]
+) -> tuple[list[Path], list[Skipped]]:
+    """Returns each of a source's files once, and those that are passed over."""
+    rows, skipped = listed_audio(source, columns=columns, remarks=remarks)
+    if any(row.span_s for row in rows):
+        remarks.append(
+            Skipped(str(source), "its spans play no part: recordings are searched whole")
+        )
+    return list(dict.fromkeys(row.path for row in rows)), skipped
 
 
 def _trained(workspace: Workspace) -> tuple[Path | None, Score | None]:

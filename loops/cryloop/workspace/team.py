@@ -14,20 +14,20 @@ from cryloop_platform.ingest.reconcile import Reconciler
 from cryloop_platform.ingest.result import Ingested
 from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.io.audio import RATE
-from cryloop_platform.io.tables import normalize_key
+from cryloop_platform.io.tables import Columns, normalize_key
 from cryloop_platform.store.labels import Statement, Topic
 from cryloop_platform.store.records import Subject
 from cryloop_platform.system.files import atomic_write, file_hash
 
 
-def name_gold(workspace: Workspace, manifest: Path) -> int:
+def name_gold(workspace: Workspace, manifest: Path, columns: Columns | None = None) -> int:
     """The manifest's labelled rows become gold: certain labels, on which every annotator is checked unawares."""
     if workspace.settings.level != "clip":
         raise UserError("Gold tasks are for projects of the clip level.")
     store = workspace.store
     label_map = LabelMap(workspace.store, workspace.settings.cohort)
     gold: dict[Topic, list[Statement]] = defaultdict(list)
-    for row in read_source(manifest, infant_from="file")[0]:
+    for row in read_source(manifest, infant_from="file", columns=columns)[0]:
         if not row.path.is_file() or not (found := store.recordings.find(file_hash(row.path))):
             raise UserError(f"{row.where}: {row.path} is not in the project. Ingest it first.")
         infant, content, samples = found.infant, found.hash, found.samples

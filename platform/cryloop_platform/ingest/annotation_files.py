@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cryloop_platform.errors import UserError
 from cryloop_platform.io import annotations
+from cryloop_platform.io.audio import SUFFIXES
 from cryloop_platform.io.tables import normalize_key
 
 
@@ -16,11 +17,18 @@ class AnnotationFiles:
         recordings: the infant's name for each audio file of a source.
         folders: where to look, at any depth.
         looks_beside: whether to look beside the audio when no folder has a file.
+        tiers: those to take from each file, if the user chose any.
     """
 
     def __init__(
-        self, recordings: Mapping[Path, str], folders: Sequence[Path], looks_beside: bool
+        self,
+        recordings: Mapping[Path, str],
+        folders: Sequence[Path],
+        looks_beside: bool,
+        tiers: Sequence[str] = (),
     ) -> None:
+        self.tiers = tiers
+        self._audio_folders = sorted({recording.parent for recording in recordings})
         self._folders = [_Folder(folder, recordings) for folder in folders]
         self._looks_beside = looks_beside
         self._beside: dict[Path, dict[str, list[Path]]] = {}
@@ -30,16 +38,31 @@ class AnnotationFiles:
         for folder in self._folders:
             if found := folder.find(recording):
                 return found
-        if not self._looks_beside:
-            return None
-        if recording.parent not in self._beside:
-            self._beside[recording.parent] = _by_stem(recording.parent.iterdir())
-        named = _named_like(recording, self._beside[recording.parent])
+        named = _named_like(recording, self._files_in(recording.parent))
         return _only_one([path for path in named if not annotations.is_prose(path)])
 
+    def notes_on(self, recording: Path) -> list[Path]:
+        """Returns the text files beside a recording that bear its name and hold no spans."""
+        named = _named_like(recording, self._files_in(recording.parent))
+        return [path for path in named if annotations.is_prose(path)]
+
     def unmatched(self) -> list[Path]:
-        """Returns the files in the folders that belong to none of the recordings."""
-        return [path for folder in self._folders for path in folder.unmatched]
+        """Returns the annotation files, in the folders or beside the audio, that nothing reads."""
+        unmatched = [path for folder in self._folders for path in folder.unmatched]
+        for folder in self._audio_folders:
+            if index := self._files_in(folder):
+                sounds = [path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES]
+                taken = {path for sound in sounds for path in _named_like(sound, index)}
+                others = [path for paths in index.values() for path in paths if path not in taken]
+                unmatched += [path for path in others if not annotations.is_prose(path)]
+        return list(dict.fromkeys(unmatched))
+
+    def _files_in(self, folder: Path) -> Mapping[str, list[Path]]:
+        """Returns the annotation files beside the audio of one folder, by stem."""
+        if folder not in self._beside:
+            may_look = self._looks_beside and folder.is_dir()
+            self._beside[folder] = _by_stem(folder.iterdir() if may_look else ())
+        return self._beside[folder]
 
 
 class _Folder:

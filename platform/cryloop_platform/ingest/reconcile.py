@@ -11,7 +11,7 @@ import numpy as np
 
 from cryloop_platform.config.settings import ClipSettings
 from cryloop_platform.data.spans import mostly_within
-from cryloop_platform.data.windowing import LONGEST_CLIP, clip_key, cut
+from cryloop_platform.data.windowing import clip_key, cut, cut_given
 from cryloop_platform.ingest.result import Ingested
 from cryloop_platform.ingest.sources import Skipped
 from cryloop_platform.ingest.statements import dump_metadata
@@ -103,8 +103,8 @@ class Reconciler:
                 excluded.append((start, stop))
             elif statement.clips:
                 is_cut = statement.clips == "windows"
-                is_one_clip = not is_cut and stop - start <= LONGEST_CLIP
-                for span in [(start, stop)] if is_one_clip else cut(start, stop, self.clips):
+                whole = start, stop
+                for span in cut(*whole, self.clips) if is_cut else cut_given(whole, self.clips):
                     key = clip_key(recording.hash, span)
                     clip = StoredClip(*span, statement.metadata, is_cut)
                     clips[key] = _merged(clips[key], clip) if key in clips else clip

@@ -67,11 +67,16 @@ def _folder_rows(
 
 
 def listed_audio(
-    source: Path, infant_from: str | None = None, needs_infants: bool = False
-) -> tuple[list[tuple[Path, str]], list[Skipped]]:
-    """Returns each file once, with its infant if that is needed, and the files passed over."""
-    rows, skipped = read_source(source, infant_from if needs_infants else "file")
-    return list({row.path: row.infant for row in rows}.items()), skipped
+    source: Path,
+    infant_from: str | None = None,
+    needs_infants: bool = False,
+    columns: Columns | None = None,
+    remarks: list[Skipped] | None = None,
+) -> tuple[list[Row], list[Skipped]]:
+    """Returns a source's rows and the files passed over, for a command that needs no labels."""
+    unneeded = {"label": "", "split": ""}
+    rule = infant_from if needs_infants else "file"
+    return read_source(source, rule, None, {**unneeded, **(columns or {})}, remarks)
 
 
 def is_manifest(source: Path) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Literal
 
 from cryloop_platform.data.spans import joined, regions_within, without
-from cryloop_platform.data.windowing import TOO_SHORT
+from cryloop_platform.data.windowing import TOO_SHORT, span_in_samples
 from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.annotation_files import AnnotationFiles
 from cryloop_platform.ingest.label_map import LabelMap, normalize_label
@@ -14,7 +14,6 @@ from cryloop_platform.ingest.probe import File
 from cryloop_platform.ingest.result import Ingested
 from cryloop_platform.ingest.sources import Row
 from cryloop_platform.io import annotations
-from cryloop_platform.io.annotations.marks import END_SLACK_S
 from cryloop_platform.io.audio import MIN_SAMPLES, RATE, Span
 from cryloop_platform.io.tables import number
 from cryloop_platform.store.labels import Statement
@@ -54,6 +53,8 @@ class StatementReader:
     def read(self, file: File, rows: list[Row], infant: int) -> list[Statement]:
         """Returns what the rows that name one file say. A `UserError` skips that file."""
         whole = Subject(infant, file.hash, 0, file.info.samples)
+        for reason in file.info.remarks:
+            self.result.remark(rows[0].path, reason)
         has_spans = any(row.span_s for row in rows)
         marks = None if has_spans else self._marks(file, rows[0])
         if self.level == "region" and (has_spans or marks is not None):
@@ -67,8 +68,20 @@ class StatementReader:
         if self.level == "infant" and not self.label_map.only:
             return None
         if not (path := self.files.find(row.path)):
+            for notes in self.files.notes_on(row.path):
+                self.result.remark(notes, "holds no spans, so it was taken for notes and not read")
             return None
-        marks = annotations.read(path, file.info.samples / RATE, file.info.sample_rate)
+        unread: list[str] = []
+        marks = annotations.read(
+            path,
+            file.info.samples / RATE,
+            file.info.sample_rate,
+            audio_name=row.path.name,
+            tiers=self.files.tiers,
+            remarks=unread,
+        )
+        for reason in unread:
+            self.result.remark(path, reason)
         return [
             replace(row, where=path.name, span_s=(mark.start_s, mark.end_s), label=mark.label)
             for mark in marks
@@ -146,14 +159,11 @@ class StatementReader:
         samples = file.info.samples
         if not row.span_s:
             return 0, samples
-        start_s, end_s = row.span_s
-        if end_s > samples / RATE + END_SLACK_S:
-            self.result.skip(
-                row.path,
-                f"{row.where}: the span ends at {end_s:g} s, and the audio at {samples / RATE:g} s",
-            )
+        try:
+            return span_in_samples(row.span_s, samples)
+        except UserError as error:
+            self.result.skip(row.path, f"{row.where}: {error}")
             return None
-        return min(round(start_s * RATE), samples), min(round(end_s * RATE), samples)
 
 
 def _is_unreviewed(row: Row) -> bool:

@@ -9,7 +9,8 @@ from types import ModuleType
 
 from cryloop_platform.errors import UserError
 from cryloop_platform.io.annotations import lines, raven
-from cryloop_platform.io.annotations.marks import END_SLACK_S, GAP, MAX_BYTES, Context, Mark, Tiers
+from cryloop_platform.io.annotations.marks import GAP, MAX_BYTES, Context, Mark, Tiers
+from cryloop_platform.io.audio import END_SLACK_S
 from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.system.files import check_size
 

@@ -59,9 +59,10 @@ def has_header(lines: list[tuple[str, str]]) -> bool:
 
 def holds_spans(path: Path) -> bool:
     """Whether a text file has a header for spans, or lines that mostly start with two times."""
-    if not 0 < path.stat().st_size <= MAX_BYTES:
-        return path.stat().st_size > 0  # reading it names the limit
-    lines = numbered(path)
+    try:
+        lines = numbered(path)
+    except (UserError, OSError):  # reading it names the cause
+        return True
     starts = [bool(_STARTS_WITH_TIMES.match(text)) for _, text in lines]
     return any(starts[:1]) or 2 * sum(starts) >= len(starts) > 0 or has_header(lines)
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 MAX_BYTES = 64 * 2**20
-END_SLACK_S = 0.1  # decoders disagree about a compressed file's length by a frame or two
 GAP = "-"  # the label of a stretch that has none
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from cryloop_platform.errors import UserError
 from cryloop_platform.io.annotations import lines
-from cryloop_platform.io.annotations.marks import END_SLACK_S, Context, Mark, Tiers
+from cryloop_platform.io.annotations.marks import Context, Mark, Tiers
+from cryloop_platform.io.audio import END_SLACK_S
 from cryloop_platform.io.tables import number
 
 _HTK_UNITS_PER_S = 10**7

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 RATE = resampling.RATE
 MIN_SAMPLES = 640  # 40 ms: two frames of a speech encoder
+END_SLACK_S = 0.1  # decoders disagree about a compressed file's length by a frame or two
 MAX_HOURS = 72
 MAX_BYTES = 64 * 2**30
 _ENDINGS = (

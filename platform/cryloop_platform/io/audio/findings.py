@@ -30,6 +30,8 @@ class Findings:
     good_packets: int = 0
     bad_packets: int = 0
     gaps: list[Gap] = field(default_factory=list)
+    origin_s: float = 0  # the time that the container stores for the timeline's start
+    restarts: int = 0  # places where its times start afresh, as in files that were joined
     not_numbers: int = 0  # samples that were NaN or infinite
     opposed_s: float = 0  # for how long the two channels would have cancelled each other
     unread: list[str] = field(default_factory=list)  # parts of the file that gave no sound

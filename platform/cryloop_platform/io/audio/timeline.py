@@ -25,7 +25,7 @@ def frames(container: "InputContainer", findings: Findings) -> Iterator["AudioFr
     A damaged packet costs only its own sound, and what follows it keeps its time.
     """
     is_timed = container.format.name not in UNTIMED_FORMATS
-    clock = _Clock(container)
+    clock = _Clock(container, findings)
     position_s = 0.0
     for packet, decoded, lost_s in _decoded_packets(container, findings):
         first = decoded[0]
@@ -43,7 +43,8 @@ def frames(container: "InputContainer", findings: Findings) -> Iterator["AudioFr
 class _Clock:
     """Compares the times that a container stores with the samples that have come."""
 
-    def __init__(self, container: "InputContainer") -> None:
+    def __init__(self, container: "InputContainer", findings: Findings) -> None:
+        self._findings = findings
         self._origin_s: float | None = None  # the stored time of the timeline's start
         self._is_exact = container.format.name == "flac"  # it numbers its samples
         self._is_ogg = container.format.name == "ogg"
@@ -61,13 +62,14 @@ class _Clock:
             self._first_pages.add(packet.pos)
             self._origin_s = None
         if self._origin_s is None:
-            self._origin_s = time_s - position_s
+            self._origin_s = self._findings.origin_s = time_s - position_s
         ahead_s = time_s - self._origin_s - position_s
         if -_RESTART_S < ahead_s < _ROUNDING_S:
             return 0
         latest_s = self._length_s or position_s + _LONGEST_GAP_S
         if ahead_s < 0 or position_s + ahead_s > latest_s:
             self._origin_s += ahead_s
+            self._findings.restarts += 1
             return 0
         if self._is_exact or follows_damage:
             return ahead_s
