@@ -16,6 +16,7 @@ _PRAGMAS = """
     PRAGMA synchronous = FULL;
     PRAGMA foreign_keys = ON;
     PRAGMA secure_delete = ON;
+    PRAGMA temp_store = MEMORY;  -- so that no copy of the data lands in the temporary folder
     PRAGMA cache_spill = OFF;  -- so that a long transaction keeps readers out only as it commits
 """
 
