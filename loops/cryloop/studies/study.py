@@ -14,6 +14,7 @@ from cryloop.workspace.ingest import Source, ingest
 from cryloop_platform.config.loading import load_settings
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.labelled import Labelled
+from cryloop_platform.data.levels import level_of
 from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.label_map import normalize_label
 from cryloop_platform.ingest.sources import Row
@@ -49,7 +50,7 @@ def load_study(
     manifest: str | Path | Source, settings: Settings, out: Path, project: str | Path | None = None
 ) -> Study:
     """Reads a manifest. Vectors are cached in `out`, so a second run there starts at once."""
-    if settings.level == "region":
+    if level_of(settings).marks_regions:
         raise UserError(
             "This compares classifiers of clips or infants. "
             "`cryloop segment` scores a region project."
