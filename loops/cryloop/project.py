@@ -81,6 +81,24 @@ class Project(Workspace):
             ),
         )
 
+    def infants(self) -> Result:
+        """Returns every infant with its split and files, and the sounds that two of them share."""
+        from cryloop.workspace.infants import list_infants
+
+        return list_infants(self)
+
+    def merge_infants(self, infant: str, into: str) -> Result:
+        """Says that `infant` is the infant `into`, who trains from now on if either did."""
+        from cryloop.workspace.infants import merge
+
+        return merge(self, infant, into)
+
+    def rename_infant(self, infant: str, new_id: str) -> Result:
+        """Gives an infant another id. Sources that use the old one still find it."""
+        from cryloop.workspace.infants import rename
+
+        return rename(self, infant, new_id)
+
     def embed(self, ray: str | None = None) -> Result:
         """Embeds the clips that are not cached yet, on the Ray cluster at `ray` if given."""
         from cryloop.workspace.embed import embed

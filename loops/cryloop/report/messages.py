@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from cryloop.report import infant_messages
 from cryloop_platform.store.results import RoundRecord, Score
 
 NOT_A_DEVICE = "cryloop is a research tool and no medical device."
@@ -68,6 +69,10 @@ def ingested(result: Mapping[str, Any]) -> str:
             lines.append(f"Infants {kind.replace('_', ' ')}: {', '.join(names)}")
     return "\n".join(
         lines
+        + infant_messages.summary(result["infants"])
+        + infant_messages.reassigned(result["reassigned"])
+        + infant_messages.repeats(result["repeats"])
+        + infant_messages.marked(result["models_marked"])
         + corrections(result)
         + _reasons("  Note on ", result["remarks"])
         + skipped(result["skipped"])
@@ -168,11 +173,13 @@ def status(state: Mapping[str, Any]) -> str:
     ]
     notes = {
         "excluded_infants": "infants are outside the cohort",
+        "repeats": "pairs of files hold one sound under two ids; `cryloop infants` names them",
         "disputed": "tasks await adjudication",
         "deleted_in_label_studio": "answers were deleted in Label Studio, and still count here",
         "invalid_answers": "answers fit no class, and count for nothing",
     }
     lines += [f"{state[name]:,} {note}." for name, note in notes.items() if state[name]]
+    lines += infant_messages.marked(state["models_marked"])
     if state["score"]:
         lines += [f"Last round: {in_words(state['score'])}", state["advice"]["text"]]
     return "\n".join([*lines, f"Next: {state['next']}"])

@@ -63,7 +63,9 @@ def status(workspace: Workspace) -> Status:
             for answer in said.values()
         ),
         "expert_minutes": expert_minutes(store.answers.all()),
+        "repeats": len(store.sounds.repeats()),
         "rounds": len(rounds),
+        "models_marked": store.identity.tainted_rounds(),
         "score": rounds[-1]["score"] if rounds else None,
         "advice": advice(rounds),
         "next": "",

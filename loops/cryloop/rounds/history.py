@@ -35,10 +35,12 @@ def remember_predictions(
 
 
 def rescore(workspace: Workspace, record: RoundRecord, test: Labelled) -> Score | None:
-    """Returns a round's score on `test`, or None where its model is gone or damaged.
+    """Returns a round's score on `test`, or None where its model is gone, damaged or tainted.
 
     The model is loaded only for clips that it has not predicted before.
     """
+    if record.get("is_tainted"):
+        return None
     try:
         return _rescored(workspace, record, test) if record["has_model"] else None
     except UnreadableModel:

@@ -23,9 +23,11 @@ from cryloop_labeling.consensus import Settled, settle
 from cryloop_platform.data.corpus import Corpus
 from cryloop_platform.data.windowing import subject_key
 from cryloop_platform.errors import UserError
+from cryloop_platform.ingest.repeats import search_repeats
 from cryloop_platform.store.records import Answer, Task
 from cryloop_platform.store.results import Generation, PseudoLabels, RoundRecord
 from cryloop_platform.system.files import atomic_write
+from cryloop_platform.system.progress import warn
 
 _PACKAGES = (
     "cryloop",
@@ -55,6 +57,7 @@ def input_fingerprint(workspace: Workspace) -> list[Any]:
         *counts,
         store.facts.set_aside or None,
         store.facts.adjudicator,
+        *store.identity.tainted_rounds()[-1:],
     ]
 
 
@@ -78,6 +81,7 @@ def run_round(
     """
     with workspace.lock("round"):
         store, batch = workspace.store, workspace.settings.selection.batch
+        _keep_repeats_apart(workspace)
         store.answers.record(annotator.pull())
         settled = settle(store)
         waiting = len(settled.untouched(*QUEUE))
@@ -98,7 +102,18 @@ def run_round(
 def train(workspace: Workspace, self_train: int) -> RoundRecord:
     """Runs a round that asks nobody, with `self_train` students, and returns its record."""
     with workspace.lock("round"):
-        return _Round(workspace, settle(workspace.store), _Mode.TRAIN).run(self_train)
+        _keep_repeats_apart(workspace)
+        try:
+            return _Round(workspace, settle(workspace.store), _Mode.TRAIN).run(self_train)
+        except UserError:
+            workspace.store.identity.abandon_round()
+            raise
+
+
+def _keep_repeats_apart(workspace: Workspace) -> None:
+    """Searches the recordings that no ingest has: those of one cut short, or still going."""
+    for repeat in search_repeats(workspace.store):
+        warn(f"{' and '.join(repeat.paths)} hold the same sound. See `cryloop infants`.")
 
 
 class _Mode(Enum):
@@ -135,6 +150,7 @@ class _Round:
             )
         self.earlier = workspace.store.rounds.all()
         self.number = len(self.earlier) + 1
+        workspace.store.identity.begin_round(self.number)
         self.rng = np.random.default_rng([self.settings.seed, self.number])
         self.learner = ActiveLearner(self.settings, len(self.classes))
         self.planner = TaskPlanner(self.settings, settled, self.number, self.rng)

@@ -125,6 +125,11 @@ def _latest(workspace: Workspace) -> RoundRecord:
             "The latest model heard an infant who has since been forgotten. "
             "Run `cryloop train` first."
         )
+    if record and record.get("is_tainted"):
+        raise UserError(
+            "When the latest model was made, an infant or a sound was in both splits. "
+            "Run `cryloop train` first."
+        )
     if not record or not workspace.round_folder(record).is_dir():
         raise UserError(
             "The project has no trained model. `cryloop train` makes one from the labels so far."

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from cryloop.workspace.core import Workspace
+from cryloop.workspace.infants import infant_rows
 from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.annotation_files import AnnotationFiles
 from cryloop_platform.ingest.infant_table import read_infant_table, unmatched
@@ -102,7 +103,7 @@ class IngestJob:
             )
         with store.transaction():
             if source.infants:
-                said = read_infant_table(store, source.infants, label_map)
+                said = read_infant_table(store, settings, source.infants, label_map)
                 reconciler = Reconciler(store, settings.clips, self.ingested)
                 replace_source(reconciler, "infants", source.infants.resolve(), said)
                 self.in_table = set(said)
@@ -114,6 +115,7 @@ class IngestJob:
         """Yields the number of files done, each time that more are safely in."""
         if self.ingest:
             yield from self.ingest.run()
+            self.store.ledger.save()
         self._name_labels_against_diagnoses()
 
     def shares_read(self) -> Iterator[float]:
@@ -124,6 +126,9 @@ class IngestJob:
     def result(self) -> dict[str, Any]:
         """Returns what `ingest --json` prints."""
         result = asdict(self.ingested)
+        named = set(self.ingest.infants.values()) if self.ingest else set()
+        rows = infant_rows(self.store, [i for i in self.store.infants.all() if i.id in named])
+        result["infants"] = [row for row in rows if row["recordings"]]
         if self.in_table is not None:
             result["unmatched"] = unmatched(self.store, self.in_table)
         return result

@@ -13,7 +13,7 @@ _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 # Each pattern matches a whole id in its `normalize_key` form.
 _DAMAGE = {
     "a spreadsheet's error": r"#(n/a|n\.?v\.?|[\w/¡¿]+[!?])|#+|err:\d+",
-    "a missing value": r"n/a|<?na>?|nan|null|none|unknown|[-?.\u2013\u2014]+",
+    "a missing value": r"n/a|<na>|[-?.\u2013\u2014]+",
     "a rounded number": r"\d([.,]\d+)?e\+\d+",
     "a date": rf"\d{{4}}-\d\d-\d\d( \d\d:\d\d:\d\d)?|\d\d?/\d\d?/\d{{4}}"
     rf"|\d\d?-{_MONTH}(-\d\d)?|{_MONTH}-\d\d",

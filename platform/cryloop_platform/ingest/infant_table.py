@@ -2,27 +2,30 @@
 
 from pathlib import Path
 
+from cryloop_platform.config.settings import Settings
 from cryloop_platform.errors import UserError
-from cryloop_platform.ingest.infants import enrol
+from cryloop_platform.ingest.enrolment import enrol
 from cryloop_platform.ingest.label_map import LabelMap
 from cryloop_platform.ingest.statements import dump_metadata
-from cryloop_platform.io.tables import read_table
+from cryloop_platform.io.tables import normalize_key, read_table
 from cryloop_platform.store import Store
 from cryloop_platform.store.labels import Statement, Topic
 from cryloop_platform.store.records import Subject
 
 
 def read_infant_table(
-    store: Store, path: Path, label_map: LabelMap
+    store: Store, settings: Settings, path: Path, label_map: LabelMap
 ) -> dict[Topic, list[Statement]]:
     """Enrols a table's infants, and returns what it says about each, by id."""
     said: dict[Topic, list[Statement]] = {}
     places: dict[int, str] = {}
-    for row in read_table(path, "infant"):
+    rows = read_table(path, "infant")
+    infants = enrol(store, settings, filter(None, (row.cells["infant"] for row in rows)))
+    for row in rows:
         columns = {name: cell for name, cell in row.cells.items() if cell}
         if not (name := columns.pop("infant", "")):
             raise UserError(f"{row.where} names no infant.")
-        if (infant := enrol(store, name)) is None:
+        if (infant := infants.get(normalize_key(name))) is None:
             continue
         if infant in places:
             raise UserError(f"{row.where}: infant {name} already has a row ({places[infant]}).")

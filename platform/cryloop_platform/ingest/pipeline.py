@@ -14,13 +14,15 @@ from typing import Any
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.annotation_files import AnnotationFiles
-from cryloop_platform.ingest.infants import enrol_and_split
+from cryloop_platform.ingest.enrolment import enrol
 from cryloop_platform.ingest.label_map import LabelMap
-from cryloop_platform.ingest.probe import File, read_files
+from cryloop_platform.ingest.probe import File, as_stored, read_files, read_missing_sounds
 from cryloop_platform.ingest.reconcile import Reconciler
 from cryloop_platform.ingest.recordings import RecordingRegister
+from cryloop_platform.ingest.repeats import search_repeats
 from cryloop_platform.ingest.result import Ingested
 from cryloop_platform.ingest.sources import Row, Skipped
+from cryloop_platform.ingest.splits import deal_splits
 from cryloop_platform.ingest.statements import StatementReader, reviewed_span
 from cryloop_platform.ingest.succession import ADDS_ONLY, Said, take_over
 from cryloop_platform.io.tables import normalize_key
@@ -68,14 +70,22 @@ class Ingest:
         if self.settings.level != "region":
             rows = [row for row in rows if self._is_a_clip(row)]
         self._check_labels(rows)
-        self.infants = enrol_and_split(self.store, self.settings, rows, self.label_map)
         self.files = _across_infants(rows)
-        self.register = RecordingRegister(
-            self.store, {own[0].path for own in self.files}, self.result
-        )
+        listed = {own[0].path for own in self.files}
+        names = [own[0].infant for own in self.files]
+        certain = {own[0].infant for own in self.files if own[0].is_id_a_path}
+        self.infants = enrol(self.store, self.settings, names, listed, certain)
+        rows_of = defaultdict(list)
+        for own in self.files:
+            if infant := self.infants.get(normalize_key(own[0].infant)):
+                rows_of[infant] += own
+        self.newly_drawn = deal_splits(self.store, self.settings, rows_of, self.label_map)
+        self.register = RecordingRegister(self.store, listed, self.result)
 
     def run(self) -> Iterator[int]:
         """Reads the files. Yields the number that are done, each time that more are safely in."""
+        marked = set(self.store.identity.tainted_rounds())
+        read_missing_sounds(self.store)
         read = read_files(self.store, [own[0].path for own in self.files])
         waiting, committed_at = [], time.monotonic()
         for done, pair in enumerate(zip(self.files, read, strict=True), 1):
@@ -86,6 +96,10 @@ class Ingest:
                 waiting, committed_at = [], time.monotonic()
         self._commit(waiting)
         self._finish()
+        self.register.reassignment.finish()
+        if not self.options.get(ADDS_ONLY):  # for a trickle of files, the next round searches
+            self.result.repeats = search_repeats(self.store, self.newly_drawn)
+        self.result.models_marked = sorted(set(self.store.identity.tainted_rounds()) - marked)
         yield len(self.files)
 
     def _is_a_clip(self, row: Row) -> bool:
@@ -128,7 +142,8 @@ class Ingest:
 
     def _add(self, source: SourceRecord, file: File, rows: list[Row]) -> None:
         infant = self.infants.get(normalize_key(rows[0].infant))
-        if infant is None or self.store.forgotten.holds(file.hash):
+        file = as_stored(self.store, file)
+        if infant is None or any(map(self.store.forgotten.holds, file.identifiers)):
             raise UserError("its infant was forgotten")
         statements = self.reader.read(file, rows, infant)
         is_new = self.register.enter(source, file, rows[0], infant)

@@ -4,6 +4,7 @@ from collections.abc import Container
 from pathlib import Path
 
 from cryloop_platform.errors import UserError
+from cryloop_platform.ingest.mending import Reassignment
 from cryloop_platform.ingest.probe import File
 from cryloop_platform.ingest.result import Ingested
 from cryloop_platform.ingest.sources import Row
@@ -20,12 +21,15 @@ class RecordingRegister:
         self.listed = listed
         self.result = result
         self.moved: set[str] = set()  # the hashes of the recordings found in a new place
+        self.reassignment = Reassignment(store, result)
+        self._entered: set[str] = set()  # the hashes of the recordings whose infant is settled
 
     def enter(self, source: SourceRecord, file: File, row: Row, infant: int) -> bool:
         """Enters a file, and returns whether its recording is new. A `UserError` skips it."""
         stored = self.store.recordings.find(file.hash)
         if not stored:
             self._add(source, file, row.path, infant)
+            self._entered.add(file.hash)
             return True
         is_here = stored.path == row.path
         is_copy = not is_here and stored.is_in_place() and self._is_still_listed(stored, source)
@@ -36,16 +40,30 @@ class RecordingRegister:
             self.store.recordings.relocate(stored.id, row.path, file.stamp)
         if stored.infant != infant:
             owner = self.store.infants.get(stored.infant).name
-            raise UserError(
-                f"a duplicate of {stored.path}, which is under infant {owner} and not {row.infant}"
-            )
+            if is_copy or file.hash in self._entered:
+                what = "listed twice, and" if is_here else f"a duplicate of {stored.path}, which"
+                raise UserError(f"{what} is under infant {owner} and not {row.infant}")
+            self._remark_on_other_sources(stored, source, owner)
+            self.reassignment.move(stored, infant)
         if is_copy:
             self.result.skip(row.path, f"a duplicate of {stored.path}")
+        else:
+            self._entered.add(file.hash)
         return False
+
+    def _remark_on_other_sources(self, stored: Recording, source: SourceRecord, owner: str) -> None:
+        others = {entry.source for entry in self.store.labels.about(stored.hash)} - {source.id}
+        for other in map(self.store.sources.get, sorted(others)):
+            if not other.is_from_format_1 and not other.is_gone():
+                self.result.remark(
+                    stored.path,
+                    f"was under infant {owner}, and {other.path} lists it too; "
+                    "the last one ingested decides, so make them agree",
+                )
 
     def _add(self, source: SourceRecord, file: File, path: Path, infant: int) -> None:
         info = file.info
-        self.store.recordings.add(
+        recording = self.store.recordings.add(
             Recording(
                 file.hash,
                 path,
@@ -57,6 +75,8 @@ class RecordingRegister:
                 infant,
             )
         )
+        if file.sound:
+            self.store.sounds.save({recording: file.sound})
         self.result.added += 1
 
     def _is_still_listed(self, stored: Recording, source: SourceRecord) -> bool:

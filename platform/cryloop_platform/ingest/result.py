@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from cryloop_platform.ingest.repeats import Repeat
 from cryloop_platform.ingest.sources import Skipped
 
 
@@ -14,6 +15,15 @@ class Withdrawn:
     labels: int = 0
 
 
+@dataclass(frozen=True)
+class Reassigned:
+    """Recordings that a source now gives to another infant."""
+
+    old: str
+    new: str
+    recordings: int
+
+
 @dataclass
 class Ingested:
     """The counts and lists that `ingest` reports."""
@@ -24,6 +34,9 @@ class Ingested:
     changed: int = 0  # labels that now have another class, or other regions
     moved: int = 0  # recordings found in a new place
     withdrawn: Withdrawn = field(default_factory=Withdrawn)
+    reassigned: list[Reassigned] = field(default_factory=list)
+    repeats: list[Repeat] = field(default_factory=list)  # those that this ingest found
+    models_marked: list[int] = field(default_factory=list)  # rounds that it showed to be tainted
     # Each label that was changed or withdrawn, and each infant who left the cohort or came back.
     changes: list[Skipped] = field(default_factory=list)
     remarks: list[Skipped] = field(default_factory=list)  # about what was taken in

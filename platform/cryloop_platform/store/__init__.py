@@ -12,11 +12,13 @@ from cryloop_platform.store.database import Database
 from cryloop_platform.store.facts import Facts
 from cryloop_platform.store.failures import StoreFailure
 from cryloop_platform.store.forgotten import Forgotten
+from cryloop_platform.store.identity import Identity
 from cryloop_platform.store.infants import Infants
 from cryloop_platform.store.labels import Labels
 from cryloop_platform.store.ledger import Ledger
 from cryloop_platform.store.recordings import Recordings
 from cryloop_platform.store.rounds import Rounds
+from cryloop_platform.store.sounds import Sounds
 from cryloop_platform.store.sources import Sources
 from cryloop_platform.store.tasks import Tasks
 
@@ -33,6 +35,8 @@ class Store:
         self.classes = Classes(db)
         self.infants = Infants(db)
         self.recordings = Recordings(db)
+        self.identity = Identity(db)
+        self.sounds = Sounds(db)
         self.clips = Clips(db)
         self.sources = Sources(db)
         self.labels = Labels(db)

@@ -8,6 +8,7 @@ import numpy as np
 
 from cryloop_platform.store.database import Database
 from cryloop_platform.store.records import Subject
+from cryloop_platform.store.sounds import LEAKED_RECORDINGS
 
 CLIP = np.dtype(
     [
@@ -41,10 +42,13 @@ class Clips:
         return self._db.value("SELECT count(*) FROM clips")
 
     def included(self) -> np.ndarray:
-        """Returns a `CLIP` row for each clip of an infant who is not excluded, in key order."""
-        query = """SELECT key, recording, start, stop, infant, split = 'test' FROM clips
+        """Returns a `CLIP` row for each clip of an infant who is not excluded, in key order.
+
+        A test recording is left out if a training infant has the same sound.
+        """
+        query = f"""SELECT key, recording, start, stop, infant, split = 'test' FROM clips
             JOIN recordings r ON r.id = recording JOIN infants i ON i.id = infant
-            WHERE excluded IS NULL ORDER BY key"""
+            WHERE excluded IS NULL AND r.id NOT IN ({LEAKED_RECORDINGS}) ORDER BY key"""
         return np.fromiter(self._db.stream(query), CLIP)
 
     def keys(self, without_infant: int | None = None) -> np.ndarray:

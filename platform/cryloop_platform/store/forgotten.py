@@ -47,11 +47,13 @@ class Forgotten:
         return self._db.value("SELECT count(*) FROM forgotten")
 
     def identifiers(self, infant: int) -> list[str]:
-        """Returns all by which an infant could be known again: its name, and its audio's hashes."""
+        """Returns all by which an infant could be known again: its ids, and its audio's hashes."""
         return self._db.column(
-            """SELECT name FROM infants WHERE id = ?
-            UNION SELECT hash FROM recordings WHERE infant = ?""",
-            infant,
+            """SELECT name FROM infants WHERE id = ?1
+            UNION SELECT name FROM former_names WHERE infant = ?1
+            UNION SELECT hash FROM recordings WHERE infant = ?1
+            UNION SELECT audio_hash FROM sounds JOIN recordings ON id = recording
+            WHERE infant = ?1""",
             infant,
         )
 

@@ -23,8 +23,11 @@ class Infants:
         return self._select("WHERE id = ?", infant)[0]
 
     def named(self, name: str) -> Infant | None:
-        """Returns the infant of this name, if there is one."""
-        found = self._select("WHERE folded = ?", normalize_key(name))
+        """Returns the infant who has or had this name, if there is one."""
+        found = self._select(
+            "WHERE folded = ?1 OR id = (SELECT infant FROM former_names WHERE folded = ?1)",
+            normalize_key(name),
+        )
         return found[0] if found else None
 
     def names(self) -> dict[int, str]:
@@ -53,9 +56,10 @@ class Infants:
             normalize_key(name),
         )
 
-    def set_split(self, infant: int, split: str) -> None:
-        """Gives a split to an infant who has none. One who has a split keeps it."""
-        self._db.run("UPDATE infants SET split = ? WHERE id = ? AND split IS NULL", split, infant)
+    def set_split(self, infant: int, split: str, is_drawn: bool = False) -> None:
+        """Sets a split, stated or drawn by lot. The store refuses to test one who has trained."""
+        statement = "UPDATE infants SET split = ?, is_split_drawn = ? WHERE id = ?"
+        self._db.run(statement, split, is_drawn, infant)
 
     def set_excluded(self, infant: int, reason: str | None) -> None:
         """Leaves an infant out of the corpus, or with no reason takes them back in."""

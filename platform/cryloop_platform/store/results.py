@@ -106,5 +106,6 @@ class RoundRecord(Step):
     seconds: float
     is_thinned: NotRequired[bool]  # its model was deleted to save space
     heard_forgotten: NotRequired[bool]  # its model heard an infant who was forgotten since
+    is_tainted: NotRequired[bool]  # an infant or a sound was in both of its splits
     pseudo_accuracy: NotRequired[PseudoAccuracy]  # stored when thinned, and given by `history`
     score_then: NotRequired[Score | None]  # given by `history`, which scores `score` anew

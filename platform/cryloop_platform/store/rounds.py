@@ -13,8 +13,16 @@ class Rounds:
         self._db = db
 
     def all(self) -> list[RoundRecord]:
-        """Returns every round's record, oldest first."""
-        return list(map(json.loads, self._db.column("SELECT record FROM rounds ORDER BY number")))
+        """Returns every round's record, oldest first. A tainted round comes without scores."""
+        query = """SELECT record, number IN (SELECT number FROM tainted_rounds)
+            FROM rounds ORDER BY number"""
+        records = []
+        for text, is_tainted in self._db.rows(query):
+            record: RoundRecord = json.loads(text)
+            if is_tainted:
+                record |= {"is_tainted": True, "score": None, "generations": []}
+            records.append(record)
+        return records
 
     def save(self, record: RoundRecord) -> None:
         """Adds a round's record, or replaces it."""

@@ -19,6 +19,7 @@ MIGRATIONS = [
     _FOLDER / "v1_first_format.sql",
     _FOLDER / "v2_sources.sql",
     _FOLDER / "v3_removed_annotators.py",
+    _FOLDER / "v4_identity.sql",
 ]
 
 
