@@ -12,12 +12,13 @@ from tests.support.sql import sql
 FORMAT_1 = Path(__file__).parents[1] / "format_1"
 
 
-def test_answers_and_splits_are_never_overwritten(project):
+def test_answers_are_never_overwritten_and_trained_infants_never_tested(project):
     project.store.tasks.save([task := Task(project.corpus().subject(0), "train", 1)])
     for class_id in (0, 1, 1, 0):
         project.store.answers.record([Answer(task.key, "7", "anna", "class", class_id)])
     assert [answer.class_id for answer in project.store.answers.all()] == [0, 1, 0]
-    for statement in ("UPDATE answers SET class = 2", "UPDATE infants SET split = 'train'"):
+    project.store.identity.begin_round(1)
+    for statement in ("UPDATE answers SET class = 2", "UPDATE infants SET split = 'test'"):
         with pytest.raises(sqlite3.IntegrityError):
             sql(project).rows(statement)
 
