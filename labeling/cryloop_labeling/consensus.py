@@ -7,6 +7,8 @@ from typing import TypeVar
 
 from cryloop_labeling.revisions import NO_OPINION, rulers, standing
 from cryloop_labeling.voting import UNUSABLE, count_votes
+from cryloop_platform.data.spans import joined
+from cryloop_platform.data.windowing import subject_key
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Answer, Label, Subject, Task, Verdict
 
@@ -160,9 +162,8 @@ def _without(values: Mapping[Subject, T], subjects: Container[Subject]) -> dict[
 
 
 def _withdrawn(settled: Settled, store: Store, imported: Mapping[Subject, Label]) -> set[str]:
-    """Tasks whose audio is lost, that records have answered, or whose dispute has ended."""
-    unheard = {recording.hash for recording in store.recordings.without_clips()}
-    keys = {task.key for task in settled.tasks if task.subject.recording in unheard}
+    """Tasks that left the study, that records have answered, or whose dispute has ended."""
+    keys = _outside_the_study(settled, store)
     keys |= answered_by_records(settled.tasks, imported) - settled.answers.keys()
     keys |= {
         task.key
@@ -171,4 +172,28 @@ def _withdrawn(settled: Settled, store: Store, imported: Mapping[Subject, Label]
         and task.subject not in settled.disputed
         and not settled.opinions(task)
     }
+    return keys
+
+
+def _outside_the_study(settled: Settled, store: Store) -> set[str]:
+    """Tasks whose infant is excluded, or whose sound is lost or no longer in any source."""
+    infants = store.infants.with_clips() - {i.id for i in store.infants.all() if i.excluded}
+    unheard = {recording.hash for recording in store.recordings.without_clips()}
+    keys = set()
+    recut = defaultdict(list)
+    for task in settled.tasks:
+        subject = task.subject
+        if subject.infant not in infants or subject.recording in unheard:
+            keys.add(task.key)
+        elif task.purpose == "gold" or settled.answers.get(task.key):
+            continue
+        elif subject.recording and not store.clips.subject(subject_key(subject)):
+            recut[subject.recording].append(task)
+    for content, tasks in recut.items():
+        clips = store.clips.of(store.recordings.get(content).id).values()
+        heard = joined((clip.start, clip.stop) for clip in clips)
+        for task in tasks:
+            middle = sum(task.subject.span) / 2
+            if not any(start <= middle <= stop for start, stop in heard):
+                keys.add(task.key)
     return keys

@@ -73,7 +73,11 @@ def test_the_infant_is_never_guessed(tmp_path, ward):
     assert sql(ward).rows("SELECT name FROM infants") == [("anna",), ("ben",)]
 
 
-CLEAN = "path,infant,label,start,end\nin/a.wav,007,cry,0.25,0.75\nin/é.wav,NA,bébé noise,,\nin/c.wav,7,cry,,\n"
+CLEAN = """path,infant,label,start,end
+in/a.wav,007,cry,0.25,0.75
+in/é.wav,NA,bébé noise,,
+in/c.wav,7,cry,,
+"""
 FORMS = {
     "clean": CLEAN.encode(),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
@@ -128,7 +132,7 @@ def test_a_manifest_as_people_save_it(tmp_path, ward, form):
         ("a.wav,Anna,,,,train\nb.wav,anna,,,,test", "row 3: infant anna is in the train split"),
         ("a.wav,anna,,,,dev", "row 2: the split is 'dev'"),
         ("a.wav,,cry,,,", "row 2 names no infant"),
-        ("a.wav,anna,,0:01,0:02,", "row 2: '0:01' is not a plain number"),
+        ("a.wav,anna,,soon,later,", "row 2: 'soon' is n"),
         ("a.wav,anna,,0.5,,", "row 2 needs both start and end"),
         ("a.wav,anna,,2,1,", "row 2: a span cannot run"),
         ("a.wav,anna,,0,25,0,75,train", "row 2 has more cells"),

@@ -65,7 +65,12 @@ def labels(
 ) -> None:
     """Write the labels, with each infant and its split."""
     result = common.project().export_labels(out, format, listed(only))
-    common.show(result, f"Wrote {many(result['labels'], 'label')} to {out}.")
+    lines = [f"Wrote {many(result['labels'], 'label')} to {out}."]
+    for reason, count in result["left_out"].items():
+        lines.append(f"Left out {many(count, 'label')}: {reason}.")
+    if result["removed"]:
+        lines.append(f"Removed {many(len(result['removed']), 'earlier file')}, now out of date.")
+    common.show(result, "\n".join(lines))
 
 
 @export.command()

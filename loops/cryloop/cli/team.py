@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from cryloop_labeling.quality import AnnotatorReport
 
 team = Commands("See how each annotator does; invite, remove or set aside one.")
-classes = Commands("Add or rename a class. No answer is lost.")
+classes = Commands("Add, rename or remove a class. No answer is lost.")
 Email = Annotated[str, typer.Argument(help="The address of their Label Studio account.")]
 
 _HEADER = ("annotator", "answers", "skips", "median s", "estimated accuracy", "gold", "confusions")
@@ -137,7 +137,7 @@ def bring_back(common: Common, email: Email) -> None:
 @classes.command()
 def add(common: Common, name: str) -> None:
     """Add a class."""
-    from cryloop.workspace.team import add_class
+    from cryloop.workspace.classes import add_class
 
     add_class(project := common.project(), name)
     common.show({"classes": project.classes}, f"The classes are {', '.join(project.classes)}.")
@@ -146,7 +146,16 @@ def add(common: Common, name: str) -> None:
 @classes.command()
 def rename(common: Common, old: str, new: str) -> None:
     """Rename a class."""
-    from cryloop.workspace.team import rename_class
+    from cryloop.workspace.classes import rename_class
 
     rename_class(project := common.project(), old, new)
+    common.show({"classes": project.classes}, f"The classes are {', '.join(project.classes)}.")
+
+
+@classes.command("remove")
+def remove_a_class(common: Common, name: str) -> None:
+    """Remove a class that no file and no answer uses."""
+    from cryloop.workspace.classes import remove_class
+
+    remove_class(project := common.project(), name)
     common.show({"classes": project.classes}, f"The classes are {', '.join(project.classes)}.")

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from cryloop.models.serialization import load_model, read_description
+from cryloop.workspace import label_files
 from cryloop.workspace.core import Workspace
-from cryloop.workspace.export_labels import check_destination, write_annotations, write_spans
 from cryloop_platform.config.settings import ClipSettings
 from cryloop_platform.data.corpus import Sounds
 from cryloop_platform.data.levels import level_of
@@ -20,7 +20,7 @@ from cryloop_platform.ingest.rows import Skipped
 from cryloop_platform.ingest.sources import listed_audio
 from cryloop_platform.io import audio
 from cryloop_platform.io.annotations.marks import Mark
-from cryloop_platform.io.tables import Columns, write_table
+from cryloop_platform.io.tables import Columns
 from cryloop_platform.store.results import Score
 from cryloop_platform.system.progress import track
 
@@ -92,7 +92,7 @@ def segment(
         Counts of recordings and units, the classifier's score if known, the files skipped, and
         remarks on those that were read in part.
     """
-    check_destination(out, format)
+    label_files.check_destination(out, format)
     if not source and not workspace:
         raise UserError("Name a file or a folder to segment, or a project with -p.")
     score = None
@@ -117,15 +117,14 @@ def segment(
             skipped.append(Skipped(str(path), error.reason))
         remarks += [Skipped(str(path), note) for note in notes]
     if format != "csv":
-        write_annotations(out, format, found)
+        marked = [(path, duration_s, marks) for path, duration_s, marks in found if marks]
+        label_files.write_annotations(out, format, marked, [path for path, *_ in found])
     elif workspace and own:
-        write_spans(workspace, out, {own[path]: marks for path, _, marks in found})
+        rows = label_files.manifest_rows(workspace, {own[path]: marks for path, _, marks in found})
+        label_files.write_csv(out, label_files.MANIFEST_COLUMNS, rows)
     else:
-        write_table(
-            out,
-            ("path", "start", "end", "label"),
-            ((str(path), *mark) for path, _, marks in found for mark in marks),
-        )
+        rows = [(str(path), *mark) for path, _, marks in found for mark in marks]
+        label_files.write_csv(out, label_files.SPAN_COLUMNS, rows)
     if workspace:
         workspace.note_export(out)
     units = sum(len(marks) for *_, marks in found)

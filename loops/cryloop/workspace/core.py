@@ -90,8 +90,16 @@ class Workspace:
         ]:
             raise UserError(
                 f"The class {missing[0]!r} left the settings. "
-                "Put it back; `cryloop classes rename` renames one."
+                "Put it back; `cryloop classes` renames or removes one."
             )
+        first_names: dict[int, str] = {}
+        for name in settings.classes:
+            class_id = ids.get(normalize_key(name))
+            if class_id is not None and first_names.setdefault(class_id, name) != name:
+                raise UserError(
+                    f"{first_names[class_id]!r} and {name!r} in the settings are one class, "
+                    "before and after it was renamed. Take the former name out."
+                )
         if None in named:
             self.store.classes.add(settings.classes)
         self.settings = settings
@@ -110,6 +118,21 @@ class Workspace:
         return within_ranges(
             Corpus.from_store(self.store, self.cache), self.store, self.settings.cohort
         )
+
+    def settled(self) -> Settled:
+        """Returns the labels and tasks as they stand. Tasks outside the cohort are withdrawn."""
+        settled = settle(self.store)
+        if self.settings.cohort.ranges:
+            corpus = self.corpus()
+            infants = set(corpus.infants.tolist())
+            numbers = set(corpus.clips["recording"].tolist())
+            recordings = {None, *(corpus.recordings[number].hash for number in numbers)}
+            settled.withdrawn |= {
+                task.key
+                for task in settled.tasks
+                if task.subject.infant not in infants or task.subject.recording not in recordings
+            }
+        return settled
 
     def labelled(self, settled: Settled | None = None, corpus: Corpus | None = None) -> Labelled:
         """Returns the corpus, or the part given, with the labels that now stand.

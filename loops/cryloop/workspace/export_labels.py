@@ -1,142 +1,232 @@
-"""`export labels`: a manifest that `ingest` reads back, or one annotation file a recording."""
+"""`export labels`: a manifest, or one annotation file a recording, that `ingest` reads back."""
 
+import bisect
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from cryloop.workspace import label_files
 from cryloop.workspace.core import Workspace
-from cryloop_platform.errors import UserError, unknown
+from cryloop_labeling.consensus import settle
+from cryloop_platform.data.labelled import Labelled, widest_first
+from cryloop_platform.data.spans import joined, without
+from cryloop_platform.errors import unknown
 from cryloop_platform.ingest.label_map import normalize_label
-from cryloop_platform.io import annotations
+from cryloop_platform.ingest.statements import REVIEWED_COLUMNS, UNREVIEWED
 from cryloop_platform.io.annotations.marks import Mark
-from cryloop_platform.io.audio import RATE
-from cryloop_platform.io.tables import write_table
-from cryloop_platform.store.records import Label, Recording
-from cryloop_platform.system.files import atomic_write, check_output, file_hash
+from cryloop_platform.io.audio import MIN_SAMPLES, RATE, Span
+from cryloop_platform.store.records import Label, Recording, Region
 
-
-def check_destination(out: Path, format: str) -> None:
-    if format == "csv":
-        check_output(out, rb"path,start,end,label(,infant,split)?\r\n")
-    elif format not in annotations.FORMATS:
-        raise unknown("format", format, ["csv", *annotations.FORMATS])
+# Why a label is not exported.
+_AUDIO_GONE = "the audio has gone or changed"
+_NOT_IN_STUDY = "the audio is outside the cohort, or in no source"
 
 
 def export_labels(
     workspace: Workspace, out: Path, format: str, only: Sequence[str]
 ) -> dict[str, Any]:
-    """Labels only: a pseudo-label is never exported."""
-    check_destination(out, format)
-    classes = workspace.classes
-    if strange := [
-        name for name in only if normalize_label(name) not in map(normalize_label, classes)
-    ]:
-        raise unknown("class", strange[0], classes)
-    marks: dict[Recording, list[Mark]] = defaultdict(list)
-    for recording, start, stop, class_id in _labelled_spans(workspace):
-        if not only or normalize_label(classes[class_id]) in map(normalize_label, only):
-            marks[recording].append(Mark(start / RATE, stop / RATE, classes[class_id]))
-    if format == "csv":
-        write_spans(workspace, out, marks)
-    else:
-        write_annotations(
-            out,
-            format,
-            [(recording.path, recording.samples / RATE, own) for recording, own in marks.items()],
-        )
-    workspace.note_export(out)
-    return {"out": str(out), "labels": sum(map(len, marks.values()))}
+    """Writes the labels, and never a pseudo-label.
 
+    Args:
+        out: a file for the format "csv", and a folder for the others.
+        only: the classes to write. Default: all.
 
-def write_spans(workspace: Workspace, out: Path, marks: Mapping[Recording, list[Mark]]) -> None:
-    """With each infant and its split, so that a test infant stays one in the next project."""
-    owners = {infant.id: (infant.name, infant.split) for infant in workspace.store.infants.all()}
-    rows = sorted(
-        (str(recording.path), *mark, *owners[recording.infant])
-        for recording, own in marks.items()
-        for mark in own
-    )
-    write_table(out, ("path", "start", "end", "label", "infant", "split"), rows)
+    Returns:
+        The number of `labels` written, the number `left_out` for each reason, and the stale files
+        that were `removed`.
+    """
+    label_files.check_format(out, format)
+    classes, store = workspace.classes, workspace.store
+    wanted = _class_ids(only, classes)
+    settled = settle(store)
+    labelled = workspace.labelled(settled)
+    labels = widest_first(settled.labels.values())
+    by_hash = {recording.hash: recording for recording in labelled.corpus.recordings.values()}
 
-
-def write_annotations(
-    out: Path, format: str, files: Sequence[tuple[Path, float, list[Mark]]]
-) -> None:
-    """Replaces a file only if it is as cryloop wrote it: any other may hold hours of an expert's work."""
-    suffix = annotations.FORMATS[format]
-    names = _names([path for path, *_ in files])
-    ledger = out / ".cryloop-written"
-    planned = [
-        (out / f"{names[path]}{suffix}", duration_s, marks)
-        for path, duration_s, marks in files
-        if marks
-    ]
-    written = set(ledger.read_text().split()) if ledger.exists() else set()
-    if theirs := [
-        target for target, *_ in planned if target.exists() and file_hash(target) not in written
-    ]:
-        raise UserError(
-            f"{theirs[0]} was made or changed by someone else, so it stays. Name another folder with --out."
-        )
-    out.mkdir(parents=True, exist_ok=True)
-    with ledger.open("a", buffering=1) as lines:
-        for target, duration_s, marks in planned:
-            with atomic_write(target) as partial:
-                annotations.write(partial, marks, duration_s)
-                lines.write(f"{file_hash(partial)}\n")
-
-
-def _names(recordings: Sequence[Path]) -> dict[Path, Path]:
-    """As the audio is named. Recordings of the same name go into folders named as theirs are."""
-    namesakes, names = defaultdict(list), {}
-    for path in recordings:
-        namesakes[path.stem.casefold()].append(path)
-    for paths in namesakes.values():
-        folders, depth = Counter(path.parent for path in paths), 0
-        while len({folder.parts[::-1][:depth] for folder in folders}) < len(folders):
-            depth += 1
-        for path in paths:
-            nearest = [part for part in path.parent.parts[::-1][:depth] if part != path.anchor]
-            names[path] = Path(*nearest[::-1], path.name if folders[path.parent] > 1 else path.stem)
-    return names
-
-
-def _labelled_spans(workspace: Workspace) -> Iterator[tuple[Recording, int, int, int]]:
-    labelled = workspace.labelled()
-    corpus = labelled.corpus
-    by_hash = {recording.hash: recording for recording in corpus.recordings.values()}
-    for content, reviews in labelled.reviews.items():
-        yield from ((by_hash[content], *region) for region in _joined(reviews))
+    reviews = {by_hash[content]: own for content, own in labelled.reviews.items()}
+    reviewed = {
+        recording: joined(review.subject.span for review in own)
+        for recording, own in reviews.items()
+    }
     if workspace.settings.level == "region":
-        return
-    if workspace.settings.level == "infant":
-        for row in np.flatnonzero(labelled.y >= 0):
-            start, stop = corpus.clips[row][["start", "stop"]].item()
-            yield corpus.recording(row), start, stop, int(labelled.y[row])
-        return
-    # A label on a long recording goes out as it came in: as one span, not as a claim about each window.
-    spans: dict[tuple[int, Recording], list[int]] = {}
-    for row in np.flatnonzero(labelled.y >= 0):
-        start, stop = corpus.clips[row][["start", "stop"]].item()
-        span = spans.setdefault(
-            (labelled.units[row], corpus.recording(row)), [start, stop, int(labelled.y[row])]
-        )
-        span[:2] = min(span[0], start), max(span[1], stop)
-    for (_, recording), (start, stop, class_id) in spans.items():
-        yield recording, start, stop, class_id
+        regions = {recording: _drawn_regions(own) for recording, own in reviews.items()}
+    else:
+        regions = _labelled_spans(labelled, labels, by_clip=workspace.settings.level == "infant")
+    marks = {
+        recording: [_mark(r, classes[r.class_id]) for r in own if r.class_id in wanted]
+        for recording, own in regions.items()
+    }
+    marks = {recording: own for recording, own in marks.items() if own or recording in reviewed}
+
+    removed = []
+    if format == "csv":
+        _write_manifest(workspace, out, marks, reviewed, with_empty_stretches=not only)
+    else:
+        files = [
+            (recording.path, recording.samples / RATE, own + _unreviewed(recording, reviewed))
+            for recording, own in marks.items()
+        ]
+        others = [recording.path for recording in by_hash.values()]
+        removed = label_files.write_annotations(out, format, files, others, store.facts.id)
+    workspace.note_export(out)
+    return {
+        "out": str(out),
+        "labels": sum(map(len, marks.values())),
+        "left_out": _left_out(labelled, labels, wanted),
+        "removed": list(map(str, removed)),
+    }
 
 
-def _joined(reviews: list[Label]) -> list[tuple[int, int, int]]:
-    """A region that the edge between two excerpts cut in two becomes one again."""
-    edges = {label.subject.start for label in reviews} & {label.subject.stop for label in reviews}
-    joined: list[tuple[int, int, int]] = []
-    for start, stop, class_id in sorted(
-        {region for label in reviews for region in label.regions or ()}
-    ):
-        if joined and start in edges and joined[-1][1:] == (start, class_id):
-            start = joined.pop()[0]
-        joined.append((start, stop, class_id))
-    return joined
+def _class_ids(only: Sequence[str], classes: Sequence[str]) -> set[int]:
+    ids = {normalize_label(name): class_id for class_id, name in enumerate(classes)}
+    for name in only:
+        if normalize_label(name) not in ids:
+            raise unknown("class", name, classes)
+    return {ids[normalize_label(name)] for name in only or classes}
+
+
+def _mark(span: Span | Region, label: str) -> Mark:
+    return Mark(span[0] / RATE, span[1] / RATE, label)
+
+
+def _labelled_spans(
+    labelled: Labelled, labels: Sequence[Label], by_clip: bool
+) -> dict[Recording, list[Region]]:
+    """Returns each recording's labelled spans. `labels` holds the label of each unit.
+
+    A label goes out as it came in: on its own span, whatever the windows are now. An infant's
+    label goes on each of its clips or, without `by_clip`, on each of its recordings.
+    """
+    corpus = labelled.corpus
+    covered: dict[tuple[int, int], list[Span]] = defaultdict(list)
+    rows = np.flatnonzero(labelled.y >= 0)
+    clips = corpus.clips[rows][["recording", "start", "stop"]].tolist()
+    for unit, (number, start, stop) in zip(labelled.units[rows].tolist(), clips, strict=True):
+        covered[unit, number].append((start, stop))
+
+    from_files: dict[str, list[Region]] = defaultdict(list)
+    for (unit, number), spans in covered.items():
+        label = labels[unit]
+        if label.subject.recording:
+            spans = [label.subject.span] if label.source else []
+        elif not by_clip:
+            spans = [(min(start for start, _ in spans), max(stop for _, stop in spans))]
+        content = corpus.recordings[number].hash
+        from_files[content] += [Region(*span, label.class_id or 0) for span in spans]
+
+    answered: dict[str, list[Region]] = defaultdict(list)
+    for label in labels:
+        if label.subject.recording and not label.source and label.class_id is not None:
+            answered[label.subject.recording].append(Region(*label.subject.span, label.class_id))
+
+    result = {}
+    for number in np.unique(corpus.clips["recording"]).tolist():
+        recording = corpus.recordings[number]
+        answers = answered[recording.hash]
+        result[recording] = answers + _around_answers(from_files[recording.hash], answers)
+    return result
+
+
+def _around_answers(spans: Iterable[Region], answers: Sequence[Region]) -> list[Region]:
+    """Cuts out of each span the answers that lie in it and give another class."""
+    answers = sorted(answers)
+    starts = [answer.start for answer in answers]
+    parts = []
+    for start, stop, class_id in spans:
+        near = answers[bisect.bisect_left(starts, start) : bisect.bisect_left(starts, stop)]
+        holes = [(a.start, a.stop) for a in near if a.stop <= stop and a.class_id != class_id]
+        left = without((start, stop), holes)
+        parts += [Region(*span, class_id) for span in left if span[1] - span[0] >= MIN_SAMPLES]
+    return parts
+
+
+def _drawn_regions(reviews: Sequence[Label]) -> list[Region]:
+    """Returns a recording's regions. One that the edge between two reviews cut is one again."""
+    edges = {review.subject.start for review in reviews}
+    edges &= {review.subject.stop for review in reviews}
+    regions: list[Region] = []
+    ending_at: dict[tuple[int, int], int] = {}  # the place in `regions`, by stop and class
+    for start, stop, class_id in sorted({r for review in reviews for r in review.regions or ()}):
+        at = ending_at.pop((start, class_id), None) if start in edges else None
+        if at is None:
+            at = len(regions)
+            regions.append(Region(start, stop, class_id))
+        else:
+            regions[at] = regions[at]._replace(stop=stop)
+        ending_at[stop, class_id] = at
+    return regions
+
+
+def _unreviewed(recording: Recording, reviewed: Mapping[Recording, list[Span]]) -> list[Mark]:
+    """Returns marks for what nobody reviewed, which would else read back as background."""
+    if recording not in reviewed:
+        return []
+    gaps = without((0, recording.samples), reviewed[recording])
+    return [_mark(gap, UNREVIEWED) for gap in gaps]
+
+
+def _write_manifest(
+    workspace: Workspace,
+    out: Path,
+    marks: Mapping[Recording, list[Mark]],
+    reviewed: Mapping[Recording, list[Span]],
+    with_empty_stretches: bool,
+) -> None:
+    """Writes a row for each mark, with its reviewed stretch if the marks alone would mislead.
+
+    With `with_empty_stretches`, a reviewed stretch that holds no mark gets a row with no label.
+    """
+    # The first release kept no hash of what it wrote.
+    is_noted = any(
+        (workspace.folder / path) == out.absolute() for path in workspace.store.facts.exports
+    )
+    is_plain = all(marks[r] and own == [(0, r.samples)] for r, own in reviewed.items())
+    if is_plain:
+        rows = label_files.manifest_rows(workspace, marks)
+        label_files.write_csv(out, label_files.MANIFEST_COLUMNS, rows, may_extend=is_noted)
+        return
+    with_empty, stretches_of_rows = {}, []
+    for recording in sorted(reviewed, key=lambda recording: str(recording.path)):
+        stretches = [_mark(span, "") for span in reviewed[recording]]
+        used = {_stretch_of(mark, stretches) for mark in marks[recording]}
+        empty = [s for s in stretches if s not in used] if with_empty_stretches else []
+        with_empty[recording] = sorted(marks[recording] + empty)
+        stretches_of_rows += [_stretch_of(mark, stretches) for mark in with_empty[recording]]
+    rows = label_files.manifest_rows(workspace, with_empty)
+    label_files.write_csv(
+        out,
+        (*label_files.MANIFEST_COLUMNS, *REVIEWED_COLUMNS),
+        [(*row, s.start_s, s.end_s) for row, s in zip(rows, stretches_of_rows, strict=True)],
+    )
+
+
+def _stretch_of(mark: Mark, stretches: Sequence[Mark]) -> Mark:
+    return stretches[bisect.bisect_right(stretches, mark.start_s, key=lambda s: s.start_s) - 1]
+
+
+def _left_out(labelled: Labelled, labels: Sequence[Label], wanted: set[int]) -> dict[str, int]:
+    """Counts, by the reason, the labels and regions whose recording or infant has no clip."""
+    corpus = labelled.corpus
+    numbers = set(np.unique(corpus.clips["recording"]).tolist())
+    infants = set(np.unique(corpus.infants).tolist())
+    reasons = {
+        recording.hash: _NOT_IN_STUDY if recording.is_in_place() else _AUDIO_GONE
+        for number, recording in corpus.recordings.items()
+        if number not in numbers
+    }
+    lost_by = {r.infant for r in corpus.recordings.values() if reasons.get(r.hash) == _AUDIO_GONE}
+    counts: Counter[str] = Counter()
+    for label in labels:
+        subject = label.subject
+        class_ids = [label.class_id, *(region.class_id for region in label.regions or ())]
+        count = sum(class_id in wanted for class_id in class_ids)
+        if subject.recording in reasons:
+            counts[reasons[subject.recording]] += count
+        elif subject.recording is None and subject.infant in lost_by:
+            counts[_AUDIO_GONE] += count
+        elif subject.recording is None and subject.infant not in infants:
+            counts[_NOT_IN_STUDY] += count
+    return dict(+counts)

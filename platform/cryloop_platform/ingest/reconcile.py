@@ -5,21 +5,21 @@ infant at a time, from the statements that stand.
 """
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from cryloop_platform.config.settings import ClipSettings
 from cryloop_platform.data.spans import mostly_within
 from cryloop_platform.data.windowing import clip_key, cut, cut_given
+from cryloop_platform.ingest.label_changes import LabelChanges
 from cryloop_platform.ingest.result import Ingested
 from cryloop_platform.ingest.sources import Skipped
 from cryloop_platform.ingest.statements import dump_metadata
-from cryloop_platform.io.audio import RATE
 from cryloop_platform.store import Store
 from cryloop_platform.store.clips import StoredClip
-from cryloop_platform.store.labels import Sourced, Statement, Topic, disagree, prevailing
-from cryloop_platform.store.records import Recording, Subject
+from cryloop_platform.store.labels import Sourced, Statement, Topic, prevailing
+from cryloop_platform.store.records import Recording
 
 
 class Reconciler:
@@ -29,7 +29,7 @@ class Reconciler:
         self.store = store
         self.clips = clips
         self.result = result
-        self.classes = store.classes.names()
+        self._changes = LabelChanges(store, result)
 
     def replace(self, source: int, topic: Topic, statements: Iterable[Statement]) -> None:
         """Makes `statements` all that a source says about one recording or infant."""
@@ -50,8 +50,8 @@ class Reconciler:
                 )
             counting = prevailing(after)
             if after is not before:
-                self._count_labels(prevailing(before), counting)
-            self._name_conflicts(source, after, counting)
+                self._changes.count_labels(prevailing(before), counting)
+            self._changes.name_conflicts(source, after, counting)
             self._derive(topic, after)
 
     def refresh(self, topic: Topic) -> None:
@@ -118,70 +118,6 @@ class Reconciler:
         spans = "1 span" if len(excluded) == 1 else f"{len(excluded):,} spans"
         self.result.remark(recording.path, f"cohort.exclude leaves out {spans}")
         return {key: clips[key] for key, out in zip(clips, is_out, strict=True) if not out}
-
-    def _count_labels(
-        self, before: Mapping[Subject, Sourced], after: Mapping[Subject, Sourced]
-    ) -> None:
-        self.result.labels += len(after.keys() - before.keys())
-        for subject, (_, old, _) in before.items():
-            if subject not in after:
-                self.result.withdrawn.labels += 1
-                change = f"{self._in_words(old)} withdrawn"
-            elif disagree(old, new := after[subject].statement):
-                self.result.changed += 1
-                change = f"{self._in_words(old)} changed to {self._in_words(new)}"
-            else:
-                continue
-            self.result.changes.append(Skipped(self._place(subject), change))
-
-    def _name_conflicts(
-        self, source: int, said: Sequence[Sourced], counting: Mapping[Subject, Sourced]
-    ) -> None:
-        """Lists each label that does not count, where `source` is one of the two sides."""
-        excluding = {e.statement.subject: e for e in reversed(said) if e.statement.excluded}
-        contradicted = set()
-        for entry in said:
-            subject = entry.statement.subject
-            if not entry.statement.is_label:
-                continue
-            winner = excluding.get(subject) or counting.get(subject)
-            if winner is None:
-                if entry.source == source:
-                    contradicted.add(subject)
-            elif source in (entry.source, winner.source) and disagree(
-                winner.statement, entry.statement
-            ):
-                self.result.skip(self._place(subject), self._conflict(entry, winner))
-        for subject in sorted(contradicted):
-            self.result.skip(
-                self._place(subject), "its rows or copies give it two labels, so it gets neither"
-            )
-
-    def _conflict(self, loser: Sourced, winner: Sourced) -> str:
-        losing, winning = (self.store.sources.get(entry.source).path for entry in (loser, winner))
-        return (
-            f"{self._in_words(loser.statement)} in {losing} differs from "
-            f"{self._in_words(winner.statement)} in {winning}, which counts; "
-            "correct one of them, or see `cryloop sources withdraw`"
-        )
-
-    def _in_words(self, statement: Statement) -> str:
-        if statement.regions is not None:
-            return (
-                "1 region" if len(statement.regions) == 1 else f"{len(statement.regions)} regions"
-            )
-        if statement.class_id is None:
-            return repr(statement.excluded)
-        return repr(self.classes[statement.class_id])
-
-    def _place(self, subject: Subject) -> str:
-        if subject.recording is None:
-            return f"infant {self.store.infants.get(subject.infant).name}"
-        recording = self.store.recordings.get(subject.recording)
-        start, stop = subject.span
-        if (start, stop) == (0, recording.samples):
-            return str(recording.path)
-        return f"{recording.path}, {start / RATE:g} to {stop / RATE:g} s"
 
 
 def _merged(clip: StoredClip, later: StoredClip) -> StoredClip:

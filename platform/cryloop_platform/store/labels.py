@@ -130,9 +130,12 @@ class Labels:
         for topic in topics or ():
             self._db.run(f"{update} AND {_filed_under(topic)}", source, earlier, topic)
 
-    def last_id(self) -> int | None:
-        """Returns the newest statement's id, which grows with each one added."""
-        return self._db.value("SELECT max(id) FROM imported")
+    def last_id(self) -> int:
+        """Returns a number that grows whenever a statement is added or withdrawn."""
+        return self._db.value(
+            """SELECT (SELECT coalesce(max(id), 0) FROM imported)
+                + (SELECT count(*) FROM imported WHERE is_withdrawn)"""
+        )
 
     def _select(self, condition: str, *values: object) -> list[Sourced]:
         query = f"""SELECT i.id, source, infant, recording, start, stop,

@@ -29,6 +29,7 @@ CREATE TABLE imported (
 );
 CREATE INDEX imported_of_topic ON imported (recording, infant);
 CREATE INDEX imported_of_source ON imported (source);
+CREATE INDEX imported_withdrawn ON imported (id) WHERE is_withdrawn;
 CREATE INDEX imported_exclusions ON imported (recording, start) WHERE excluded IS NOT NULL;
 
 -- A source's path may name an infant, so it goes with the last infant that it spoke of.
