@@ -2,7 +2,7 @@
 
 # Imports stand inside the methods, so that a command loads only what it uses.
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -65,7 +65,14 @@ class Project(Workspace):
         infants: Place | None = None,
         annotations: Place | None = None,
         only: Sequence[str] = (),
+        columns: Mapping[str, str] | None = None,
+        tiers: Sequence[str] = (),
     ) -> Result:
+        """Makes the project agree with a manifest or a folder, and with a table of infants.
+
+        The arguments are the command's options. `columns` gives a table's own headers, as in
+        {"infant": "Code"}, and `tiers` names those to take from annotation files.
+        """
         from cryloop.workspace.ingest import Source, ingest
 
         return ingest(
@@ -78,6 +85,8 @@ class Project(Workspace):
                 _path(infants),
                 _path(annotations),
                 only,
+                columns=dict(columns or {}),
+                tiers=[tiers] if isinstance(tiers, str) else tiers,
             ),
         )
 
@@ -137,6 +146,8 @@ class Project(Workspace):
         *,
         infant_from: str | None = None,
         label_from: str | None = None,
+        columns: Mapping[str, str] | None = None,
+        tiers: Sequence[str] = (),
         share: str | None = None,
         on_ready: Callable[[Result], None] | None = None,
         stop: threading.Event | None = None,
@@ -148,13 +159,10 @@ class Project(Workspace):
         from cryloop.live.loop import run
         from cryloop.workspace.ingest import Source
 
-        run(
-            self,
-            Source(Path(source), infant_from, label_from) if source else None,
-            share,
-            on_ready,
-            stop,
+        watched = Source(
+            _path(source), infant_from, label_from, columns=dict(columns or {}), tiers=tiers
         )
+        run(self, watched if source else None, share, on_ready, stop)
 
     def status(self) -> "Status":
         """Returns the counts, the latest score, and what to do next."""

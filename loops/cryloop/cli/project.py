@@ -8,6 +8,7 @@ import typer
 
 from cryloop.cli.options import (
     HERE,
+    Column,
     Commands,
     Common,
     InfantFrom,
@@ -15,6 +16,8 @@ from cryloop.cli.options import (
     LabelFrom,
     Only,
     Ray,
+    Tier,
+    columns_of,
     listed,
 )
 from cryloop.report import messages
@@ -63,6 +66,8 @@ def run(
     level: Level = None,
     infant_from: InfantFrom = None,
     label_from: LabelFrom = None,
+    column: Column = None,
+    tier: Tier = None,
     share: Annotated[
         str | None,
         typer.Option(
@@ -81,7 +86,7 @@ def run(
                 f"There is no project in {common.folder.absolute()}. Start one: "
                 "cryloop run SOURCE --classes A,B"
             )
-        Source(source, infant_from, label_from).rows()
+        Source(source, infant_from, label_from, columns=columns_of(column)).rows()
         Project.init(common.folder, listed(classes) or None, level, *common.layers)
     project = common.project()
     has_other_classes = {
@@ -97,6 +102,8 @@ def run(
             source,
             infant_from=infant_from,
             label_from=label_from,
+            columns=columns_of(column),
+            tiers=tier or (),
             share=share,
             on_ready=lambda ready: common.show(ready, messages.ready),
         )
@@ -127,6 +134,8 @@ def ingest(
     source: SourcePath = None,
     infant_from: InfantFrom = None,
     label_from: LabelFrom = None,
+    column: Column = None,
+    tier: Tier = None,
     split: Annotated[
         str | None, typer.Option(metavar="train|test", help="Put all these infants in one split.")
     ] = None,
@@ -142,6 +151,8 @@ def ingest(
         source,
         infant_from=infant_from,
         label_from=label_from,
+        columns=columns_of(column),
+        tiers=tier or (),
         split=split,
         infants=infants,
         annotations=annotations,

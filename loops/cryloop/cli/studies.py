@@ -5,7 +5,18 @@ from typing import Annotated
 
 import typer
 
-from cryloop.cli.options import Commands, Common, InfantFrom, Infants, LabelFrom, Ray, listed
+from cryloop.cli.options import (
+    Column,
+    Commands,
+    Common,
+    InfantFrom,
+    Infants,
+    LabelFrom,
+    Ray,
+    Tier,
+    columns_of,
+    listed,
+)
 from cryloop.cli.tables import evaluated, simulated
 from cryloop.report.messages import in_words
 
@@ -35,13 +46,22 @@ def simulate(
     infant_from: InfantFrom = None,
     label_from: LabelFrom = None,
     infants: Infants = None,
+    column: Column = None,
+    tier: Tier = None,
     ray: Ray = None,
 ) -> None:
     """Replay known labels as the annotator, and compare strategies."""
     from cryloop.studies.simulation import simulate
     from cryloop.workspace.ingest import Source
 
-    source = Source(manifest, infant_from, label_from, infants=infants)
+    source = Source(
+        manifest,
+        infant_from,
+        label_from,
+        infants=infants,
+        columns=columns_of(column),
+        tiers=tier or (),
+    )
     result = simulate(
         source,
         listed(strategies),
@@ -83,13 +103,22 @@ def evaluate(
     infant_from: InfantFrom = None,
     label_from: LabelFrom = None,
     infants: Infants = None,
+    column: Column = None,
+    tier: Tier = None,
 ) -> None:
     """Cross-validate presets by infant, or use the manifest's split."""
     from cryloop.studies.evaluation import evaluate
     from cryloop.workspace.ingest import Source
 
     names = [name for given in preset or () for name in listed(given)]
-    source = Source(manifest, infant_from, label_from, infants=infants)
+    source = Source(
+        manifest,
+        infant_from,
+        label_from,
+        infants=infants,
+        columns=columns_of(column),
+        tiers=tier or (),
+    )
     common.show(
         evaluate(
             source,
@@ -119,13 +148,22 @@ def tune(
     infant_from: InfantFrom = None,
     label_from: LabelFrom = None,
     infants: Infants = None,
+    column: Column = None,
+    tier: Tier = None,
     ray: Ray = None,
 ) -> None:
     """Search the values under the setting `search`."""
     from cryloop.studies.tuning import tune
     from cryloop.workspace.ingest import Source
 
-    source = Source(manifest, infant_from, label_from, infants=infants)
+    source = Source(
+        manifest,
+        infant_from,
+        label_from,
+        infants=infants,
+        columns=columns_of(column),
+        tiers=tier or (),
+    )
     result = tune(
         source, common.preset, trials, folds, out, common.overrides or (), common.folder, ray
     )

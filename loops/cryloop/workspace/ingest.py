@@ -1,7 +1,7 @@
 """`ingest` on a project."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,13 +9,19 @@ from cryloop.workspace.core import Workspace
 from cryloop.workspace.infants import infant_rows
 from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.annotation_files import AnnotationFiles
-from cryloop_platform.ingest.infant_table import read_infant_table, unmatched
+from cryloop_platform.ingest.infant_table import (
+    InfantRow,
+    infant_table_rows,
+    read_infant_table,
+    unmatched,
+)
 from cryloop_platform.ingest.label_map import LabelMap
 from cryloop_platform.ingest.pipeline import Ingest, replace_source
 from cryloop_platform.ingest.reconcile import Reconciler
 from cryloop_platform.ingest.result import Ingested
-from cryloop_platform.ingest.sources import Row, Skipped, read_source
+from cryloop_platform.ingest.sources import Row, Skipped, is_manifest, read_source
 from cryloop_platform.ingest.succession import ADDS_ONLY
+from cryloop_platform.io.tables import Columns, headers_of
 from cryloop_platform.store import Store
 from cryloop_platform.store.labels import Topic
 from cryloop_platform.system.progress import track
@@ -36,14 +42,20 @@ class Source:
     annotations: Path | None = None
     only: Sequence[str] = ()
     adds_only: bool = False  # for a manifest that a program writes anew for each new file
+    columns: Columns = field(default_factory=dict)  # the tables' own headers
+    tiers: Sequence[str] = ()
 
-    def rows(self) -> tuple[list[Row], list[Skipped]]:
-        """Returns the source's rows, and the files in a folder that give none."""
+    def rows(self, remarks: list[Skipped] | None = None) -> tuple[list[Row], list[Skipped]]:
+        """Returns the source's rows, and the files in a folder that give none.
+
+        `remarks` gets an entry for each part of a manifest that was not read.
+        """
         if self.split not in (None, "train", "test"):
             raise UserError(f"--split is train or test, not {self.split!r}.")
         if not self.path:
             return [], []
-        rows, skipped = read_source(self.path, self.infant_from, self.label_from)
+        columns, _ = self._columns_by_table()
+        rows, skipped = read_source(self.path, self.infant_from, self.label_from, columns, remarks)
         if not self.split:
             return rows, skipped
         for row in rows:
@@ -53,6 +65,27 @@ class Source:
                     f"which --split {self.split} contradicts."
                 )
         return [replace(row, split=self.split) for row in rows], skipped
+
+    def infant_rows(self, remarks: list[Skipped] | None = None) -> list[InfantRow]:
+        """Returns the rows of the table of infants, if there is one."""
+        if not self.infants:
+            return []
+        _, columns = self._columns_by_table()
+        return infant_table_rows(self.infants, columns, [] if remarks is None else remarks)
+
+    def _columns_by_table(self) -> tuple[Columns, Columns]:
+        """Gives each of `columns` to the manifest, the table of infants, or both if both have it."""
+        if not self.columns or not self.infants:
+            return self.columns, {}
+        if not self.path or not is_manifest(self.path):
+            return {}, self.columns
+        in_manifest = headers_of(self.path, self.columns)
+        in_table = headers_of(self.infants, self.columns) | {"diagnosis"}
+        for_manifest = (in_manifest | (self.columns.keys() - in_table)) - {"diagnosis"}
+        return (
+            {name: header for name, header in self.columns.items() if name in for_manifest},
+            {name: header for name, header in self.columns.items() if name in in_table},
+        )
 
     def reading_options(self) -> dict[str, Any]:
         """Returns the options that decide what the source's rows say."""
@@ -80,9 +113,11 @@ class IngestJob:
         self.store = store = workspace.store
         settings = workspace.settings
         self.source = source
-        self.rows, skipped = source.rows()
+        remarks: list[Skipped] = []
+        self.rows, skipped = source.rows(remarks)
+        infant_table = source.infant_rows(remarks)
         self.files = len({row.path for row in self.rows})
-        self.ingested = Ingested(skipped=skipped)
+        self.ingested = Ingested(skipped=skipped, remarks=remarks)
         self.in_table: set[Topic] | None = None
         self.ingest: Ingest | None = None
         label_map = LabelMap(store, settings.cohort, source.only)
@@ -103,7 +138,7 @@ class IngestJob:
             )
         with store.transaction():
             if source.infants:
-                said = read_infant_table(store, settings, source.infants, label_map)
+                said = read_infant_table(store, settings, infant_table, label_map)
                 reconciler = Reconciler(store, settings.clips, self.ingested)
                 replace_source(reconciler, "infants", source.infants.resolve(), said)
                 self.in_table = set(said)
@@ -154,9 +189,12 @@ class IngestJob:
 
     def _annotation_files(self, folders: list[str], looks_beside: bool) -> AnnotationFiles:
         recordings = {row.path: row.infant for row in self.rows}
-        files = AnnotationFiles(recordings, list(map(Path, folders)), looks_beside)
+        files = AnnotationFiles(
+            recordings, list(map(Path, folders)), looks_beside, self.source.tiers
+        )
         for path in files.unmatched():
-            self.ingested.remark(path, "annotates no recording of this source")
+            if self.source.path and path.resolve() != self.source.path.resolve():
+                self.ingested.remark(path, "annotates no recording of this source")
         return files
 
     def _name_labels_against_diagnoses(self) -> None:

@@ -21,6 +21,7 @@ from cryloop_platform.store.rounds import Rounds
 from cryloop_platform.store.sounds import Sounds
 from cryloop_platform.store.sources import Sources
 from cryloop_platform.store.tasks import Tasks
+from cryloop_platform.store.timelines import Timelines
 
 
 class Store:
@@ -42,6 +43,7 @@ class Store:
         self.labels = Labels(db)
         self.tasks = Tasks(db)
         self.answers = Answers(db)
+        self.timelines = Timelines(db)
         self.rounds = Rounds(db)
         self.forgotten = Forgotten(db, self.facts)
         self.ledger = Ledger(db, self.forgotten)

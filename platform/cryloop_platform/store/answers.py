@@ -1,9 +1,11 @@
 """What annotators said."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from cryloop_platform.store.database import Database
 from cryloop_platform.store.records import Answer, dump_regions, load_regions
+from cryloop_platform.store.timelines import excerpt_moves
 
 
 class Answers:
@@ -45,6 +47,13 @@ class Answers:
         Those are appended, and stored answers that `present` lacks are flagged as deleted.
         """
         with self._db.transaction():
+            moves = excerpt_moves(self._db)
+            present = [
+                replace(answer, regions=moves[answer.task].regions(answer.regions))
+                if answer.task in moves
+                else answer
+                for answer in present
+            ]
             latest = {(answer.task, answer.origin): answer for answer in self.all()}
             new = [
                 answer

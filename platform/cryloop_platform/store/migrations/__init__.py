@@ -20,6 +20,7 @@ MIGRATIONS = [
     _FOLDER / "v2_sources.sql",
     _FOLDER / "v3_removed_annotators.py",
     _FOLDER / "v4_identity.sql",
+    _FOLDER / "v5_timelines.sql",
 ]
 
 

@@ -1,0 +1,115 @@
+"""Keeps what store format 1 held pointing at the sound that its annotators heard.
+
+That version left the gaps out of a recording. It also found the excerpts of lossless audio by the
+container's own times, which need not start at 0. Each of its recordings is checked once.
+"""
+
+import contextlib
+import functools
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cryloop_platform.data.vector_cache import VectorCache
+from cryloop_platform.ingest.reconcile import Reconciler
+from cryloop_platform.ingest.result import Ingested
+from cryloop_platform.io import audio
+from cryloop_platform.io.audio import RATE, Span
+from cryloop_platform.io.audio.findings import Findings
+from cryloop_platform.store.records import Recording
+from cryloop_platform.store.timelines import Move
+from cryloop_platform.system.parallel import cores, map_in_processes
+from cryloop_platform.system.progress import track, warn
+
+if TYPE_CHECKING:
+    from cryloop.workspace.core import Workspace
+
+_CHECKS_A_COMMIT = 200  # an interruption costs this many at most
+_ROUNDING_S = 0.002  # an origin this near to 0 comes from times in whole milliseconds
+
+
+def realign(workspace: "Workspace") -> None:
+    """Checks the recordings that wait for it. One whose file is away waits on."""
+    store = workspace.store
+    with workspace.lock("upgrade"):
+        recordings = store.recordings.all()
+        due = [r for n in store.timelines.unchecked() if (r := recordings[n]).is_in_place()]
+        if not due:
+            return
+        unchanged = []
+        paths = [recording.path for recording in due]
+        with contextlib.closing(map_in_processes(_survey, paths, cores())) as surveys:
+            shown = track(surveys, "Checking recordings from an earlier version", len(due))
+            for recording, survey in zip(due, shown, strict=True):
+                if survey and _has_changed(recording, *survey):
+                    _move(workspace, recording, *survey)
+                else:
+                    unchanged.append(recording.id)
+                if len(unchanged) == _CHECKS_A_COMMIT:
+                    store.timelines.mark_checked(unchanged)
+                    unchanged = []
+        store.timelines.mark_checked(unchanged)
+
+
+def _survey(path: Path) -> tuple[int, Findings] | None:
+    """Returns a file's present length and findings, or None if it must decode as it did."""
+    findings = Findings()
+    with contextlib.suppress(audio.UnreadableAudio):
+        with audio.opened(path) as container:
+            if container.format.name == "wav" and container.streams.audio[0].channels == 1:
+                return None
+        return audio.inspect(path, findings=findings).samples, findings
+    return None
+
+
+def _was_sought(recording: Recording) -> bool:
+    return recording.codec.startswith("pcm_") or recording.codec == "flac"
+
+
+def _has_changed(recording: Recording, samples: int, findings: Findings) -> bool:
+    has_own_times = abs(findings.origin_s) > _ROUNDING_S or findings.restarts > 0
+    return (
+        samples != recording.samples
+        or bool(findings.gaps or findings.opposed_s)
+        or (has_own_times and _was_sought(recording))
+    )
+
+
+def _move(workspace: "Workspace", recording: Recording, samples: int, findings: Findings) -> None:
+    store = workspace.store
+    # The vectors go first. If this is cut short, the recording still waits for its check.
+    others = np.setdiff1d(store.clips.keys(), list(store.clips.of(recording.id)))
+    for folder in filter(Path.is_dir, workspace.cache.glob("vectors/*")):
+        VectorCache(folder).keep_only(others)
+    gaps = [(round(at * RATE), round((at + length) * RATE)) for at, length in findings.gaps]
+    context = round(workspace.settings.studio.context_s * RATE)
+    of_excerpt = functools.partial(_excerpt_move, recording, findings, gaps, context)
+    with store.transaction():
+        store.timelines.move(recording, samples, Move(gaps=gaps), of_excerpt)
+        Reconciler(store, workspace.settings.clips, Ingested()).refresh(recording.hash)
+    if findings.opposed_s:
+        warn(
+            f"{recording.path}: its channels cancelled each other in the earlier version, so "
+            "annotators heard too little. Check its labels."
+        )
+    else:
+        warn(
+            f"{recording.path}: the earlier version misplaced its sound. Its labels have moved "
+            "with the sound; times in your own files for it now count as a player shows them."
+        )
+
+
+def _excerpt_move(
+    recording: Recording, findings: Findings, gaps: list[Span], context: int, span: Span
+) -> Move:
+    """Retraces how format 1's version reached the excerpt of a span."""
+    start, stop = span
+    if stop - start < min(context, recording.samples):
+        start = max(start - context, 0)
+    sought = max(start // RATE - 1, 0) * RATE if _was_sought(recording) else 0
+    if not sought:
+        return Move(gaps=gaps)
+    # The container's times allowed for the gaps before that point, but not for those after it.
+    shift = -round(findings.origin_s * RATE)
+    return Move(shift, [gap for gap in gaps if gap[0] > sought + shift])
