@@ -51,6 +51,19 @@ class Workspace:
         self.store = _open_store(self.folder / STORE)
         self.cache = self.folder / "cache"
         self.reload()
+        if self.store.timelines.unchecked():
+            self._realign()
+
+    def _realign(self) -> None:
+        """Finishes an upgrade from store format 1, which needs the audio."""
+        from cryloop_platform.ingest.realign import realign
+        from cryloop_platform.system.progress import warn
+
+        try:
+            with self.lock("upgrade"):
+                realign(self.store, self.settings, self.cache)
+        except (OSError, StoreFailure) as error:  # a read-only project must still open
+            warn(f"Recordings from an earlier version wait for their check: {error}")
 
     @classmethod
     def create(cls, folder: str | Path, settings: Settings) -> Self:

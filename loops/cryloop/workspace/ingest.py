@@ -74,7 +74,7 @@ class Source:
         return infant_table_rows(self.infants, columns, [] if remarks is None else remarks)
 
     def _columns_by_table(self) -> tuple[Columns, Columns]:
-        """Gives each of `columns` to the manifest, the table of infants, or both if both have it."""
+        """Returns those of `columns` that the manifest has, and those that the table has."""
         if not self.columns or not self.infants:
             return self.columns, {}
         if not self.path or not is_manifest(self.path):

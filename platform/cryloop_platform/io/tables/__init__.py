@@ -20,7 +20,15 @@ from cryloop_platform.io.tables.columns import (
 from cryloop_platform.io.tables.sheets import Sheet
 from cryloop_platform.system.files import atomic_write
 
-__all__ = ["Columns", "TableRow", "normalize_key", "number", "read_table", "write_table"]
+__all__ = [
+    "Columns",
+    "TableRow",
+    "headers_of",
+    "normalize_key",
+    "number",
+    "read_table",
+    "write_table",
+]
 
 _HEADER_WITHIN = 50  # rows of titles and notes that may stand above the header
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")

@@ -30,6 +30,7 @@ def stored_project(folder, path, *, task_s, imported_s=None, regions_s=None):
     samples = info.samples - round(sum(gap.length_s for gap in findings.gaps) * RATE)
     content, task = file_hash(path), [time * RATE for time in task_s]
     regions = regions_s and json.dumps([[start * RATE, end * RATE, 0] for start, end in regions_s])
+    verdict = ("regions", None, regions) if regions else ("class", 0, None)
     rows = {
         "facts": [("id", '"abc"'), ("salt", '"def"'), ("level", f'"{level}"')],
         "classes": [(0, "cry"), (1, "not_cry")],
@@ -40,10 +41,7 @@ def stored_project(folder, path, *, task_s, imported_s=None, regions_s=None):
         ],
         "clips": [(clip_key(content, task), 1, *task, "{}", 0)],
         "tasks": [(1, "t", 1, "train", 1, content, *task, 1, 0, None)],
-        "answers": [
-            (1, "t", "1", "a@b.c", "a@b.c", "regions" if regions else "class")
-            + (None if regions else 0, regions, 0, 1.0, "2025-01-01")
-        ],
+        "answers": [(1, "t", "1", "a@b.c", "a@b.c", *verdict, 0, 1.0, "2025-01-01")],
     }
     if imported_s:
         rows["imported"] = [(1, 1, content, *(time * RATE for time in imported_s), 0, None, "a/b")]

@@ -7,49 +7,47 @@ container's own times, which need not start at 0. Each of its recordings is chec
 import contextlib
 import functools
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.vector_cache import VectorCache
 from cryloop_platform.ingest.reconcile import Reconciler
 from cryloop_platform.ingest.result import Ingested
 from cryloop_platform.io import audio
 from cryloop_platform.io.audio import RATE, Span
 from cryloop_platform.io.audio.findings import Findings
+from cryloop_platform.store import Store
 from cryloop_platform.store.records import Recording
 from cryloop_platform.store.timelines import Move
 from cryloop_platform.system.parallel import cores, map_in_processes
 from cryloop_platform.system.progress import track, warn
 
-if TYPE_CHECKING:
-    from cryloop.workspace.core import Workspace
-
 _CHECKS_A_COMMIT = 200  # an interruption costs this many at most
 _ROUNDING_S = 0.002  # an origin this near to 0 comes from times in whole milliseconds
 
 
-def realign(workspace: "Workspace") -> None:
+def realign(store: Store, settings: Settings, cache: Path) -> None:
     """Checks the recordings that wait for it. One whose file is away waits on."""
-    store = workspace.store
-    with workspace.lock("upgrade"):
-        recordings = store.recordings.all()
-        due = [r for n in store.timelines.unchecked() if (r := recordings[n]).is_in_place()]
-        if not due:
-            return
-        unchanged = []
-        paths = [recording.path for recording in due]
-        with contextlib.closing(map_in_processes(_survey, paths, cores())) as surveys:
-            shown = track(surveys, "Checking recordings from an earlier version", len(due))
-            for recording, survey in zip(due, shown, strict=True):
-                if survey and _has_changed(recording, *survey):
-                    _move(workspace, recording, *survey)
-                else:
-                    unchanged.append(recording.id)
-                if len(unchanged) == _CHECKS_A_COMMIT:
-                    store.timelines.mark_checked(unchanged)
-                    unchanged = []
-        store.timelines.mark_checked(unchanged)
+    recordings = store.recordings.all()
+    due = [r for n in store.timelines.unchecked() if (r := recordings[n]).is_in_place()]
+    if not due:
+        return
+    unchanged = []
+    paths = [recording.path for recording in due]
+    with contextlib.closing(map_in_processes(_survey, paths, cores())) as surveys:
+        shown = track(surveys, "Checking recordings from an earlier version", len(due))
+        for recording, survey in zip(due, shown, strict=True):
+            if survey and _has_changed(recording, *survey):
+                # Vectors go first: if this is cut short, the recording still waits for its check.
+                _erase_vectors(store, cache, recording)
+                _move(store, settings, recording, *survey)
+            else:
+                unchanged.append(recording.id)
+            if len(unchanged) == _CHECKS_A_COMMIT:
+                store.timelines.mark_checked(unchanged)
+                unchanged = []
+    store.timelines.mark_checked(unchanged)
 
 
 def _survey(path: Path) -> tuple[int, Findings] | None:
@@ -57,7 +55,8 @@ def _survey(path: Path) -> tuple[int, Findings] | None:
     findings = Findings()
     with contextlib.suppress(audio.UnreadableAudio):
         with audio.opened(path) as container:
-            if container.format.name == "wav" and container.streams.audio[0].channels == 1:
+            is_mono = container.streams.audio[0].codec_context.channels == 1
+            if is_mono and container.format.name == "wav":
                 return None
         return audio.inspect(path, findings=findings).samples, findings
     return None
@@ -76,18 +75,21 @@ def _has_changed(recording: Recording, samples: int, findings: Findings) -> bool
     )
 
 
-def _move(workspace: "Workspace", recording: Recording, samples: int, findings: Findings) -> None:
-    store = workspace.store
-    # The vectors go first. If this is cut short, the recording still waits for its check.
+def _erase_vectors(store: Store, cache: Path, recording: Recording) -> None:
     others = np.setdiff1d(store.clips.keys(), list(store.clips.of(recording.id)))
-    for folder in filter(Path.is_dir, workspace.cache.glob("vectors/*")):
+    for folder in filter(Path.is_dir, cache.glob("vectors/*")):
         VectorCache(folder).keep_only(others)
+
+
+def _move(
+    store: Store, settings: Settings, recording: Recording, samples: int, findings: Findings
+) -> None:
     gaps = [(round(at * RATE), round((at + length) * RATE)) for at, length in findings.gaps]
-    context = round(workspace.settings.studio.context_s * RATE)
+    context = round(settings.studio.context_s * RATE)
     of_excerpt = functools.partial(_excerpt_move, recording, findings, gaps, context)
     with store.transaction():
         store.timelines.move(recording, samples, Move(gaps=gaps), of_excerpt)
-        Reconciler(store, workspace.settings.clips, Ingested()).refresh(recording.hash)
+        Reconciler(store, settings.clips, Ingested()).refresh(recording.hash)
     if findings.opposed_s:
         warn(
             f"{recording.path}: its channels cancelled each other in the earlier version, so "
