@@ -146,7 +146,7 @@ def test_ingesting_again_equals_a_fresh_ingest(tmp_path, level, seed):
         study.ingest_into(fresh)
         assert contents(project) == contents(fresh), f"after step {step}"
 
-    revision = project.store.labels.last_id()
+    revision = project.store.labels.revision()
     for result in study.ingest_into(project):
         assert not result["changes"] and not any(result["withdrawn"].values())
-    assert project.store.labels.last_id() == revision
+    assert project.store.labels.revision() == revision

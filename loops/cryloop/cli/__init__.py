@@ -7,7 +7,7 @@ import signal
 import sqlite3
 import sys
 
-from cryloop.cli import infants, project, results, serving, studies, team
+from cryloop.cli import infants, project, results, serving, sources, studies, team
 from cryloop.cli.options import Commands
 from cryloop_platform.errors import UserError
 
@@ -18,6 +18,7 @@ app = Commands(
 for commands in (project, studies, results, serving):
     app.add_typer(commands.app)
 app.add_typer(results.export, name="export")
+app.add_typer(sources.sources, name="sources")
 app.add_typer(infants.infants, name="infants")
 app.add_typer(team.team, name="team")
 app.add_typer(team.classes, name="classes")

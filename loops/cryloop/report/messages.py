@@ -62,6 +62,7 @@ def ingested(result: Mapping[str, Any]) -> str:
     """Returns what an ingest added, changed, withdrew and skipped."""
     recordings, clips = many(result["added"], "recording"), many(result["clips"], "clip")
     lines = [f"Added {recordings}, {clips} and {many(result['labels'], 'label')}."]
+    lines += corrections(result)
     if result["moved"]:
         lines.append(f"Found {many(result['moved'], 'recording')} in a new place.")
     for kind, names in result.get("unmatched", {}).items():
@@ -73,7 +74,6 @@ def ingested(result: Mapping[str, Any]) -> str:
         + infant_messages.reassigned(result["reassigned"])
         + infant_messages.repeats(result["repeats"])
         + infant_messages.marked(result["models_marked"])
-        + corrections(result)
         + _reasons("  Note on ", result["remarks"])
         + skipped(result["skipped"])
     )

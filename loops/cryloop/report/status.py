@@ -6,7 +6,6 @@ import numpy as np
 
 from cryloop.rounds.stopping import Advice, advice
 from cryloop.workspace.core import Workspace
-from cryloop_labeling.consensus import settle
 from cryloop_labeling.quality import expert_minutes
 from cryloop_platform.data.levels import level_of
 from cryloop_platform.io.audio import RATE
@@ -40,7 +39,7 @@ class Status(TypedDict):
 def status(workspace: Workspace) -> Status:
     """Returns the project's counts, its latest score, and what to do next."""
     store, classes = workspace.store, workspace.classes
-    settled = settle(store)
+    settled = workspace.settled()
     labelled, rounds = workspace.labelled(settled), store.rounds.all()
     corpus = labelled.corpus
     result: Status = {

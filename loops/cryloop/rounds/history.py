@@ -7,6 +7,7 @@ import numpy as np
 
 from cryloop.models.protocol import Model, probabilities
 from cryloop.models.serialization import UnreadableModel, load_model, pool_guesses
+from cryloop.rounds import outputs
 from cryloop.workspace.core import Workspace
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.data.levels import level_of
@@ -56,13 +57,12 @@ def _rescored(workspace: Workspace, record: RoundRecord, test: Labelled) -> Scor
     if not len(known):
         return score(Scored(known.y, np.zeros((0, len(classes))), known.y), classes)
     if level_of(workspace.settings).marks_regions:
-        return load_model(folder).score(test, classes)
+        fits = outputs.fits_the_classes(workspace, folder)
+        return load_model(folder).score(test, classes) if fits else None
     cache = VectorCache(predictions_folder(workspace, record))
     if not cache.read(known.corpus.keys)[1].all():
         remember_predictions(workspace, record, load_model(folder), test)
-    proba = cache.read(known.corpus.keys)[0].astype(float)
-    added_since = len(classes) - proba.shape[1]
-    proba = np.pad(proba, ((0, 0), (0, added_since)))
+    proba = outputs.by_present_class(workspace, folder, cache.read(known.corpus.keys)[0])
     return score(by_unit(known.y, proba, known.corpus.infants, known.units), classes)
 
 
@@ -73,17 +73,20 @@ def pseudo_accuracy(
 
     Those clips were picked for being hard, so the estimate is low.
     """
+    folder = workspace.round_folder(record)
+    stored = record.get("pseudo_accuracy", PseudoAccuracy(checked=0, right=0))
     # At the region level, pseudo-labels are frames, and no clip's label checks them.
-    if (
-        level_of(workspace.settings).marks_regions
-        or (pool := pool_guesses(workspace.round_folder(record))) is None
-    ):
-        return record.get("pseudo_accuracy", PseudoAccuracy(checked=0, right=0))
+    if level_of(workspace.settings).marks_regions or (pool := pool_guesses(folder)) is None:
+        return stored
+    try:
+        classes = outputs.output_classes(workspace, folder)
+    except UnreadableModel:
+        return stored
     _, then, now = np.intersect1d(pool["keys"], training.corpus.keys, return_indices=True)
     checked = (pool["pseudo"][then] >= 0) & (training.y[now] >= 0)
     return {
         "checked": int(checked.sum()),
-        "right": int((pool["pseudo"][then] == training.y[now])[checked].sum()),
+        "right": int((classes[pool["pseudo"][then]] == training.y[now])[checked].sum()),
     }
 
 

@@ -1,5 +1,6 @@
 """A project's round: the store and an annotator at its edges, and the core between them."""
 
+import hashlib
 import importlib.metadata
 import time
 from collections import Counter
@@ -19,7 +20,7 @@ from cryloop.rounds.tasks import QUEUE, TaskPlanner
 from cryloop.workspace.core import Workspace
 from cryloop_labeling import quality
 from cryloop_labeling.annotator import Annotator
-from cryloop_labeling.consensus import Settled, settle
+from cryloop_labeling.consensus import Settled
 from cryloop_platform.data.corpus import Corpus
 from cryloop_platform.data.windowing import subject_key
 from cryloop_platform.errors import UserError
@@ -41,6 +42,7 @@ _PACKAGES = (
     "av",
 )
 _CONFIDENCE_BINS = 20  # in the histogram of the pool
+_SETTINGS_BESIDE_ROUNDS = {"descriptions", "studio", "wandb", "search"}  # no round reads these
 
 
 def versions() -> dict[str, str]:
@@ -51,10 +53,13 @@ def versions() -> dict[str, str]:
 def input_fingerprint(workspace: Workspace) -> list[Any]:
     """Returns a value that changes whenever another round could come out differently."""
     store = workspace.store
-    counts = [store.labels.last_id(), store.clips.count(), len(store.classes.names())]
+    settings = workspace.settings.model_dump_json(exclude=_SETTINGS_BESIDE_ROUNDS)
+    splits = [(infant.id, infant.split) for infant in store.infants.all()]
     return [
         store.answers.last_id(),
-        *counts,
+        store.labels.revision(),
+        store.clips.count(),
+        hashlib.sha256(f"{workspace.classes} {settings} {splits}".encode()).hexdigest()[:16],
         store.facts.set_aside or None,
         store.facts.adjudicator,
         *store.identity.tainted_rounds()[-1:],
@@ -83,7 +88,7 @@ def run_round(
         store, batch = workspace.store, workspace.settings.selection.batch
         _keep_repeats_apart(workspace)
         store.answers.record(annotator.pull())
-        settled = settle(store)
+        settled = workspace.settled()
         waiting = len(settled.untouched(*QUEUE))
         rounds = store.rounds.all()
         asking = [record for record in rounds if record["queued"] is not None]
@@ -95,7 +100,7 @@ def run_round(
         else:
             rng = np.random.default_rng(0)
             store.tasks.save(TaskPlanner(workspace.settings, settled, len(rounds), rng).disputes())
-        annotator.push(settle(store).lacking())
+        annotator.push(workspace.settled().lacking())
         return record
 
 
@@ -104,7 +109,7 @@ def train(workspace: Workspace, self_train: int) -> RoundRecord:
     with workspace.lock("round"):
         _keep_repeats_apart(workspace)
         try:
-            return _Round(workspace, settle(workspace.store), _Mode.TRAIN).run(self_train)
+            return _Round(workspace, workspace.settled(), _Mode.TRAIN).run(self_train)
         except UserError:
             workspace.store.identity.abandon_round()
             raise

@@ -10,6 +10,7 @@ import numpy as np
 from cryloop.models import serialization
 from cryloop.models.protocol import Model
 from cryloop.report.messages import NOT_A_DEVICE, detected, in_words
+from cryloop.rounds.outputs import fits_the_classes
 from cryloop.serving import abstention
 from cryloop.serving.predictor import DEFAULT_THRESHOLD
 from cryloop.serving.threshold import choose_threshold, held_out_detection
@@ -133,6 +134,10 @@ def _latest(workspace: Workspace) -> RoundRecord:
     if not record or not workspace.round_folder(record).is_dir():
         raise UserError(
             "The project has no trained model. `cryloop train` makes one from the labels so far."
+        )
+    if not fits_the_classes(workspace, workspace.round_folder(record)):
+        raise UserError(
+            "The latest model knows a class that has since been removed. Run `cryloop train` first."
         )
     return record
 

@@ -46,9 +46,7 @@ class CohortSettings(Section):
     )
     exclude: list[str] = Field(
         default=[],
-        description=(
-            "Imported labels that keep an infant out of the project's work; '*' is all others."
-        ),
+        description=("Imported labels that leave their clip or infant out; '*' is all others."),
     )
     ranges: dict[str, tuple[float, float]] = Field(
         default={}, description="Column -> [lowest, highest]; anything else is left out."

@@ -130,7 +130,7 @@ class Labels:
         for topic in topics or ():
             self._db.run(f"{update} AND {_filed_under(topic)}", source, earlier, topic)
 
-    def last_id(self) -> int:
+    def revision(self) -> int:
         """Returns a number that grows whenever a statement is added or withdrawn."""
         return self._db.value(
             """SELECT (SELECT coalesce(max(id), 0) FROM imported)
