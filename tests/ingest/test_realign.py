@@ -100,6 +100,13 @@ def test_an_answer_moves_to_the_excerpt_that_was_played(tmp_path, name):
     assert not has_vector()
 
 
+def test_an_excerpt_that_was_counted_from_before_a_gap_moves_past_it(tmp_path):
+    path = recorded(tmp_path / "a.mkv", beep(8, RATE, 6), RATE, "flac", gap=(1, 2))
+    # The seek for 3 s lands on the first cluster, from which 6 s of samples lead to the beep.
+    stored_project(tmp_path / "p", path, task_s=(6, 7))
+    assert_is_the_beep(path, Project(tmp_path / "p").store.tasks.all()[0].subject.span)
+
+
 def test_a_recording_that_is_away_is_checked_when_it_is_back(tmp_path, call):
     stored_project(tmp_path / "p", call, task_s=(4, 5))
     away = call.rename(tmp_path / "away")

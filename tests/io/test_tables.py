@@ -144,7 +144,7 @@ def test_other_headers_are_mapped_or_set_aside(tmp_path):
         ('path,infant,start,end\n0.wav,A,"1,200","1,500"\n', {}, "decimals or thousands"),
         ("Ton,infant\n0.wav,A\n", {}, "--column path=HEADER"),
         ("path,Kind\n0.wav,A\n", {}, "--column infant=HEADER"),
-        ("path,Kind\n0.wav,A\n", {"infant": "Kid"}, "no column 'Kid'"),
+        ("path,Kind\n0.wav,A\n", {"infant": "Kid"}, "no column 'Kid'.* It has: path, Kind"),
         ("path,Kind\n0.wav,A\n", {"infnat": "Kind"}, "Did you mean 'infant'"),
     ],
 )

@@ -109,9 +109,25 @@ def _excerpt_move(
     start, stop = span
     if stop - start < min(context, recording.samples):
         start = max(start - context, 0)
-    sought = max(start // RATE - 1, 0) * RATE if _was_sought(recording) else 0
-    if not sought:
+    second = max(start // RATE - 1, 0)
+    if not second or not _was_sought(recording):
         return Move(gaps=gaps)
-    # The container's times allowed for the gaps before that point, but not for those after it.
-    shift = -round(findings.origin_s * RATE)
-    return Move(shift, [gap for gap in gaps if gap[0] > sought + shift])
+    # It took the time of the frame that it landed on, and counted samples from there.
+    landed_s, origin_s = _landing(recording.path, second, findings.origin_s)
+    position = round((landed_s - origin_s) * RATE)
+    return Move(-round(origin_s * RATE), [gap for gap in gaps if gap[0] > position])
+
+
+def _landing(path: Path, second: int, origin_s: float) -> tuple[float, float]:
+    """Returns the stored time at which a seek lands, and the origin that holds there."""
+    with contextlib.suppress(audio.UnreadableAudio), audio.opened(path) as container:
+        stream = container.streams.audio[0]
+        assert stream.time_base is not None
+        first = next(container.demux(stream))
+        container.seek(int(second / stream.time_base), stream=stream)
+        packet = next(container.demux(stream))
+        # The first page of an Ogg FLAC has its own origin.
+        if packet.pos == first.pos:
+            origin_s = float((first.pts or 0) * stream.time_base)
+        return float((packet.pts or 0) * stream.time_base), origin_s
+    return second, origin_s

@@ -61,7 +61,6 @@ class TableRow:
 class _Table:
     sheet: Sheet  # with the rows below the header
     header: Header
-    cells: list[str]  # the header's row as it stands
     above: list[Sequence[str]]
 
 
@@ -128,7 +127,7 @@ def _tables(
 
 def _recognised(table: _Table) -> tuple[int, int]:
     """The right delimiter gives the most columns that cryloop knows, then the most columns."""
-    return len(table.header.typed), len(table.cells)
+    return len(table.header.typed), len(table.header.cells)
 
 
 _Rows = Iterator[tuple[int, Sequence[str]]]
@@ -170,10 +169,10 @@ def _below_header(
         if required not in header.typed:
             continue
         below = sheet._replace(rows=itertools.chain(top[place + 1 :], rest))
-        table = _Table(below, header, list(cells), [row for _, row in top[:place]])
+        table = _Table(below, header, [row for _, row in top[:place]])
         if len(header.typed) > 1:
             return table
-        if best is None or _filled(cells) > _filled(best.cells):
+        if best is None or _filled(cells) > _filled(best.header.cells):
             best = table
     return best
 
@@ -184,9 +183,9 @@ def _filled(cells: Sequence[str]) -> int:
 
 def _body(table: _Table, required: str, remarks: list[str]) -> Iterator[TableRow]:
     names, sheet = table.header.names, table.sheet
-    keys = [normalize_key(cell) for cell in table.cells]
+    keys = [normalize_key(cell) for cell in table.header.cells]
     place = names.index(required)
-    if full := sum(_filled(row) >= max(_filled(table.cells), 2) for row in table.above):
+    if full := sum(_filled(row) >= max(_filled(table.header.cells), 2) for row in table.above):
         remarks.append(f"{sheet.name}: rows above the header were not read ({full})")
     unnamed = {column for column, name in enumerate(names) if column and not name}
     for position, row in sheet.rows:
@@ -220,7 +219,7 @@ def _body(table: _Table, required: str, remarks: list[str]) -> Iterator[TableRow
 
 def _check_quotes(cells: list[str], table: _Table, required: str, where: str) -> None:
     """Between two stray quotation marks, whole rows read as one cell of several lines."""
-    place, width = table.header.names.index(required), len(table.cells)
+    place, width = table.header.names.index(required), len(table.header.cells)
     for cell in cells:
         if "\n" not in cell and "\r" not in cell:
             continue

@@ -39,6 +39,7 @@ Columns = Mapping[str, str]  # from one of cryloop's columns to the user's heade
 class Header:
     """A row of headers, as understood."""
 
+    cells: list[str]  # as typed
     names: list[str]  # cryloop's name for a column that it knows, else the normalised header
     typed: dict[str, str]  # for each column that it knows, the header as the user typed it
     units_s: dict[str, float]  # for each column that it knows, the seconds in the header's unit
@@ -101,6 +102,7 @@ def understand(cells: Sequence[str], usual: Collection[str], columns: Columns) -
     for name, place in places.items():
         names = [name if key == keys[place] else old for key, old in zip(keys, names, strict=True)]
     return Header(
+        list(cells),
         names,
         {name: cells[place].strip() for name, place in places.items()},
         {name: _unit_s(words[place]) for name, place in places.items()},
@@ -130,7 +132,7 @@ def check_header(path: Path, header: Header, columns: Columns) -> None:
         if typed and name not in header.typed:
             raise UserError(
                 f"{path} has no column {typed!r}, which --column names. "
-                f"It has: {', '.join(filter(None, header.names))}."
+                f"It has: {', '.join(filter(None, header.cells))}."
             )
     for name, (first, second, *_) in header.rivals.items():
         raise UserError(
