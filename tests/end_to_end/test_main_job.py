@@ -12,7 +12,15 @@ import pytest
 
 from cryloop import Project
 from cryloop_platform.ingest.sources import read_source
-from tests.support.labelling import log_in, new_page, open_queue, play, running, screenshot, submit
+from tests.support.labelling import (
+    log_in,
+    new_page,
+    open_queue,
+    press,
+    running,
+    screenshot,
+    wait_until_sent,
+)
 from tests.support.processes import free_port, wait_for, wandb_run
 
 
@@ -42,31 +50,27 @@ def test_from_raw_uploads_to_a_second_batch(data, browser, tmp_path):
         assert (
             Path(ready["login_file"]).stat().st_mode & 0o077 == folder.stat().st_mode & 0o077 == 0
         )
-        page, asked = new_page(browser), []
+        page, asked, responses = new_page(browser), [], []
+        page.on("response", lambda response: responses.append(response))
         page.on("request", lambda request: asked.append(request.url))
-        task = open_queue(log_in(page, ready["url"], ready["login_file"]), ready["queue"])
+        key = open_queue(log_in(page, ready["url"], ready["login_file"]), ready["queue"])
 
-        excerpt = page.request.get(ready["url"] + task["data"]["audio"]).body()
-        with wave.open(io.BytesIO(excerpt)) as sound:
-            assert sound.getparams()[:3] == (1, 2, 16_000)
-        assert httpx.get(ready["url"] + task["data"]["audio"]).status_code == 401
-        assert not any(name[:36] in json.dumps(task) for name in truth)
-        assert all(prediction["result"] == [] for prediction in task["predictions"])
-
-        assert play(page, "Space") == [True]
-        page.keyboard.press("Space")
+        sound = next(response.url for response in responses if "/sound/" in response.url)
+        with wave.open(io.BytesIO(page.request.get(sound).body())) as excerpt:
+            assert excerpt.getparams()[:3] == (1, 2, 16_000)
+        assert httpx.get(sound).status_code == 401
+        served = next(response.text() for response in responses if response.url.endswith("/next"))
+        assert not any(name[:36] in served + page.content() for name in truth)
+        assert all(task["proposal"] == [] for task in json.loads(served)["tasks"])
         screenshot(page, "queue")
 
         given = {}
         for _ in range(10):
-            subject = next(
-                stored.subject
-                for stored in project.store.tasks.all()
-                if stored.key == task["data"]["task"]
-            )
+            (subject,) = (task.subject for task in project.store.tasks.all() if task.key == key)
             given[subject] = truth[project.store.recordings.get(subject.recording).path.name]
-            task = submit(page, "1" if given[subject] == "cry" else "2")
-            assert "data" in task, "the queue ran dry"
+            key = press(page, "1" if given[subject] == "cry" else "2")
+            assert key, "the queue ran dry"
+        wait_until_sent(page)
         wait_for(lambda: any(record["has_model"] for record in project.store.rounds.all()))
         wait_for(
             lambda: page.request.get(f"{ready['url']}/api/projects/1/").json()["task_number"] >= 24
@@ -103,7 +107,7 @@ def test_from_raw_uploads_to_a_second_batch(data, browser, tmp_path):
         still_logged_in = page.request.get(f"{ready['url']}/api/projects/1/")
         assert still_logged_in.ok, still_logged_in.text()
         assert still_logged_in.json()["task_number"] == len(project.store.tasks.all())
-        assert "data" in open_queue(page, again["queue"])
+        assert open_queue(page, again["queue"])
     assert len(json.loads(wandb_run(folder, "history", "--keys", "round"))["rows"]) == len(
         project.store.rounds.all()
     )

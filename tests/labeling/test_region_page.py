@@ -12,14 +12,17 @@ from tests.support.audio import noise
 from tests.support.labelling import (
     PHONE,
     drag,
+    log_in,
     new_annotator,
+    new_page,
     open_queue,
+    open_stock_queue,
     press,
     queue_address,
     screenshot,
     shown,
     stored_answers,
-    wait_until_sent,
+    submit_on_stock_page,
 )
 from tests.support.projects import exported
 
@@ -39,12 +42,15 @@ LARGEST_TEXT = """() => [...document.body.querySelectorAll("*")]
 
 @pytest.fixture
 def ward(tmp_path, quick, connect):
-    """A region project with one excerpt of 5 s queued, and its Label Studio."""
+    """A region project with the excerpt from 10 to 15 s queued, and its Label Studio."""
     noise(tmp_path / "in/anna/a.wav", 60)
-    overrides = [*quick, "selection.batch=1", "seed=1"]
+    overrides = [*quick, "selection.batch=1"]
     project, studio = connect(Project.init(tmp_path / "p", preset="cry-units", overrides=overrides))
-    project.ingest(tmp_path / "in", infant_from="folder")
-    project.round()
+    project.ingest(tmp_path / "in", infant_from="folder", split="train")
+    (recording,) = project.store.recordings.all().values()
+    task = Task(Subject(recording.infant, recording.hash, 10 * RATE, 15 * RATE), "train", round=0)
+    project.store.tasks.save([task])
+    studio.push({task: 1})
     return project, studio
 
 
@@ -83,14 +89,12 @@ def test_regions_are_drawn_in_a_row_named_and_never_relabelled(ward, browser):
     assert press(page, "Enter") is None
 
     project.round()
-    first, second = project.store.tasks.all()
-    offset = first.subject.start / RATE
     rows = exported(project)
-    assert offset > 0 and [row[2] for row in rows] == ["EXP", "EXP", "INS", "Speech", "Noise"]
-    assert np.array([row[3:] for row in rows]) - offset == pytest.approx(
+    assert [row[2] for row in rows] == ["EXP", "EXP", "INS", "Speech", "Noise"]
+    assert np.array([row[3:] for row in rows]) - 10 == pytest.approx(
         np.array([[0.5, 1], [1.5, 2], [2, 2.5], [3, 4], [4.5, 4.8]]), abs=0.01
     )
-    assert second.proposal, "the model should now propose regions"
+    assert project.store.tasks.all()[-1].proposal, "the model should now propose regions"
 
 
 def test_proposals_are_accepted_once_heard_and_contradictions_are_refused(ward, browser):
@@ -154,15 +158,21 @@ def test_a_finger_draws_a_region_on_a_phone(ward, browser):
 
 
 def test_an_infant_is_looked_up_by_its_study_id_and_may_have_no_class(
-    tmp_path, quick, connect, browser
+    tmp_path, quick, connect, browser, server
 ):
-    for name in ("ST-007", "ST-008", "ST-009"):
+    for name in ("ST-007", "ST-008", "ST-009", "ST-010"):
         noise(tmp_path / "in" / name / "a.wav")
     project, studio = connect(
         Project.init(tmp_path / "p", ["healthy", "sepsis"], "infant", overrides=quick)
     )
     project.ingest(tmp_path / "in", infant_from="folder", split="train")
     project.round()
+    stock = log_in(new_page(browser), server.access.url, server.access.login_file)
+    table = f"{server.access.url}/projects/{studio.projects()['main']['id']}/data"
+    on_stock_page = open_stock_queue(stock, table)["data"]
+    screenshot(stock, "stock-infant")
+    assert stock.evaluate(LARGEST_TEXT) == on_stock_page["study_id"]
+
     page = new_annotator(browser, studio)
     first = open_queue(page, queue_address(studio))
     (task,) = (task for task in project.store.tasks.all() if task.key == first)
@@ -172,7 +182,33 @@ def test_an_infant_is_looked_up_by_its_study_id_and_may_have_no_class(
     second = press(page, "2")
     third = press(page, "o")
     assert press(page, "n") is None
-    wait_until_sent(page)
+    submit_on_stock_page(stock, "o")
     verdicts = {key: answer.verdict for key, answer in stored_answers(project, studio).items()}
+    assert verdicts.pop(on_stock_page["task"]) == "no_label"
     assert verdicts == {first: "class", second: "no_label", third: "no_label"}
     assert project.status()["labels"] == {"healthy": 0, "sepsis": 1}
+
+
+def test_the_stock_page_takes_regions_and_nothing_to_mark_over_a_proposal(ward, browser, server):
+    project, studio = ward
+    (plain,) = project.store.tasks.all()
+    subject = plain.subject._replace(start=0, stop=2 * RATE)
+    proposed = Task(subject, "train", round=9, proposal=(Region(4000, 12_000, 2),))
+    project.store.tasks.save([proposed])
+    studio.push({plain: 1, proposed: 1})
+    page = log_in(new_page(browser), server.access.url, server.access.login_file)
+    open_stock_queue(page, f"{server.access.url}/projects/{studio.projects()['main']['id']}/data")
+    box = page.locator("canvas").first.bounding_box()
+    page.keyboard.press("3")
+    page.mouse.move(box["x"] + 0.2 * box["width"], box["y"] + 80)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 0.6 * box["width"], box["y"] + 80, steps=8)
+    page.mouse.up()
+    screenshot(page, "stock-regions")
+    submit_on_stock_page(page)
+    submit_on_stock_page(page, "n")
+
+    answers = stored_answers(project, studio)
+    ((start, stop, class_id),) = answers[plain.key].regions
+    assert (start / RATE, stop / RATE, class_id) == pytest.approx((11, 13, 2), abs=0.03)
+    assert answers[proposed.key].regions == ()

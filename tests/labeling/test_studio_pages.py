@@ -1,61 +1,28 @@
-"""People in browsers, on the real Label Studio."""
+"""A team in browsers on the real Label Studio: a dispute, and a server that is shared."""
 
 import socket
 import ssl
 import subprocess
+from dataclasses import replace
 
 import httpx
 import pytest
+from playwright.sync_api import expect
 
 from cryloop import Project, UserError
-from cryloop.workspace import team
 from cryloop_labeling.consensus import settle
 from tests.support.audio import noise
 from tests.support.labelling import (
-    annotate,
-    log_in,
     new_page,
     open_queue,
-    play,
+    press,
+    queue_address,
     queued,
     running,
-    screenshot,
     sign_up,
-    submit,
 )
 from tests.support.processes import as_flags, free_port, wait_for
 from tests.support.projects import exported
-from tests.support.sql import sql
-
-
-def address(studio, queue="main"):
-    return f"{studio.client.access.url}/projects/{studio.projects()[queue]['id']}/data?labeling=1"
-
-
-def test_classes_change_while_running_and_users_text_stays_text(project, connect, browser, server):
-    project, studio = connect(
-        project, "studio.context_s=3", 'descriptions.cry="<b>loud</b> & costs $audio"'
-    )
-    project.round()
-    annotate(studio.client, queued(studio)[0], "babble")
-    team.rename_class(project, "babble", '<i>"coo"</i> & $5')
-    team.add_class(project, "cough")
-    project.round()
-    page = log_in(new_page(browser), server.access.url, server.access.login_file)
-    open_queue(page, address(studio))
-    assert (
-        page.get_by_text("<b>loud</b> & costs").is_visible()
-        and page.get_by_text('<i>"coo"</i> &').is_visible()
-    )
-    submit(page, "2")
-    submit(page, "4")
-    project.store.answers.record(studio.pull())
-    assert project.status()["labels"] == {
-        "cry": 0,
-        '<i>"coo"</i> & $5': 2,
-        "background": 0,
-        "cough": 1,
-    }
 
 
 def test_two_annotators_disagree_and_an_adjudicator_settles_it(
@@ -71,9 +38,7 @@ def test_two_annotators_disagree_and_an_adjudicator_settles_it(
     )
     project.ingest(tmp_path / "in", infant_from="folder", only=["EXP"])
     project.round()
-    project.store.tasks.save(
-        [type(task := project.store.tasks.all()[0])(**vars(task) | {"wanted": 2})]
-    )
+    project.store.tasks.save([replace(project.store.tasks.all()[0], wanted=2)])
     project.round()
     flags = ["-p", project.folder, "--set", f"studio.url={studio.client.access.url}"]
     invitation = cli("team", "invite", *flags, "--json")["invitation"]
@@ -81,19 +46,17 @@ def test_two_annotators_disagree_and_an_adjudicator_settles_it(
         name: sign_up(new_page(browser), invitation, f"{name}@example.org")
         for name in ("first", "second", "judge")
     }
-    cli("team", "adjudicator", "judge@example.org", "-p", project.folder)
+    cli("team", "adjudicator", "judge@example.org", *flags)
 
+    (task,) = queued(studio)
     for name, key in (("first", "1"), ("second", "2")):
-        task = open_queue(pages[name], address(studio))
-        assert task["annotations"] == [] and task["data"]["context"] != task["data"]["audio"]
-        played = play(pages[name], "c", player=1) if name == "first" else play(pages[name], "Space")
-        assert played == [name == "second", name == "first"]
-        screenshot(pages[name], "short-clip")
-        assert "data" not in submit(pages[name], key)
+        assert open_queue(pages[name], queue_address(studio)) == task["data"]["task"]
+        expect(pages[name].locator(".option[aria-pressed=true]")).to_have_count(0)
+        assert press(pages[name], key) is None
     project.round()
     assert project.status()["disputed"] == 1 and exported(project) == []
-    open_queue(pages["judge"], address(studio, "adjudication"))
-    submit(pages["judge"], "2")
+    open_queue(pages["judge"], queue_address(studio, "adjudication"))
+    assert press(pages["judge"], "2") is None
     project.round()
     assert project.status()["disputed"] == 0 and exported(project) == [
         ("a.wav", "anna", "unvoiced", 3, 3.6)
@@ -113,74 +76,16 @@ def test_two_annotators_disagree_and_an_adjudicator_settles_it(
         for person, answer in settle(project.store).answers[task["data"]["task"]].items()
     }
     assert said == {"first@example.org": 0, "second@example.org": 1, "lead@cryloop.invalid": 0}
-    assert not pages["first"].request.get(studio.client.access.url + task["data"]["audio"]).ok
+    pages["first"].get_by_role("link", name="Log in again").wait_for()
     assert cli("team", "invite", *flags, "--json")["invitation"] != invitation
-
-
-def test_a_region_drawn_with_the_mouse_comes_back_at_its_time(
-    tmp_path, quick, connect, browser, server
-):
-    noise(tmp_path / "in/anna/a.wav", 60)
-    project, studio = connect(
-        Project.init(
-            tmp_path / "p", preset="cry-units", overrides=[*quick, "selection.batch=1", "seed=1"]
-        )
-    )
-    project.ingest(tmp_path / "in", infant_from="folder")
-    project.round()
-    page = log_in(new_page(browser), server.access.url, server.access.login_file)
-    open_queue(page, address(studio))
-    box = page.locator("canvas").first.bounding_box()
-    page.keyboard.press("3")
-    page.mouse.move(box["x"] + 0.2 * box["width"], box["y"] + 80)
-    page.mouse.down()
-    page.mouse.move(box["x"] + 0.6 * box["width"], box["y"] + 80, steps=8)
-    page.mouse.up()
-    screenshot(page, "region")
-    submit(page)
-    project.round()
-    first, second = project.store.tasks.all()
-    ((_, _, label, start, end),) = exported(project)
-    assert (
-        first.subject.start > 0
-        and label == "INS"
-        and not project.store.answers.all()[0].was_proposed
-    )
-    assert (start, end) == pytest.approx(
-        (first.subject.start / 16_000 + 1, first.subject.start / 16_000 + 3), abs=0.03
-    )
-
-    assert second.proposal, "the model should now propose regions"
-    open_queue(page, address(studio))
-    screenshot(page, "proposal")
-    submit(page)
-    project.store.answers.record(studio.pull())
-    assert (
-        project.store.answers.all()[1].was_proposed
-        and project.store.answers.all()[1].regions == second.proposal
-    )
-
-
-def test_an_infant_task_shows_the_study_id(tmp_path, quick, connect, browser, server):
-    noise(tmp_path / "in/ST-007/a.wav")
-    project, studio = connect(
-        Project.init(tmp_path / "p", ["healthy", "sepsis"], "infant", overrides=quick)
-    )
-    project.ingest(tmp_path / "in", infant_from="folder")
-    project.round()
-    page = log_in(new_page(browser), server.access.url, server.access.login_file)
-    open_queue(page, address(studio))
-    assert page.get_by_text("ST-007").last.is_visible()
-    screenshot(page, "infant")
-    submit(page, "2")
-    assert project.round()["labels_by_class"] == {"healthy": 0, "sepsis": 1}
 
 
 def test_sharing_over_https_and_a_kill_leaves_no_server(project, browser, tmp_path):
     certificate = tmp_path / "lab.pem"
     key = tmp_path / "lab.key"
     port = free_port()
-    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext subjectAltName=DNS:localhost"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost"
+    request += " -addext subjectAltName=DNS:localhost"
     subprocess.run(
         [*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True
     )
@@ -193,14 +98,12 @@ def test_sharing_over_https_and_a_kill_leaves_no_server(project, browser, tmp_pa
         assert "Cheroot" in httpx.get(f"{ready['url']}/health", verify=trusted).headers["server"]
         page = sign_up(new_page(browser), ready["invitation"], "annotator@example.org")
         open_queue(page, ready["queue"])
-        submit(page, "1")
+        press(page, "1")
         wait_for(project.store.answers.all)
         last = project.store.tasks.all()[-1]
         assert list(project.folder.rglob(f"*{last.key}*"))
         answer = project.store.answers.all()[0]
-        project.forget(
-            sql(project).value("SELECT name FROM infants WHERE id = ?", last.subject.infant)
-        )
+        project.forget(project.store.infants.get(last.subject.infant).name)
         assert not list(project.folder.rglob(f"*{last.key}*"))
         assert (
             last.key.encode()

@@ -65,7 +65,7 @@ def _submit_form(page, url, email, password):
     page.goto(url)
     page.fill("[name=email]", email)
     page.fill("[name=password]", password)
-    for choice in page.locator("select").all():
+    for choice in page.locator("select").all():  # the stock sign-up asks how one heard of it
         choice.select_option(index=1)
     page.click("button[type=submit]")
     page.wait_for_url(lambda address: "/user/" not in address)
@@ -104,7 +104,8 @@ def press(page, key):
 
 def wait_until_sent(page):
     """Waits until the browser keeps no answer that the server lacks."""
-    wait_for(lambda: page.evaluate("localStorage.length") == 0)
+    is_kept = "Object.keys(localStorage).some(key => key.startsWith('cryloop answer'))"
+    wait_for(lambda: not page.evaluate(is_kept))
 
 
 def drag(page, start, end):

@@ -16,8 +16,8 @@ from cryloop_platform.store.records import Region, Task, Verdict
 # The colours of regions, by class. Five are Okabe and Ito's. The others were chosen to lie far
 # from the rest in CIELAB, with full colour vision and with each kind of colour blindness.
 REGION_COLOURS = (
-    *("#e69f00", "#56b4e9", "#aa0000", "#009e73", "#f0e442", "#0072b2", "#bbddcc", "#555566"),
-    *("#9977ff", "#99aa55", "#883333", "#44ee99", "#dd4400", "#bb88aa", "#5533bb", "#ddccee"),
+    *("#e69f00", "#56b4e9", "#aa0000", "#009e73", "#f0e442", "#0072b2", "#bbddcc", "#9977ff"),
+    *("#555566", "#99aa55", "#883333", "#44ee99", "#dd4400", "#bb88aa", "#5533bb", "#ddccee"),
 )
 _CLASS_KEYS = "1234567890qwertyasdfghjkl"  # the bottom row is left for the page's own keys
 _NOTHING = "nothing to mark"

@@ -1,11 +1,11 @@
 """What Label Studio is sent: a project's labelling config, and each task with its sound."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cryloop_labeling.studio import label_config
 from cryloop_labeling.studio.client import MODEL_VERSION, Client
-from cryloop_labeling.studio.excerpts import read_excerpt
+from cryloop_labeling.studio.excerpts import Excerpt, read_excerpt
 from cryloop_labeling.studio.recovery import task_signature
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.io import audio
@@ -13,6 +13,7 @@ from cryloop_platform.store import Store
 from cryloop_platform.store.records import Task
 
 _LAST = 10**6  # added to a reserve task's score, since the lowest score is served first
+_MOST_PLACES = 10**5  # more tasks than any round queues
 
 
 def queue_link(client: Client, project: int) -> str:
@@ -67,23 +68,38 @@ class Payloads:
         self._send_config(project, self.config(settings))
         addresses = self.client.upload(project, files) if files else {}
         self.update_config(project, settings)
+        has_roles = self.client.has_roles()
         payloads = []
         for place, task in enumerate(tasks, first):
-            data: dict[str, Any] = {"task": task.key}
-            if excerpt := excerpts.get(task.key):
-                data["audio"] = addresses[excerpt.clip_file]
-                data["context"] = addresses[excerpt.context_file]
-                data["clip_span_s"] = excerpt.clip_span_s
-            else:
-                data["study_id"] = self.store.infants.get(task.subject.infant).name
-            score = task.round + place / 10**5
-            if task.purpose == "reserve":
-                score += _LAST
-            order = {
+            prediction: dict[str, Any] = {
                 "model_version": MODEL_VERSION,
-                "score": score,
                 "result": label_config.proposed_result(task, self.store.classes.names()),
             }
-            meta = task_signature(self.store, task.key, task.subject)
-            payloads.append({"data": data, "meta": meta, "predictions": [order]})
+            if has_roles:  # a stock server goes by id, and would show the score as a percentage
+                prediction["score"] = _score(task, place)
+            payloads.append(
+                {
+                    "data": self._data(task, excerpts.get(task.key), addresses),
+                    "meta": task_signature(self.store, task.key, task.subject),
+                    "predictions": [prediction],
+                }
+            )
         return payloads
+
+    def _data(
+        self, task: Task, excerpt: Excerpt | None, addresses: Mapping[str, str]
+    ) -> dict[str, Any]:
+        if excerpt is None:
+            return {"task": task.key, "study_id": self.store.infants.get(task.subject.infant).name}
+        return {
+            "task": task.key,
+            "audio": addresses[excerpt.clip_file],
+            "context": addresses[excerpt.context_file],
+            "clip_span_s": excerpt.clip_span_s,
+        }
+
+
+def _score(task: Task, place: int) -> float:
+    """What cryloop's page serves tasks by, lowest first: the round, then the place within it."""
+    score = task.round + place / _MOST_PLACES
+    return score + _LAST if task.purpose == "reserve" else score

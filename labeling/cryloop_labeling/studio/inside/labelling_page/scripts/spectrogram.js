@@ -4,7 +4,11 @@ const WINDOW = 512; // 32 ms at 16 kHz, which resolves a cry's harmonics
 const BINS = WINDOW / 2;
 const MOST_COLUMNS = 1600; // about one a pixel on a laptop
 const LEAST_HOP = 16; // samples; finer steps show nothing new
-const RANGE_DB = 70; // below the loudest point, all is drawn as silence
+// The colours run from the noise floor up to the loudest point, within these limits.
+const FLOOR_QUANTILE = 0.2;
+const LEAST_RANGE_DB = 30;
+const MOST_RANGE_DB = 70;
+const SAMPLE_STRIDE = 37; // one pixel in so many is enough to find the floor
 // From silent to loud. Lightness only rises, so it reads the same to colour-blind eyes.
 const COLOURS = [
   [12, 10, 32],
@@ -66,10 +70,13 @@ function transform(real, imaginary) {
 }
 
 function coloured(decibels, columns) {
-  const floor = decibels.reduce((most, value) => Math.max(most, value), -RANGE_DB) - RANGE_DB;
+  const top = decibels.reduce((most, value) => Math.max(most, value), -MOST_RANGE_DB);
+  const sample = decibels.filter((_, pixel) => pixel % SAMPLE_STRIDE === 0).sort();
+  const noise = sample[Math.floor(sample.length * FLOOR_QUANTILE)];
+  const range = Math.min(Math.max(top - noise, LEAST_RANGE_DB), MOST_RANGE_DB);
   const image = new ImageData(columns, BINS);
   decibels.forEach((value, pixel) => {
-    const level = Math.round((Math.max(value - floor, 0) / RANGE_DB) * 255);
+    const level = Math.round((Math.max(value - top + range, 0) / range) * 255);
     image.data.set(PALETTE[level], 4 * pixel);
   });
   return image;
