@@ -203,7 +203,7 @@ def _write_predictions(path: Path, run: OutOfFold, study: Study) -> None:
         (
             str(corpus.recording(row).path),
             *(corpus.clips[row][edge] / RATE for edge in ("start", "stop")),
-            study.infant_names[corpus.infants[row]],
+            study.infant_names[row],
             run.folds[row],
             classes[study.labelled.y[row]],
             classes[run.proba[row].argmax()],

@@ -3,13 +3,14 @@
 import tempfile
 from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from cryloop.report import messages
-from cryloop.workspace.core import CONFIG, Workspace, note_export
+from cryloop.report import infant_messages, messages
+from cryloop.studies.identities import tested_in, with_linked_infants_as_one
+from cryloop.workspace.core import CONFIG, Workspace, note_export, project_in
 from cryloop.workspace.ingest import Source, ingest
 from cryloop_platform.config.loading import load_settings
 from cryloop_platform.config.settings import Settings
@@ -18,7 +19,7 @@ from cryloop_platform.data.levels import level_of
 from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.label_map import normalize_label
 from cryloop_platform.ingest.sources import Row
-from cryloop_platform.io.tables import normalize_key, read_table
+from cryloop_platform.io.tables import read_table
 from cryloop_platform.system.files import private_folder
 from cryloop_platform.system.progress import say
 
@@ -31,7 +32,8 @@ class Study:
     classes: list[str]
     never_test: np.ndarray  # rows that the manifest puts in the training split
     metadata: list[dict[str, str]]
-    infant_names: dict[int, str]
+    infant_names: list[str]  # each row's id; `corpus.infants` has one infant for linked ids
+    is_project_test: np.ndarray  # rows of the test infants of the project that lends its settings
 
     @property
     def has_split(self) -> bool:
@@ -66,11 +68,13 @@ def load_study(
         workspace = Workspace.create(scratch, fixed)
         with closing(workspace.store):
             workspace.cache = out.absolute() / "cache"
-            for line in messages.skipped(ingest(workspace, source)["skipped"]):
+            result = ingest(workspace, source)
+            for line in messages.skipped(result["skipped"]) + infant_messages.repeats(
+                result["repeats"]
+            ):
                 say(line)
-            labelled = workspace.labelled()
-            infants = workspace.store.infants.names()
-            metadata = labelled.corpus.metadata(workspace.store)
+            study = _study(workspace, names, rows, project_in(project))
+    labelled = study.labelled
     if (
         len(np.unique(labelled.y[labelled.y >= 0])) < 2
         or len(np.unique(labelled.corpus.infants[labelled.y >= 0])) < 2
@@ -78,17 +82,37 @@ def load_study(
         raise UserError(
             f"{source.path} must give readable audio of two classes and two infants at least."
         )
-    training = {normalize_key(row.infant) for row in rows if row.split == "train"}
-    never_test = np.isin(
-        labelled.corpus.infants,
-        [infant for infant, name in infants.items() if normalize_key(name) in training],
-    )
-    if never_test[labelled.y >= 0].all():
+    if study.never_test[labelled.y >= 0].all():
         raise UserError(
             f"{source.path} puts every labelled infant in the training split, "
             "so none is left to test on."
         )
-    return Study(labelled, names, never_test, metadata, infants)
+    return study
+
+
+def _study(
+    workspace: Workspace, classes: list[str], rows: list[Row], project: Workspace | None
+) -> Study:
+    """Returns what a scratch project holds, once the manifest is in."""
+    store, labelled = workspace.store, workspace.labelled()
+    lender = project.store if project else None
+    as_named = labelled.corpus.infants
+    corpus = with_linked_infants_as_one(labelled.corpus, store, lender)
+
+    def rows_of(infants: list[int]) -> np.ndarray:
+        """Returns which rows are these infants', or those of ids that are linked to them."""
+        return np.isin(corpus.infants, corpus.infants[np.isin(as_named, infants)])
+
+    training = map(store.infants.named, {row.infant for row in rows if row.split == "train"})
+    names = store.infants.names()
+    return Study(
+        labelled=replace(labelled, corpus=corpus),
+        classes=classes,
+        never_test=rows_of([infant.id for infant in training if infant]),
+        metadata=labelled.corpus.metadata(store),
+        infant_names=[names[infant] for infant in as_named.tolist()],
+        is_project_test=rows_of(tested_in(lender, store) if lender else []),
+    )
 
 
 def _classes(rows: list[Row], source: Source, settings: Settings) -> list[str]:

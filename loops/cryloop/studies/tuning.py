@@ -11,7 +11,7 @@ import numpy as np
 from cryloop.rounds.runner import versions
 from cryloop.studies import cross_validation
 from cryloop.studies.results import Tuning
-from cryloop.studies.study import load_study, study_settings
+from cryloop.studies.study import Study, load_study, study_settings
 from cryloop.workspace.ingest import Source
 from cryloop_platform.config.loading import commented_yaml, load_settings
 from cryloop_platform.config.settings import Settings
@@ -24,6 +24,7 @@ from cryloop_platform.system.progress import say
 # Trials drawn before any is scored. It is fixed, so that a cluster finds what one machine would.
 _AT_ONCE = 4
 _FINAL_FOLDS = 4  # one of this many is kept out of the search, for the final score
+_ENOUGH_TESTED = 0.2  # share of infants from which a project's test infants are such a fold
 
 
 def _with(settings: Settings, values: dict[str, str]) -> Settings:
@@ -37,6 +38,25 @@ def _tried(
         labelled, classes, _with(settings, values), folds
     ).scored()
     return balanced_accuracy(scored.y, scored.proba.argmax(1))
+
+
+def _final_rows(study: Study, seed: int) -> np.ndarray:
+    """Returns the rows that have no say in the search, and score its winner.
+
+    A project's test infants are always among them. If they are few, a fold of others joins them.
+    """
+    infants, is_labelled = study.labelled.corpus.infants, study.labelled.y >= 0
+    everyone = len(np.unique(infants[is_labelled]))
+    tested = len(np.unique(infants[is_labelled & study.is_project_test]))
+    is_final = study.is_project_test
+    if study.has_split or tested < _ENOUGH_TESTED * everyone:
+        is_final = is_final | (cross_validation.by_infant(study, _FINAL_FOLDS, seed) == 0)
+    if is_final[is_labelled].all():
+        raise UserError(
+            "Every labelled infant of the manifest is a test infant, so none may choose settings. "
+            "Add labels of training infants."
+        )
+    return is_final
 
 
 def tune(
@@ -58,7 +78,7 @@ def tune(
         folds: How many folds by infant score each trial.
         out: The folder for best.yaml and tuning.json.
         overrides: Settings, each as key=value.
-        project: The folder of a project that lends its settings.
+        project: The folder of a project that lends its settings. Its test infants have no say.
         ray: The address of a Ray cluster to run the trials on.
     """
     with needs_extra("tune"):
@@ -78,7 +98,7 @@ def tune(
         for value in values:
             _with(settings, {key: value})
     study = load_study(manifest, settings, out, project)
-    is_final = cross_validation.by_infant(study, _FINAL_FOLDS, settings.seed) == 0
+    is_final = _final_rows(study, settings.seed)
     choosing = study.labelled[~is_final]
     never_test = study.never_test[~is_final]
     if study.has_split:  # all that is left is the training split, which the folds must divide

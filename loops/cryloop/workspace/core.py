@@ -235,7 +235,14 @@ def _trust(confidence: float) -> float:
     return min(margin / _FULL_MARGIN, 1) ** 2
 
 
+def project_in(folder: str | Path | None) -> Workspace | None:
+    """Opens the project in `folder`, if there is one."""
+    if folder and (Path(folder) / CONFIG).is_file() and (Path(folder) / STORE).is_file():
+        return Workspace(folder)
+    return None
+
+
 def note_export(folder: str | Path | None, path: Path) -> None:
     """Notes an export in the project in `folder`, if there is one, for commands that need none."""
-    if folder and (Path(folder) / CONFIG).is_file() and (Path(folder) / STORE).is_file():
-        Workspace(folder).note_export(path)
+    if workspace := project_in(folder):
+        workspace.note_export(path)
