@@ -32,6 +32,7 @@ log_to_console_only()
 # A test gets a marker by using one of these fixtures, directly or through another fixture.
 MARKER_OF_FIXTURE = {
     "server": "studio",
+    "postgres": "studio",
     "browser": "browser",
     "data": "real_data",
     "cluster": "cluster",
@@ -211,6 +212,17 @@ def server(tmp_path_factory):
 
     with reach(tmp_path_factory.mktemp("studio"), StudioSettings(port=free_port())) as (_, started):
         yield started
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The port of a PostgreSQL cluster of the tests' own."""
+    from tests.support.postgres import cluster, postgres_programs
+
+    if not postgres_programs():
+        lacking("Debian's package postgresql")
+    with cluster() as port:
+        yield port
 
 
 @pytest.fixture

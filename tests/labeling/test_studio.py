@@ -1,7 +1,6 @@
 """The real Label Studio as a team's own server: its traps and its faults."""
 
 import functools
-import json
 import socket
 import threading
 import time
@@ -18,6 +17,7 @@ from cryloop_labeling.studio.server import TOKEN_VARIABLE
 from cryloop_platform.data.corpus import Corpus
 from tests.support.audio import noise
 from tests.support.labelling import annotate, queued
+from tests.support.people import personal_token
 from tests.support.processes import killed, wait_for
 from tests.support.projects import exported, write_manifest
 from tests.support.sql import sql
@@ -102,19 +102,9 @@ def test_a_wrong_token_a_personal_token_and_a_server_that_is_down(
     project, connect, server, monkeypatch
 ):
     project, studio = connect(project)
-    login = json.loads(server.access.login_file.read_text())
-    with httpx.Client(base_url=server.access.url) as session:
-        session.get("/user/login/")
-        session.post(
-            "/user/login/",
-            data={
-                "email": login["username"],
-                "password": login["password"],
-                "csrfmiddlewaretoken": session.cookies["csrftoken"],
-            },
-        )
-        monkeypatch.setenv(TOKEN_VARIABLE, session.post("/api/token/").json()["token"])
-    assert project.round()["round"] == 1 and len(queued(studio)) == 10
+    with personal_token(server) as token:
+        monkeypatch.setenv(TOKEN_VARIABLE, token)
+        assert project.round()["round"] == 1 and len(queued(studio)) == 10
     monkeypatch.setenv(TOKEN_VARIABLE, "0" * 40)
     with pytest.raises(UserError, match=f"rejects cryloop's token.*{TOKEN_VARIABLE}"):
         project.round()

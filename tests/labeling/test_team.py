@@ -19,7 +19,7 @@ from tests.support.sql import sql
 
 
 def test_alpha_on_krippendorffs_own_example():
-    """Four observers and twelve units, from "Computing Krippendorff's Alpha-Reliability" (2011): 0.743."""
+    """Four observers and twelve units, from "Computing Krippendorff's Alpha-Reliability"."""
     observers = ["123321412...", "1233224125.3", ".3332342251.", "12332441251."]
     assert krippendorff_alpha(
         [value for value in unit if value != "."] for unit in zip(*observers, strict=True)
@@ -85,6 +85,29 @@ def test_reliability_breaks_a_tie_and_the_adjudicator_overrules_all(project):
     assert len(settle(project.store).lacking()) == 1  # someone else's answer there is one more vote
     answered(project, 0, "adjudication", **{"judge@example.org": 2})
     assert label(project, subject) == 2
+
+
+@pytest.mark.parametrize(
+    ("rulings", "errors", "expected"), [(6, 6, "disputed"), (20, 2, "disputed"), (20, 12, 1)]
+)
+def test_a_tie_is_settled_only_by_a_known_difference_in_accuracy(
+    project, rulings, errors, expected
+):
+    for row in range(1, 30):  # agreeing tells nothing about who is right in a dispute
+        answered(project, 30 + row, good=0, poor=0)
+    for row in range(1, rulings + 1):
+        answered(project, row, good=0, poor=int(row <= errors))
+        answered(project, row, "adjudication", judge=0)
+    assert label(project, answered(project, 0, good=1, poor=2)) == expected
+
+
+def test_naming_someone_who_voted_on_a_ruled_task_flips_nothing(project):
+    hand_over(project.store, "first")
+    subject = answered(project, 0, "adjudication", first=1, second=2)
+    unruled = answered(project, 1, "adjudication", second=0)
+    hand_over(project.store, "second")
+    assert (label(project, subject), label(project, unruled)) == (1, 0)
+    assert not settle(project.store).lacking()
 
 
 def test_setting_aside_reopens_tasks_and_loses_nothing(project, cli):

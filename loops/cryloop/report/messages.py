@@ -171,12 +171,20 @@ def status(state: Mapping[str, Any]) -> str:
         f"Pool: {many(state['pool'], 'clip')}. Queued: {state['queued']:,}. "
         f"Rounds: {state['rounds']}. Expert minutes: {state['expert_minutes']:.0f}.",
     ]
+    unlabelled = {
+        "skipped": "Skipped",
+        "bad_audio": "Bad audio",
+        "no_diagnosis": "Another diagnosis or no record",
+        "unresolved": "Unresolved",
+    }
+    if tallies := [f"{kind}: {state[name]:,}." for name, kind in unlabelled.items() if state[name]]:
+        lines.append(" ".join(tallies))
     notes = {
         "excluded_infants": "infants are outside the cohort",
         "repeats": "pairs of files hold one sound under two ids; `cryloop infants` names them",
         "disputed": "tasks await adjudication",
         "deleted_in_label_studio": "answers were deleted in Label Studio, and still count here",
-        "invalid_answers": "answers fit no class, and count for nothing",
+        "invalid_answers": "answers fit no class, and were asked again",
     }
     lines += [f"{state[name]:,} {note}." for name, note in notes.items() if state[name]]
     lines += infant_messages.marked(state["models_marked"])
