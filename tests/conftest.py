@@ -41,8 +41,8 @@ MARKER_OF_FIXTURE = {
 }
 
 
-# In these folders, a test on the synthetic corpus trains many models or a network.
-TRAINS_A_LOT = {"training", "studies"}
+# In these folders, a test on the synthetic corpus trains a network, or several models.
+TRAINS_A_LOT = {"training", "studies", "serving", "workspace"}
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` looks at the markers
