@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -7,7 +8,8 @@ import pytest
 from cryloop import Project, UserError
 from cryloop_platform.store.records import Task
 from tests.support.annotators import simulated_team
-from tests.support.projects import everything
+from tests.support.audio import noise
+from tests.support.projects import everything, write_manifest
 
 
 def splits(project):
@@ -68,3 +70,26 @@ def test_a_project_that_is_open_in_the_restoring_program_writes_to_the_restored_
     restored = Project.restore(project.backup()["backup"], project.folder)
     project.store.tasks.save([task])
     assert restored.store.tasks.all() == [task]
+
+
+@pytest.mark.parametrize("mishap", ["none", "damaged", "restored elsewhere", "folder lost"])
+def test_infants_ingested_since_the_backup_get_the_same_splits_again(tmp_path, mishap):
+    project = Project.init(tmp_path / "ward", ["cry", "not_cry"])
+    safe = tmp_path / "safe"
+    backup = project.backup(safe / "monday.zip")["backup"]
+    rows = [(noise(tmp_path / f"{number}.wav", 0.5), f"baby{number:02}") for number in range(24)]
+    for first in (0, 5, 12):
+        project.ingest(write_manifest(tmp_path / f"{first}.csv", rows[: first + 12], "path,infant"))
+    before = splits(project)
+    assert len(before) == 24
+
+    if mishap == "damaged":
+        (project.folder / "cryloop.db").write_bytes(b"damaged" * 1000)
+    if mishap == "folder lost":
+        project.backup(safe / "tuesday.zip")
+        shutil.rmtree(project.folder)
+    place = tmp_path / "elsewhere" if mishap == "restored elsewhere" else project.folder
+    restored = Project.restore(backup, place)
+    assert splits(restored) == {}
+    restored.ingest(write_manifest(tmp_path / "all.csv", rows[::-1], "path,infant"))
+    assert splits(restored) == before

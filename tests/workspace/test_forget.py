@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 from cryloop import Project, UserError, evaluate
+from cryloop.demo import synthetic
 from cryloop.live.background_ingest import remembered
 from cryloop.monitor.collector import Collector
 from cryloop.workspace import embed
 from cryloop.workspace.ingest import Source
 from cryloop_platform.data import corpus
 from cryloop_platform.embedding.cached import vectoriser
+from cryloop_platform.io.audio import write_wav
 from tests.support import first_release
 from tests.support.annotators import simulated_team
 from tests.support.audio import noise, tone
@@ -139,6 +141,35 @@ def test_a_damaged_store_that_a_restore_set_aside_goes_too(project, tmp_path):
     store.write_bytes(b"damaged" * 100 + store.read_bytes())
     Project.restore(backup, project.folder).forget(NAME)
     assert files_holding(project.folder, [NAME.encode()]) == []
+
+
+def test_copies_that_were_skipped_as_duplicates_are_listed(project, tmp_path):
+    files = add_infant(project, tmp_path)
+    copies = [shutil.copy(files[0], tmp_path / name) for name in ("same id.wav", "other id.wav")]
+    project.ingest(
+        write_manifest(tmp_path / "more.csv", [(copies[0], NAME, ""), (copies[1], "x", "")])
+    )
+    assert set(project.forget(NAME)["source_files"]) == set(map(str, files + copies))
+    assert files_holding(project.folder, [b"same id", b"other id"]) == []
+
+
+def test_a_renamed_infant_is_erased_under_both_ids(project, tmp_path, cli):
+    add_infant(project, tmp_path)
+    project.backup()
+    cli("infants", "rename", NAME, "Study-17", "-p", project.folder)
+    project.forget("Study-17")
+    assert files_holding(project.folder, [NAME.encode(), b"Study-17"]) == []
+    assert project.ingest(tmp_path / NAME / "files.csv")["added"] == 0
+    assert files_holding(project.folder, [NAME.encode()]) == []
+
+
+def test_another_id_with_the_same_sound_is_named(project, tmp_path, cli):
+    cry = synthetic.sound("cry", np.random.default_rng(5), seconds=6)
+    for name, loudness in ((NAME, 1), ("twin", 0.5)):
+        (tmp_path / "more" / name).mkdir(parents=True)
+        write_wav(str(tmp_path / "more" / name / "cry.wav"), loudness * cry)
+    project.ingest(tmp_path / "more", infant_from="folder", split="train")
+    assert "same sound lies under twin" in cli("forget", NAME, "-p", project.folder)
 
 
 def test_forgetting_again_finishes_what_was_cut_short(labelled_project, tmp_path, monkeypatch):

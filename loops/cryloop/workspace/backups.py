@@ -58,11 +58,12 @@ def restore(source: Path, folder: Path) -> None:
         home = Path(store.facts.home or folder)
         if home.resolve() != folder.resolve():
             store.facts.exports = [str(home / path) for path in store.facts.exports]
-        ledger = store.ledger.entries() | _take_over(folder, store)
+        replaced = _take_over(folder, store)
         with replacing(folder / STORE):
-            ledger |= Entries.read(folder) | Entries.read(home)
-            for other in (*source.parent.glob("*.zip"), *folder.glob("backups/*.zip")):
+            ledger = Entries()
+            for other in sorted({*source.parent.glob("*.zip"), *folder.glob("backups/*.zip")}):
                 ledger |= archive.ledger_of(other, store.facts.id)
+            ledger |= store.ledger.entries() | Entries.read(home) | Entries.read(folder) | replaced
             if store.forgotten.erase(ledger.forgotten):
                 store.forgotten.mark_rounds()
             ledger.write(folder)

@@ -3,13 +3,11 @@
 import csv
 import shutil
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
 
 from cryloop.workspace import archive
 from cryloop.workspace.core import CONFIG, STORE, Workspace
+from cryloop.workspace.footprint import Footprint
 from cryloop.workspace.traces import has_heard, keep_vectors
 from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store import Store
@@ -37,16 +35,14 @@ def find_copies(workspace: Workspace) -> list[Path]:
     return sorted(path for path in copies if path.exists())
 
 
-@dataclass(frozen=True)
 class Cleaner:
-    """Takes one infant out of copies."""
+    """Takes an infant out of copies. `digests` are those of all who are forgotten."""
 
-    workspace: Workspace
-    digests: set[str]  # of all who are forgotten, this infant included
-    names: set[str]  # the infant's, as `normalize_key` gives them
-    paths: set[Path]  # of the infant's audio
-    others: np.ndarray  # the keys of all other infants' clips
-    has_trained: bool
+    def __init__(self, workspace: Workspace, infant: Footprint, digests: set[str]) -> None:
+        self.workspace = workspace
+        self.infant = infant
+        self.digests = digests
+        self.names = set(map(normalize_key, infant.identifiers))
 
     def clean(self, copy: Path) -> bool:
         """Rewrites or deletes a copy, and returns whether it is now free of the infant.
@@ -72,13 +68,13 @@ class Cleaner:
             self._clean_replaced(folder)
             return True
         if (folder / _MODEL_FILES[-1]).exists():
-            if self.has_trained:
+            if self.infant.is_training:
                 for name in _MODEL_FILES:
                     remove(folder / name)
                 with suppress(OSError):  # someone has put other files there
                     folder.rmdir()
-            return self.has_trained
-        keep_vectors(folder / "cache", self.others)  # a study's
+            return self.infant.is_training
+        keep_vectors(folder / "cache", self.infant.others)  # a study's
         return False
 
     def _clean_store(self, store: Store) -> None:
@@ -99,7 +95,7 @@ class Cleaner:
     def _clean_replaced(self, folder: Path) -> None:
         """Cleans what a restore set aside. A damaged store cannot be cleaned, so it goes."""
         for model in folder.glob("round-*"):
-            if has_heard(model, self.others):
+            if has_heard(model, self.infant.others):
                 shutil.rmtree(model)
         if not (folder / STORE).exists():
             return
@@ -133,4 +129,4 @@ class Cleaner:
         row = dict(zip(header, cells, strict=False))
         # An apostrophe keeps a spreadsheet from running a cell as a formula.
         name, path = (row.get(column, "").removeprefix("'") for column in ("infant", "path"))
-        return normalize_key(name) in self.names or Path(path).absolute() in self.paths
+        return normalize_key(name) in self.names or Path(path).absolute() in self.infant.paths

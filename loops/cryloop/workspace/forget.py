@@ -1,12 +1,13 @@
 """`forget`: a withdrawal of consent, and the only thing that erases."""
 
+from contextlib import suppress
 from typing import Any
 
 from cryloop.workspace import traces
 from cryloop.workspace.copies import Cleaner, find_copies
 from cryloop.workspace.core import Workspace
+from cryloop.workspace.footprint import footprint_of
 from cryloop_platform.errors import UserError
-from cryloop_platform.io.tables import normalize_key
 
 
 def forget(workspace: Workspace, name: str) -> dict[str, Any]:
@@ -16,59 +17,50 @@ def forget(workspace: Workspace, name: str) -> dict[str, Any]:
     """
     store = workspace.store
     with workspace.lock("round"), workspace.lock("backup"):
-        infant = store.infants.named(name)
-        if not infant and not store.forgotten.holds(name):
-            raise UserError(f"The project has no infant {name!r}.")
-        identifiers = store.forgotten.identifiers(infant.id) if infant else [name]
-        recordings = store.recordings.of_infant(infant.id) if infant else []
-        tasks = store.tasks.keys_of(infant.id) if infant else store.facts.tasks_to_delete
-        sources = {recording.path for recording in recordings}
-        others = store.clips.keys(without_infant=infant.id if infant else None)
-        clips = store.clips.count() - len(others)
-        has_trained = infant is not None and infant.split == "train"
-
-        store.ledger.save(forgotten=store.forgotten.digests_by_text(identifiers).values())
+        infant = footprint_of(store, name)
+        clips = store.clips.count() - len(infant.others)
+        store.ledger.save(forgotten=store.forgotten.digests_by_text(infant.identifiers).values())
         digests = store.ledger.entries().forgotten
         # Files go first. If this is cut short, the store still says which they are.
-        traces.erase_caches(workspace, others)
-        traces.erase_collected(workspace, recordings)
-        traces.erase_excerpts(workspace, tasks)
-        models = traces.erase_models(workspace, others if has_trained else None)
-        names = set(map(normalize_key, identifiers))
-        cleaner = Cleaner(workspace, digests, names, sources, others, has_trained)
+        traces.erase_caches(workspace, infant.others)
+        traces.erase_collected(workspace, infant.recordings)
+        traces.erase_excerpts(workspace, [*infant.tasks, *store.facts.tasks_to_delete])
+        models = traces.erase_models(workspace, infant)
         copies = find_copies(workspace)
-        cleaned = [copy for copy in copies if cleaner.clean(copy)]
+        cleaned = list(filter(Cleaner(workspace, infant, digests).clean, copies))
         store.forgotten.erase(digests)
         traces.erase_vectors(workspace)  # those that another command added meanwhile
-    is_on_own_server = bool(workspace.settings.studio.url)
-    is_cleared = not (tasks or store.facts.excerpts_to_delete) or _cleared_studio(workspace)
     return {
         "clips": clips,
-        "tasks": len(tasks) if infant else 0,
-        "tasks_left_in_label_studio": 0 if is_cleared else len(tasks),
-        "excerpts_still_served": store.facts.excerpts_to_delete,
-        # Label Studio stops serving a deleted upload, but leaves its file on the disk.
-        "files_on_your_server": [f"media/upload/*/*{task}*" for task in tasks if is_on_own_server],
+        "tasks": len(infant.tasks),
+        **_clear_studio(workspace),
         "models_marked": models,
-        "source_files": [str(path) for path in sorted(sources) if path.exists()],
+        "source_files": [str(path) for path in sorted(infant.paths) if path.exists()],
+        "same_sound_under": infant.same_sound_under,
         "backups_and_exports": [str(copy) for copy in copies if copy.exists()],
         "cleaned": [str(copy) for copy in cleaned if copy.exists()],
         "deleted": [str(copy) for copy in cleaned if not copy.exists()],
     }
 
 
-def _cleared_studio(workspace: Workspace) -> bool:
-    """Deletes the forgotten tasks in Label Studio. If it cannot be reached, the next push does."""
+def _clear_studio(workspace: Workspace) -> dict[str, Any]:
+    """Deletes the forgotten tasks in Label Studio, and returns what is left there."""
     from cryloop_labeling.studio.connect import open_studio
 
-    if not workspace.settings.studio.url and not (workspace.folder / "studio" / "data").exists():
-        return True
-    try:
+    folder, facts, settings = workspace.folder, workspace.store.facts, workspace.settings
+    tasks = facts.tasks_to_delete
+    has_server = bool(settings.studio.url) or (folder / "studio" / "data").exists()
+    if has_server and (tasks or facts.excerpts_to_delete):
         with (
-            open_studio(workspace.folder, workspace.store, workspace.settings) as (studio, _),
+            suppress(UserError),  # if it cannot be reached now, the next push does this
+            open_studio(folder, workspace.store, settings) as (studio, _),
             workspace.lock("round"),
         ):
             studio.erase_forgotten()
-    except UserError:
-        return False
-    return True
+    # Label Studio stops serving a deleted upload, but leaves its file on the disk.
+    files = [f"media/upload/*/*{task}*" for task in tasks]
+    return {
+        "tasks_left_in_label_studio": len(facts.tasks_to_delete) if has_server else 0,
+        "excerpts_still_served": facts.excerpts_to_delete,
+        "files_on_your_server": files if settings.studio.url else [],
+    }

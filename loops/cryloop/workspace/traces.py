@@ -8,6 +8,7 @@ import numpy as np
 
 from cryloop.models.serialization import pool_guesses
 from cryloop.workspace.core import Workspace
+from cryloop.workspace.footprint import Footprint
 from cryloop_platform.data.vector_cache import VectorCache
 from cryloop_platform.store.records import Recording
 from cryloop_platform.system.files import remove
@@ -46,18 +47,13 @@ def has_heard(model: Path, others: np.ndarray) -> bool:
     return pool is None or not np.isin(pool["keys"], others).all()
 
 
-def erase_models(workspace: Workspace, others: np.ndarray | None) -> list[int]:
-    """Deletes the models that heard a forgotten infant, and returns their rounds.
-
-    Args:
-        workspace: the project.
-        others: the keys of all other infants' clips, or None if this infant never trained.
-    """
+def erase_models(workspace: Workspace, infant: Footprint) -> list[int]:
+    """Deletes the models that heard this or an earlier forgotten infant. Returns their rounds."""
     forgotten = workspace.store.forgotten
     models = {int(path.name): path for path in workspace.folder.glob("rounds/[0-9]*")}
     heard = forgotten.marked_rounds() & models.keys()
-    if others is not None:
-        heard |= {number for number, model in models.items() if has_heard(model, others)}
+    if infant.is_training:
+        heard |= {number for number, model in models.items() if has_heard(model, infant.others)}
     forgotten.mark_rounds(heard)
     with workspace.lock("report"):
         for number in heard:

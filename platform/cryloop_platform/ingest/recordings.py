@@ -33,7 +33,11 @@ class RecordingRegister:
             return True
         is_here = stored.path == row.path
         is_copy = not is_here and stored.is_in_place() and self._is_still_listed(stored, source)
-        if not is_here and not is_copy:
+        if is_copy:
+            self.store.recordings.add_duplicate(stored.id, row.path, infant)
+        elif not is_here:
+            if stored.is_in_place():
+                self.store.recordings.add_duplicate(stored.id, stored.path, infant)
             self.moved.add(file.hash)
             self.result.moved += 1
         if not is_copy and (row.path, file.stamp) != (stored.path, stored.stamp):

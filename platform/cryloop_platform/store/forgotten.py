@@ -64,7 +64,8 @@ class Forgotten:
         """
         with self._db.transaction():
             tasks = set(self._db.column("SELECT key FROM tasks"))
-            infants = self._matching("SELECT name, id FROM infants", digests)
+            names = "SELECT name, id FROM infants UNION SELECT name, infant FROM former_names"
+            infants = self._matching(names, digests)
             identifiers = [text for infant in infants for text in self.identifiers(infant)]
             digests = {*digests, *self.digests_by_text(identifiers).values()}
             self._db.run_many("INSERT OR IGNORE INTO forgotten VALUES (?)", zip(digests))
@@ -99,8 +100,10 @@ class Forgotten:
 
     def _erase_strays(self, digests: Set[str]) -> bool:
         """Erases forgotten audio under other ids, as a backup from before a mended id has it."""
-        strays = self._matching("SELECT hash, hash FROM recordings", digests)
-        owners = self._matching("SELECT hash, infant FROM recordings", digests)
+        query = """SELECT hash, {0} FROM recordings
+            UNION SELECT audio_hash, {0} FROM sounds JOIN recordings ON id = recording"""
+        strays = self._matching(query.format("hash"), digests)
+        owners = self._matching(query.format("infant"), digests)
         self._db.run_many("DELETE FROM tasks WHERE recording = ?", zip(strays))
         self._db.run_many("DELETE FROM imported WHERE recording = ?", zip(strays))
         self._db.run_many("DELETE FROM recordings WHERE hash = ?", zip(strays))
@@ -130,11 +133,17 @@ class Forgotten:
         self._db.run_many("UPDATE rounds SET record = ? WHERE number = ?", records)
 
     def _erase_noted_paths(self) -> None:
-        """Drops the noted exports and the watched source, where they are named for the infant."""
+        """Drops the exports, watched source and annotation folders named for the infant."""
         facts = self._facts
         facts.exports = [path for path in facts.exports if not self._is_named_for_one(path)]
         if facts.source and self._is_named_for_one(facts.source["path"]):
             facts.source = None
+        for source, text in self._db.rows("SELECT id, options FROM sources"):
+            options = json.loads(text)
+            if folders := options.get("folders"):
+                options["folders"] = list(itertools.filterfalse(self._is_named_for_one, folders))
+                statement = "UPDATE sources SET options = ? WHERE id = ?"
+                self._db.run(statement, json.dumps(options), source)
 
     def _is_named_for_one(self, path: str) -> bool:
         """Returns whether words of a path are a forgotten name, and no part of others' paths."""

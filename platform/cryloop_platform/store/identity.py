@@ -47,7 +47,7 @@ class Identity:
     def absorb(self, infant: int, into: int) -> None:
         """Gives all that is an infant's to another, and deletes the first."""
         with self._db.transaction():
-            for table in ("recordings", "former_names", *_ABOUT_INFANTS):
+            for table in ("recordings", "former_names", "duplicates", *_ABOUT_INFANTS):
                 self._db.run(f"UPDATE {table} SET infant = ? WHERE infant = ?", into, infant)
             self._db.run("DELETE FROM infants WHERE id = ?", infant)
 

@@ -20,18 +20,15 @@ _SPLITS = "splits.txt"
 
 @dataclass(frozen=True)
 class Entries:
-    """What a ledger says. `a | b` joins two."""
+    """What a ledger says. `earlier | later` joins two, and the later one's splits count."""
 
     forgotten: set[str] = field(default_factory=set)
-    train: set[str] = field(default_factory=set)
-    test: set[str] = field(default_factory=set)
+    splits: dict[str, str] = field(default_factory=dict)  # by the digest of an infant's name
 
-    def __or__(self, other: "Entries") -> "Entries":
-        forgotten = self.forgotten | other.forgotten
-        train = (self.train | other.train) - forgotten
-        # A model may have heard an infant who was ever in training.
-        test = (self.test | other.test) - train - forgotten
-        return Entries(forgotten, train, test)
+    def __or__(self, later: "Entries") -> "Entries":
+        forgotten = self.forgotten | later.forgotten
+        splits = (self.splits | later.splits).items()
+        return Entries(forgotten, {key: split for key, split in splits if key not in forgotten})
 
     @classmethod
     def read(cls, place: Path | zipfile.Path) -> "Entries":
@@ -39,17 +36,14 @@ class Entries:
         lines = [line.partition(" ") for line in _text(place / _SPLITS).splitlines()]
         return cls(
             forgotten=set(_text(place / _FORGOTTEN).split()),
-            train={digest for digest, _, split in lines if split == "train"},
-            test={digest for digest, _, split in lines if split == "test"},
+            splits={digest: split for digest, _, split in lines if split in ("train", "test")},
         )
 
     def files(self) -> dict[str, str]:
         """Returns the text of each file that `read` reads, by its name."""
-        splits = [f"{digest} train" for digest in self.train]
-        splits += [f"{digest} test" for digest in self.test]
         return {
             _FORGOTTEN: "".join(f"{digest}\n" for digest in sorted(self.forgotten)),
-            _SPLITS: "".join(f"{line}\n" for line in sorted(splits)),
+            _SPLITS: "".join(f"{key} {split}\n" for key, split in sorted(self.splits.items())),
         }
 
     def write(self, folder: Path) -> None:
@@ -75,21 +69,18 @@ class Ledger:
 
     def splits(self, names: Iterable[str]) -> dict[str, str]:
         """Returns the split that each of these infants once had, for those who had one."""
-        entries = Entries.read(self._folder)
-        known = dict.fromkeys(entries.test, "test") | dict.fromkeys(entries.train, "train")
+        known = Entries.read(self._folder).splits
         digests = self._forgotten.digests_by_text(names)
         return {name: known[digest] for name, digest in digests.items() if digest in known}
 
     def entries(self) -> Entries:
         """Returns what the files say, joined with what the store now says."""
-        stored = Entries(self._forgotten.all(), self._digests("train"), self._digests("test"))
-        return Entries.read(self._folder) | stored
+        splits = dict(self._db.rows("SELECT name, split FROM infants WHERE split IS NOT NULL"))
+        digests = self._forgotten.digests_by_text(splits)
+        by_digest = {digests[name]: split for name, split in splits.items()}
+        return Entries.read(self._folder) | Entries(self._forgotten.all(), by_digest)
 
     def save(self, forgotten: Iterable[str] = ()) -> None:
         """Brings the files up to date with the store, and adds the digests in `forgotten`."""
         with self._db.transaction():  # one writer at a time
             (self.entries() | Entries(set(forgotten))).write(self._folder)
-
-    def _digests(self, split: str) -> set[str]:
-        names = self._db.column("SELECT name FROM infants WHERE split = ?", split)
-        return set(self._forgotten.digests_by_text(names).values())

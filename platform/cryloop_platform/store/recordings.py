@@ -72,6 +72,17 @@ class Recordings:
             source,
         )
 
+    def add_duplicate(self, recording: int, path: Path, infant: int) -> None:
+        """Notes another file with a recording's content, and whom it was listed under."""
+        statement = "INSERT OR REPLACE INTO duplicates VALUES (?, ?, ?)"
+        self._db.run(statement, str(path), recording, infant)
+
+    def duplicates_of(self, infant: int) -> list[Path]:
+        """Returns the duplicates of an infant's recordings, and those listed under the infant."""
+        query = """SELECT d.path FROM duplicates d JOIN recordings r ON r.id = recording
+            WHERE ? IN (d.infant, r.infant)"""
+        return list(map(Path, self._db.column(query, infant)))
+
     def _select(self, condition: str, *values: object) -> list[Recording]:
         query = f"""SELECT hash, path, stamp, source, samples, codec, sample_rate, infant, id
             FROM recordings {condition}"""
