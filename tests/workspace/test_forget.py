@@ -55,11 +55,20 @@ def test_no_file_in_the_project_holds_a_forgotten_infant(
     project.report(project.folder / "for the board.html")
     project.export_model(project.folder / "model")
     labels = project.export_labels(project.folder / "labels.csv")["labels"]
+    project.export_labels(project.folder / "grids", "textgrid")
     outside = project.export_labels(tmp_path / f"with {NAME}.csv")["out"]
     project.backup(project.folder / "second.zip")
     traces = traces_of(project, NAME)
     holders = {Path(path).parts[0] for path in files_holding(project.folder, traces)}
-    assert holders >= {"backups", "cache", "collected", "cryloop.db", "labels.csv", "rounds"}
+    assert holders >= {
+        "backups",
+        "cache",
+        "collected",
+        "cryloop.db",
+        "grids",
+        "labels.csv",
+        "rounds",
+    }
 
     folder = project.folder.rename(tmp_path / "moved") if is_moved else project.folder
     result = cli("forget", NAME.upper(), "-p", folder, "--json")
@@ -67,7 +76,10 @@ def test_no_file_in_the_project_holds_a_forgotten_infant(
     assert files_holding(folder, traces) == []
     assert models_in(folder) == ["0001"] and result["models_marked"] == [2, 3]
     assert result["clips"] == 5 and result["source_files"] == list(map(str, files))
-    assert set(result["backups_and_exports"]) - set(result["cleaned"]) == {outside}
+    assert set(result["backups_and_exports"]) - set(result["cleaned"]) == {
+        outside,
+        str(folder / "grids"),
+    }
     assert {Path(path).suffix for path in result["cleaned"]} == {".zip", ".csv", ""}
     assert len((folder / "labels.csv").read_text().splitlines()) == labels  # a header more
     project = Project(folder)
@@ -75,6 +87,7 @@ def test_no_file_in_the_project_holds_a_forgotten_infant(
         project.export_model(tmp_path / "model")
     others = project.corpus()[~project.corpus().is_test]
     assert others.vector_cache(vectoriser(project.settings.encoder)).read(others.keys)[1].all()
+    assert project.export_labels(folder / "labels.csv")["labels"] == labels - 1
     project.train()
     assert project.report() and project.export_model(tmp_path / "model")
     assert files_holding(folder, traces) == []

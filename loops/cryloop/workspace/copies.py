@@ -5,14 +5,14 @@ import shutil
 from contextlib import closing, suppress
 from pathlib import Path
 
-from cryloop.workspace import archive
+from cryloop.workspace import archive, label_files
 from cryloop.workspace.core import CONFIG, STORE, Workspace
 from cryloop.workspace.footprint import Footprint
 from cryloop.workspace.traces import has_heard, keep_vectors
 from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store import Store
 from cryloop_platform.store.failures import StoreFailure
-from cryloop_platform.system.files import atomic_write, remove
+from cryloop_platform.system.files import remove
 
 _MODEL_FILES = (
     "weights.safetensors",
@@ -47,8 +47,8 @@ class Cleaner:
     def clean(self, copy: Path) -> bool:
         """Rewrites or deletes a copy, and returns whether it is now free of the infant.
 
-        One outside the project's folder is left alone, and so is one that a person may have
-        worked on, such as a folder of annotation files.
+        One outside the project's folder is left alone, and so are annotation files that a person
+        has worked on.
         """
         if not self.workspace.holds(copy):
             return False
@@ -75,6 +75,7 @@ class Cleaner:
                     folder.rmdir()
             return self.infant.is_training
         keep_vectors(folder / "cache", self.infant.others)  # a study's
+        label_files.remove_annotations(folder, self.infant.paths)
         return False
 
     def _clean_store(self, store: Store) -> None:
@@ -118,11 +119,7 @@ class Cleaner:
             return False
         kept = [row for row in rows if not self._is_about_infant(header, row)]
         if len(kept) < len(rows):
-            with (
-                atomic_write(path) as partial,
-                partial.open("w", newline="", encoding="utf-8") as file,
-            ):
-                csv.writer(file).writerows([header, *kept])
+            label_files.rewrite_csv(path, [header, *kept])
         return True
 
     def _is_about_infant(self, header: list[str], cells: list[str]) -> bool:

@@ -1,8 +1,12 @@
 """Writes labelled spans to files, in place of cryloop's earlier ones and never of a person's."""
 
+import csv
 import hashlib
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 from cryloop.workspace.core import Workspace
@@ -78,6 +82,30 @@ def write_csv(
         if not written.may_replace(out) and not (may_extend and _lines(out) <= _lines(partial)):
             raise _refusal(out)
         written.add(file_hash(partial))
+
+
+def rewrite_csv(path: Path, rows: Iterable[Sequence[str]]) -> None:
+    """Replaces a table with these raw rows. If it was cryloop's, a later export may replace it."""
+    written = _Written(path.parent)
+    with atomic_write(path) as partial:
+        with partial.open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows(rows)
+        if file_hash(path) in written:
+            written.add(file_hash(partial))
+
+
+def remove_annotations(out: Path, recordings: Iterable[Path]) -> None:
+    """Deletes the recordings' annotation files from a folder, if they are as cryloop wrote them."""
+    written = _Written(out)
+    for recording in recordings:
+        for depth in range(len(recording.parts) - 1):
+            folder = out.joinpath(*_last_parts(recording.parent, depth))
+            names = product((recording.stem, recording.name), annotations.FORMATS.values())
+            for target in (folder / f"{name}{suffix}" for name, suffix in names):
+                if target.is_file() and file_hash(target) in written:
+                    target.unlink()
+                    with suppress(OSError):  # a folder that is left empty may bear the name
+                        os.removedirs(folder)
 
 
 def _lines(path: Path) -> set[bytes]:
