@@ -55,7 +55,7 @@ def test_no_file_in_the_project_holds_a_forgotten_infant(
     project.report(project.folder / "for the board.html")
     project.export_model(project.folder / "model")
     labels = project.export_labels(project.folder / "labels.csv")["labels"]
-    project.export_labels(project.folder / "grids", "textgrid")
+    project.export_labels(project.folder / "grids", "praat")
     outside = project.export_labels(tmp_path / f"with {NAME}.csv")["out"]
     project.backup(project.folder / "second.zip")
     traces = traces_of(project, NAME)
@@ -158,12 +158,12 @@ def test_a_damaged_store_that_a_restore_set_aside_goes_too(project, tmp_path):
 
 def test_copies_that_were_skipped_as_duplicates_are_listed(project, tmp_path):
     files = add_infant(project, tmp_path)
-    copies = [shutil.copy(files[0], tmp_path / name) for name in ("same id.wav", "other id.wav")]
+    copies = [shutil.copy(files[0], tmp_path / name) for name in ("spare-1.wav", "spare-2.wav")]
     project.ingest(
         write_manifest(tmp_path / "more.csv", [(copies[0], NAME, ""), (copies[1], "x", "")])
     )
     assert set(project.forget(NAME)["source_files"]) == set(map(str, files + copies))
-    assert files_holding(project.folder, [b"same id", b"other id"]) == []
+    assert files_holding(project.folder, [b"spare-1", b"spare-2"]) == []
 
 
 def test_a_renamed_infant_is_erased_under_both_ids(project, tmp_path, cli):

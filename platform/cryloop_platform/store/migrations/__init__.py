@@ -21,6 +21,7 @@ MIGRATIONS = [
     _FOLDER / "v3_removed_annotators.py",
     _FOLDER / "v4_identity.sql",
     _FOLDER / "v5_timelines.sql",
+    _FOLDER / "v6_duplicates.sql",
 ]
 
 
