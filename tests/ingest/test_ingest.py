@@ -116,6 +116,7 @@ def test_a_manifest_as_people_save_it(tmp_path, ward, form):
                 ]
             )
         book.save(path := tmp_path / "m.xlsx")
+    ward.settings.cohort.doubtful_ids = "keep"  # 007 and 7 show that ids stay text
     assert ward.ingest(path)["skipped"] == []
     assert exported(ward) == [
         ("a.wav", "007", "cry", 0.25, 0.75),
