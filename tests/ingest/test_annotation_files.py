@@ -5,7 +5,7 @@ import pytest
 from cryloop import Project
 from cryloop_platform.io import annotations
 from tests.support.audio import noise
-from tests.support.projects import exported
+from tests.support.projects import exported, write_manifest
 
 
 @pytest.fixture
@@ -61,3 +61,15 @@ def test_a_file_with_no_marks_gives_unlabelled_clips(tmp_path, ward):
     result = ingest(ward)
     assert (result["clips"], result["labels"]) == (4, 0)
     assert "marks nothing" in result["remarks"][0]["reason"]
+
+
+def test_an_edit_counts_whichever_source_the_file_is_next_read_through(tmp_path, ward):
+    annotate(marks := tmp_path / "audio/A/1.txt")
+    ingest(ward)
+    manifest = write_manifest(tmp_path / "m.csv", [("audio/A/1.wav", "A", "")])
+    marks.write_text("0.25\t0.75\tnot_cry\n")
+    ward.ingest(manifest)
+    assert exported(ward) == [("1.wav", "A", "not_cry", 0.25, 0.75)]
+    marks.unlink()
+    ingest(ward)
+    assert exported(ward) == [] and ward.status()["clips"] == 4

@@ -114,9 +114,10 @@ def test_an_export_replaces_or_removes_its_stale_files(tmp_path):
     assert [path.name for path in out.glob("*.TextGrid")] == ["copy.TextGrid"]
 
 
-def test_an_export_says_what_it_leaves_out(tmp_path, cli):
-    project = project_of(tmp_path, "clip")
-    rows = [(noise(tmp_path / f"{n}.wav"), "anna", "cry") for n in range(3)]
+@pytest.mark.parametrize("level", ["clip", "infant"])
+def test_an_export_says_what_it_leaves_out(tmp_path, cli, level):
+    project = project_of(tmp_path, level)
+    rows = [(noise(tmp_path / f"{n}.wav"), name, "cry") for n, name in enumerate("abc")]
     project.ingest(manifest := write_manifest(tmp_path / "m.csv", rows))
     rows[0][0].unlink()
     project.ingest(manifest)

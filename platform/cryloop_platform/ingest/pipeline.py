@@ -28,6 +28,7 @@ from cryloop_platform.ingest.succession import ADDS_ONLY, Said, take_over
 from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store import Store
 from cryloop_platform.store.labels import Statement, Topic
+from cryloop_platform.store.records import Recording
 from cryloop_platform.store.sources import SourceKind, SourceRecord
 
 _COMMIT_EVERY_S = 2  # an interruption costs this much reading at most
@@ -164,28 +165,40 @@ class Ingest:
             unsaid = [t for t in store.labels.topics_of(source.id) if t not in self.said]
         if self.options.get(ADDS_ONLY):
             unsaid = []
+        due = self.said.keys() - self.saved
         # Infants come first, so that no round trains on the clips of one who is to be left out.
-        due = sorted(self.said.keys() - self.saved, key=lambda t: (isinstance(t, str), t)) + unsaid
-        for at in range(0, len(due), _TOPICS_A_COMMIT):
-            with store.transaction():
-                source = store.sources.find_or_add("recordings", self.path)
-                for topic in due[at : at + _TOPICS_A_COMMIT]:
-                    if topic in self.said or not self._waits(topic):
-                        self.reconciler.replace(source.id, topic, self.said.get(topic, ()))
+        self._replace(sorted(topic for topic in due if isinstance(topic, int)))
+        self._replace(sorted(topic for topic in due if isinstance(topic, str)))
+
+        dropped = [topic for topic in unsaid if isinstance(topic, str)]
+        with store.transaction():
+            recordings = filter(None, map(store.recordings.find, dropped))
+            waiting = {r.hash: r.infant for r in recordings if self._waits(r)}
+        self._replace([content for content in dropped if content not in waiting])
+        # A diagnosis waits with the audio, where that was all of the infant's.
+        unheard = set(waiting.values()) - store.infants.with_clips() if waiting else set()
+        self._replace([t for t in unsaid if isinstance(t, int) and t not in unheard])
         store.sources.remove_if_unused(source.id)
 
-    def _waits(self, topic: Topic) -> bool:
+    def _replace(self, topics: Sequence[Topic]) -> None:
+        """Stores what the source now says on these topics, which may be nothing."""
+        for at in range(0, len(topics), _TOPICS_A_COMMIT):
+            with self.store.transaction():
+                source = self.store.sources.find_or_add("recordings", self.path)
+                for topic in topics[at : at + _TOPICS_A_COMMIT]:
+                    self.reconciler.replace(source.id, topic, self.said.get(topic, ()))
+
+    def _waits(self, recording: Recording) -> bool:
         """Sets a recording aside if its file has gone or changed, and returns whether it did.
 
         What the source said about it stays, for when it turns up in another place.
         """
-        recording = self.store.recordings.find(topic) if isinstance(topic, str) else None
-        if not recording or recording.is_in_place():
+        if recording.is_in_place():
             return False
         if not self.path.is_dir() and recording.path not in self.register.listed:
             return False
         if self.store.clips.any_of(recording.id):
-            self.reconciler.refresh(topic)
+            self.reconciler.refresh(recording.hash)
             self.result.skip(
                 recording.path,
                 "what was ingested here has gone or changed; "

@@ -15,7 +15,7 @@ from cryloop_platform.data.windowing import clip_key, cut, cut_given
 from cryloop_platform.ingest.label_changes import LabelChanges
 from cryloop_platform.ingest.result import Ingested
 from cryloop_platform.ingest.sources import Skipped
-from cryloop_platform.ingest.statements import dump_metadata
+from cryloop_platform.ingest.statements import dump_metadata, outdated
 from cryloop_platform.store import Store
 from cryloop_platform.store.clips import StoredClip
 from cryloop_platform.store.labels import Sourced, Statement, Topic, prevailing
@@ -39,15 +39,17 @@ class Reconciler:
             wanted = dict.fromkeys(statements)
             own = [entry for entry in before if entry.source == source]
             known = {entry.statement for entry in own}
-            if known != wanted.keys():
-                labels.withdraw(entry for entry in own if entry.statement not in wanted)
+            others = [entry for entry in before if entry.source != source]
+            # An annotation file owns what it says, through whichever source it was read.
+            versions = outdated(
+                (entry.statement.annotation for entry in others),
+                (statement.annotation for statement in wanted),
+            )
+            if known != wanted.keys() or versions:
+                gone = [entry for entry in own if entry.statement not in wanted]
+                labels.withdraw(gone + [e for e in others if e.statement.annotation in versions])
                 labels.add(source, (statement for statement in wanted if statement not in known))
-                is_only_source = len(own) == len(before)
-                after = (
-                    [Sourced(source, statement) for statement in wanted]
-                    if is_only_source
-                    else labels.about(topic)
-                )
+                after = labels.about(topic) if others else [Sourced(source, s) for s in wanted]
             counting = prevailing(after)
             if after is not before:
                 self._changes.count_labels(prevailing(before), counting)

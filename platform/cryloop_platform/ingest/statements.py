@@ -1,8 +1,9 @@
 """What a source says about one file: its rows and its annotation file, as statements."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Literal
 
 from cryloop_platform.data.spans import joined, regions_within, without
@@ -18,6 +19,7 @@ from cryloop_platform.io.audio import MIN_SAMPLES, RATE, Span
 from cryloop_platform.io.tables import number
 from cryloop_platform.store.labels import Statement
 from cryloop_platform.store.records import Region, Subject
+from cryloop_platform.system.files import file_stamp
 
 # A file with regions has reviewed all of its recording, unless it uses one of these.
 REVIEWED_COLUMNS = ("reviewed_start", "reviewed_end")  # the reviewed stretch around a row's span
@@ -39,6 +41,22 @@ def reviewed_span(row: Row) -> Span | None:
     return round(start * RATE), round(end * RATE)
 
 
+def outdated(versions: Iterable[str | None], present: Iterable[str | None]) -> set[str]:
+    """Returns those `Statement.annotation` values whose file was deleted, or was read anew since.
+
+    `present` holds the values of what has just been read. A file whose folder is gone may only be
+    on a disk that is not mounted, and does not count as deleted.
+    """
+    latest = {version.partition("|")[2]: version for version in set(present) if version}
+    result = set()
+    for version in filter(None, set(versions)):
+        path = Path(version.partition("|")[2])
+        is_deleted = path.parent.is_dir() and not path.exists()
+        if is_deleted or latest.get(str(path), version) != version:
+            result.add(version)
+    return result
+
+
 class StatementReader:
     """Reads files' rows and annotations at a project's level. It writes nothing to the store."""
 
@@ -56,21 +74,32 @@ class StatementReader:
         for reason in file.info.remarks:
             self.result.remark(rows[0].path, reason)
         has_spans = any(row.span_s for row in rows)
-        marks = None if has_spans else self._marks(file, rows[0])
+        if has_spans or not (path := self._annotation_file(rows[0])):
+            return self._statements(file, whole, rows, None)
+        version = f"{file_stamp(path)}|{path.resolve()}"
+        said = self._statements(file, whole, rows, self._marks(file, rows[0], path))
+        return [s._replace(annotation=version) if s.subject.recording else s for s in said]
+
+    def _statements(
+        self, file: File, whole: Subject, rows: list[Row], marks: list[Row] | None
+    ) -> list[Statement]:
+        has_spans = any(row.span_s for row in rows)
         if self.level == "region" and (has_spans or marks is not None):
             return self._reviews(file, whole, rows + (marks or []))
         if self.level != "region" and not has_spans:
             rows = self._clip_rows(rows, marks)
         return [statement for row in rows for statement in self._of_row(file, whole, row)]
 
-    def _marks(self, file: File, row: Row) -> list[Row] | None:
-        """Returns a row for each span in the recording's annotation file, or None with no file."""
+    def _annotation_file(self, row: Row) -> Path | None:
         if self.level == "infant" and not self.label_map.only:
             return None
         if not (path := self.files.find(row.path)):
             for notes in self.files.notes_on(row.path):
                 self.result.remark(notes, "holds no spans, so it was taken for notes and not read")
-            return None
+        return path
+
+    def _marks(self, file: File, row: Row, path: Path) -> list[Row]:
+        """Returns a row for each span in a recording's annotation file."""
         unread: list[str] = []
         marks = annotations.read(
             path,

@@ -22,6 +22,7 @@ class Statement(NamedTuple):
     regions: tuple[Region, ...] | None = None
     excluded: str | None = None  # the label that leaves the subject out of the study
     metadata: str = "{}"  # the row's other columns, as JSON
+    annotation: str | None = None  # the annotation file that it was read from, as `stamp|path`
 
     @property
     def is_label(self) -> bool:
@@ -107,12 +108,12 @@ class Labels:
     def add(self, source: int, statements: Iterable[Statement]) -> None:
         """Appends statements, but none about an infant who was forgotten meanwhile."""
         self._db.run_many(
-            """INSERT INTO imported
-                (source, infant, recording, start, stop, clips, class, regions, excluded, metadata)
-            SELECT ?1, id, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10 FROM infants WHERE id = ?2""",
+            """INSERT INTO imported (source, infant, recording, start, stop,
+                clips, class, regions, excluded, metadata, annotation)
+            SELECT ?1, id, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11 FROM infants WHERE id = ?2""",
             [
-                (source, *subject, clips, class_id, dump_regions(regions), excluded, metadata)
-                for subject, clips, class_id, regions, excluded, metadata in statements
+                (source, *subject, clips, class_id, dump_regions(regions), *rest)
+                for subject, clips, class_id, regions, *rest in statements
             ],
         )
 
@@ -139,15 +140,14 @@ class Labels:
 
     def _select(self, condition: str, *values: object) -> list[Sourced]:
         query = f"""SELECT i.id, source, infant, recording, start, stop,
-                clips, class, regions, excluded, metadata
+                clips, class, regions, excluded, metadata, annotation
             FROM imported i CROSS JOIN sources s ON s.id = source
             WHERE NOT is_withdrawn AND {condition} ORDER BY kind != 'gold', rank, s.id, i.id"""
         said = []
         for row in self._db.stream(query, *values):
-            number, source, *subject, clips, class_id, regions, excluded, metadata = row
-            statement = Statement(
-                Subject(*subject), clips, class_id, load_regions(regions), excluded, metadata
-            )
+            number, source, infant, recording, start, stop, clips, class_id, regions, *rest = row
+            subject = Subject(infant, recording, start, stop)
+            statement = Statement(subject, clips, class_id, load_regions(regions), *rest)
             said.append(Sourced(source, statement, number))
         return said
 

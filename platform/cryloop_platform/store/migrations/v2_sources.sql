@@ -25,6 +25,7 @@ CREATE TABLE imported (
     regions TEXT,
     excluded TEXT,
     metadata TEXT NOT NULL DEFAULT '{}',
+    annotation TEXT,  -- the stamp and the path of the annotation file that it was read from
     is_withdrawn INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX imported_of_topic ON imported (recording, infant);
