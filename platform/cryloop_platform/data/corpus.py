@@ -95,7 +95,7 @@ class Corpus:
         numbers, firsts = np.unique(self.clips["recording"], return_index=True)
         siblings = {self.recordings[n].hash: row for n, row in zip(numbers, firsts, strict=True)}
         added, metadata_from = [], {}
-        for at in missing:
+        for at in missing.tolist():
             subject = subjects[at]
             if (row := siblings.get(subject.recording or "")) is None:
                 continue

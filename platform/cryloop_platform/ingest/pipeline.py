@@ -76,7 +76,7 @@ class Ingest:
         names = [own[0].infant for own in self.files]
         certain = {own[0].infant for own in self.files if own[0].is_id_a_path}
         self.infants = enrol(self.store, self.settings, names, listed, certain)
-        rows_of = defaultdict(list)
+        rows_of: dict[int, list[Row]] = defaultdict(list)
         for own in self.files:
             if infant := self.infants.get(normalize_key(own[0].infant)):
                 rows_of[infant] += own
