@@ -72,14 +72,15 @@ def test_an_exclusion_ends_when_its_typo_is_mended(tmp_path, level, by_table):
     project = first_format(tmp_path / "p", level, rows, excluded=["a"])
     assert project.status()["excluded_infants"] == 1
     path = write_manifest(tmp_path / "data/m.csv", [("a.wav", "a", "cry")])
-    project.ingest(infants=path) if by_table else project.ingest(path)
+    project.ingest(**{"infants" if by_table else "source": path})
     assert project.status()["labels"]["cry"] == 1
 
 
 def test_labels_outlast_an_ingest_that_lacks_the_options_that_gave_them(tmp_path):
     rows = [(tmp_path / "study/audio/a/0.wav", "a", "study/audio", 0)]
     project = first_format(tmp_path / "p", "clip", rows)
-    project.ingest(tmp_path / "study/audio", infant_from="folder")
+    result = project.ingest(tmp_path / "study/audio", infant_from="folder")
+    assert "sources withdraw" in result["remarks"][0]["reason"]
     assert project.status()["labels"]["cry"] == 1
 
 

@@ -39,7 +39,7 @@ def take_over(
         elif earlier.kind != source.kind or earlier.id == source.id:
             continue
         elif earlier.is_from_format_1:
-            _take_over_format_1(store, earlier, source, said, moved)
+            _take_over_format_1(reconciler, earlier, source, said, moved)
         elif _was_renamed(store, earlier, source, said, is_new):
             _hand_over(store, earlier, source, None)
             reconciler.result.remark(
@@ -64,9 +64,14 @@ def _was_renamed(
 
 
 def _take_over_format_1(
-    store: Store, earlier: SourceRecord, source: SourceRecord, said: Said, moved: AbstractSet[str]
+    reconciler: Reconciler,
+    earlier: SourceRecord,
+    source: SourceRecord,
+    said: Said,
+    moved: AbstractSet[str],
 ) -> None:
     """Takes what can only be this source's, since two sources may have had one short name."""
+    store = reconciler.store
     is_named_so = source.kind == "gold" or _ends_with(source.path, earlier.path)
     if not is_named_so and not (moved and earlier.path.name == source.path.name):
         return
@@ -74,6 +79,11 @@ def _take_over_format_1(
     if not is_named_so and not _holds_half(moved, [t for t in topics if isinstance(t, str)]):
         return
     if _lacks_its_labels(said, store.labels.of_source(earlier.id)):
+        reconciler.result.remark(
+            source.path,
+            f"gives no labels, so those ingested earlier from {earlier.path} stay; "
+            "`cryloop sources withdraw` takes them out",
+        )
         return
     own = set(said)
     if source.kind == "recordings":
