@@ -103,7 +103,7 @@ class Workspace:
         ]:
             raise UserError(
                 f"The class {missing[0]!r} left the settings. "
-                "Put it back; `cryloop classes` renames or removes one."
+                "Put it back, and use `cryloop classes rename` or `classes remove`."
             )
         first_names: dict[int, str] = {}
         for name in settings.classes:
