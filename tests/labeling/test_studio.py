@@ -198,8 +198,7 @@ def test_answers_given_since_a_backup_come_back_after_a_restore(project, connect
     picked = next(subject.infant for _, subject, purpose in tasks if purpose == "train")
     restored.store.close()
     redrawn, studio = connect(Project.restore(backup, project.folder))
-    sql(redrawn).rows("DROP TRIGGER splits_are_fixed")  # as if the infant had been ingested again
-    sql(redrawn).rows("UPDATE infants SET split = 'test' WHERE id = ?", picked)
+    redrawn.store.infants.set_split(picked, "test")  # as if the infant had been ingested again
     redrawn.store.answers.record(studio.pull())
     assert {task.key for task in redrawn.store.tasks.all()} == {
         key for key, about, _ in tasks if about.infant != picked
