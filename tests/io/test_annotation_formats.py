@@ -132,6 +132,14 @@ def test_the_user_says_which_tier_is_the_infants(tmp_path, name, content):
         read(tmp_path, name, content, tiers=["baby"])
 
 
+def test_tiers_are_no_rivals_over_an_unused_label_or_below_one_parent(tmp_path):
+    baby = tier("baby", aligned("a", 0, 1, "cry"), aligned("b", 2, 3, "xxx"))
+    content = eaf(baby + tier("mother", aligned("c", 1, 2, "xxx")))
+    assert len(read(tmp_path, "a.eaf", content, matters="cry".__eq__)) == 3
+    content = eaf(baby + tier("gloss", reference("c", "b", "cry"), parent="baby"))
+    assert len(read(tmp_path, "a.eaf", content)) == 3
+
+
 def test_a_column_of_a_selection_table_is_chosen_as_a_tier(tmp_path):
     content = RAVEN.format("Who\tWhat", row="baby\tcry")
     assert read(tmp_path, "a.txt", content, tiers=["What"]) == CRY

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cryloop_platform.io import audio
-from cryloop_platform.io.audio import RATE, seeking
+from cryloop_platform.io.audio import RATE
 from tests.support.containers import beep, copied, hiss, loud_span_s, recorded
 
 UNTIMED = [
@@ -89,10 +89,12 @@ def test_flacs_joined_end_to_end_have_one_timeline(tmp_path, lengths):
 
 
 @pytest.mark.parametrize(("name", "codec"), [("a.wav", "pcm_s16le"), ("a.flac", "flac")])
-def test_an_ordinary_lossless_file_is_entered_in_the_middle(tmp_path, name, codec):
-    with audio.opened(recorded(tmp_path / name, hiss(20, RATE), RATE, codec)) as container:
-        assert seeking.is_seekable(container)
-        assert seeking.seek(container, 15).surplus < RATE
+def test_an_ordinary_lossless_file_is_entered_in_the_middle(tmp_path, monkeypatch, name, codec):
+    path = recorded(tmp_path / name, hiss(20, RATE), RATE, codec)
+    whole = audio.load(path)
+    monkeypatch.delattr(audio, "_from_start")
+    (wave,) = audio.read_spans(path, [(15 * RATE, 16 * RATE)])
+    assert np.array_equal(wave, whole[15 * RATE : 16 * RATE])
 
 
 @pytest.mark.parametrize(("rate", "channels"), [(48_000, 1), (44_100, 2)])

@@ -107,6 +107,7 @@ class StatementReader:
             file.info.sample_rate,
             audio_name=row.path.name,
             tiers=self.files.tiers,
+            matters=self.label_map.keeps,
             remarks=unread,
         )
         for reason in unread:

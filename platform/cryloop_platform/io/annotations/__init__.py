@@ -3,7 +3,7 @@
 import importlib
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
 
@@ -47,6 +47,7 @@ def read(
     *,
     audio_name: str = "",
     tiers: Sequence[str] = (),
+    matters: Callable[[str], bool] = bool,
     remarks: list[str] | None = None,
 ) -> list[Mark]:
     """The labelled spans of an annotation file, in order, without gaps and points.
@@ -57,6 +58,7 @@ def read(
         sample_rate: the audio's own rate. With the length, it settles an unnamed unit of time.
         audio_name: the audio's file name, for a file that annotates several.
         tiers: the tiers to take. Default: all, unless they may be about different speakers.
+        matters: whether a label will be used. Only then must its speaker be clear.
         remarks: gets a phrase for each part of the file that was not read.
     """
     check_size(path, MAX_BYTES)
@@ -69,7 +71,10 @@ def read(
     chosen = _chosen(path, _module(name).read(path, context), tiers)
     labelled = {tier: _labelled(marks) for tier, marks in chosen.items()}
     if not tiers:
-        _refuse_rival_tiers(path, labelled)
+        families: dict[str, set[Mark]] = defaultdict(set)
+        for tier, own in labelled.items():
+            families[context.top_tiers.get(tier, tier)] |= own
+        _refuse_rival_tiers(path, families, matters)
     marks = set().union(*labelled.values())
     spans = sorted(mark for mark in marks if mark.start_s != mark.end_s)
     if points := len(marks) - len(spans):
@@ -103,7 +108,9 @@ def _chosen(path: Path, found: Tiers, wanted: Sequence[str]) -> Tiers:
     return chosen
 
 
-def _refuse_rival_tiers(path: Path, tiers: dict[str, set[Mark]]) -> None:
+def _refuse_rival_tiers(
+    path: Path, tiers: dict[str, set[Mark]], matters: Callable[[str], bool]
+) -> None:
     """One label on two tiers means two speakers or two annotators. Only the user knows which."""
     if len(tiers) < 2 or all(map(_OWN_TIER.fullmatch, tiers)):
         return
@@ -111,7 +118,7 @@ def _refuse_rival_tiers(path: Path, tiers: dict[str, set[Mark]]) -> None:
     for name, marks in tiers.items():
         spans = defaultdict(set)
         for start, end, label in marks:
-            if start != end:
+            if start != end and matters(label):
                 spans[normalize_key(label)].add((start, end))
         for label in sorted(spans):
             other, other_spans = first.setdefault(label, (name, spans[label]))

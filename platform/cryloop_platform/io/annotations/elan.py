@@ -20,6 +20,9 @@ def read(path: Path, context: Context) -> Tiers:
         document = ElementTree.parse(path).getroot()
         if document.tag != "ANNOTATION_DOCUMENT":
             raise ValueError(f"it holds a {document.tag}")
+        for tier in _parents_first(document):
+            if parent := tier.get("PARENT_REF"):
+                context.top_tiers[tier.attrib["TIER_ID"]] = context.top_tiers.get(parent, parent)
         origin = _time_origin(path, document, context.audio_name)
         spans = _aligned_spans(document)
         _add_reference_spans(document, spans)

@@ -1,7 +1,7 @@
 """A labelled span, as every annotation format holds it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 MAX_BYTES = 64 * 2**20
@@ -28,6 +28,8 @@ class Context:
     audio_name: str
     tiers: Sequence[str]  # those that the user chose, if any
     remarks: list[str]  # gets a phrase for whatever is not read
+    # Gets, for a tier that depends on another, the topmost one: they are about one speaker.
+    top_tiers: dict[str, str] = field(default_factory=dict)
 
 
 def in_tiers(marks: list[Mark]) -> list[list[Mark]]:

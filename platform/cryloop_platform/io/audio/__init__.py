@@ -140,18 +140,24 @@ def read_spans(path: Path, spans: Sequence[Span]) -> Iterator[np.ndarray]:
     # Starting on a whole second, one early, puts the resampler in the state of a full pass.
     from_s = max(spans[0][0] // RATE - 1, 0)
     with opened(path) as container:
-        may_seek = from_s > 0 and seeking.is_seekable(container)
-        if may_seek and (landing := seeking.seek(container, from_s)):
-            source = resampling.mono_blocks(
-                landing.frames, _codec(container), _BLOCK_S, Findings(), landing.surplus
-            )
-            yield from _cut(path, source, from_s * RATE, spans)
-            return
-        if not may_seek:
+        if not (from_s and _may_seek(path, container)):
             yield from _cut(path, _from_start(container, Findings()), 0, spans)
             return
-    with opened(path) as container:  # the attempt to seek has moved the first one
+        if landing := seeking.seek(container, from_s):
+            frames, surplus = landing
+            block_s = min(spans[-1][1] // RATE + 2 - from_s, _BLOCK_S)  # less for one excerpt
+            source = resampling.mono_blocks(frames, _codec(container), block_s, Findings(), surplus)
+            yield from _cut(path, source, from_s * RATE, spans)
+            return
+    with opened(path) as container:  # the failed seek has moved the first one
         yield from _cut(path, _from_start(container, Findings()), 0, spans)
+
+
+def _may_seek(path: Path, container: "InputContainer") -> bool:
+    if container.format.name != "flac":
+        return seeking.is_plain_pcm(container)
+    with opened(path) as scratch:  # the check spoils a container's index
+        return seeking.is_one_flac(scratch)
 
 
 def _from_start(container: "InputContainer", findings: Findings) -> Iterator[np.ndarray]:

@@ -53,10 +53,12 @@ def _resampled(
             gathered.read(surplus, partial=True)
         return resampler.resample(gathered.read()) if gathered.samples else []
 
+    write, wanted = gathered.write, 0
     for frame in frames:
         frame.pts = None
-        gathered.write(frame)
-        if gathered.samples >= surplus + block_s * frame.sample_rate:
+        write(frame)
+        wanted = wanted or round(block_s * frame.sample_rate)
+        if gathered.samples - surplus >= wanted:
             yield from (planar.to_ndarray() for planar in drained(surplus))
             surplus = 0
     yield from (planar.to_ndarray() for planar in drained(surplus) + resampler.resample(None))

@@ -24,11 +24,20 @@ class Landing(NamedTuple):
     surplus: int  # samples before that time, at the frames' own rate
 
 
-def is_seekable(container: "InputContainer") -> bool:
-    """Whether a time in this kind of file is a count of samples, and frames stand alone."""
-    name = container.format.name
+def is_plain_pcm(container: "InputContainer") -> bool:
+    """Whether a file is bare samples, so that a time is a place in it."""
     is_pcm = container.streams.audio[0].codec_context.name.startswith("pcm_")
-    return name == "flac" or (is_pcm and name in timeline.UNTIMED_FORMATS)
+    return is_pcm and container.format.name in timeline.UNTIMED_FORMATS
+
+
+def is_one_flac(container: "InputContainer") -> bool:
+    """Whether a FLAC numbers its samples once through. Joined ones start again in each part."""
+    import av
+
+    try:
+        return _times_only_rise(container)
+    except av.FFmpegError:
+        return False
 
 
 def seek(container: "InputContainer", second: int) -> Landing | None:
@@ -39,8 +48,6 @@ def seek(container: "InputContainer", second: int) -> Landing | None:
     assert stream.time_base is not None
     target = (stream.start_time or 0) + int(second / stream.time_base)
     try:
-        if container.format.name == "flac" and not _is_one_part(container):
-            return None
         container.seek(target, stream=stream)
         frames = timeline.frames(container, Findings())
         first = next(frames, None)
@@ -52,8 +59,7 @@ def seek(container: "InputContainer", second: int) -> Landing | None:
     return Landing(itertools.chain([first], frames), surplus)
 
 
-def _is_one_part(container: "InputContainer") -> bool:
-    """FLAC files that were joined by copying count their samples from 0 again in each part."""
+def _times_only_rise(container: "InputContainer") -> bool:
     stream = container.streams.audio[0]
     size = container.size or 0
     times = []
