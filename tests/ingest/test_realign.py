@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 from cryloop import Project
+from cryloop.studies.study import load_study
+from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.vector_cache import VectorCache
 from cryloop_platform.data.windowing import clip_key
 from cryloop_platform.io import audio
@@ -126,3 +128,18 @@ def test_only_audio_that_decodes_differently_loses_its_vectors(tmp_path):
         store = Project(tmp_path / path.stem).store
         assert store.tasks.all()[0].subject.span == (RATE, 2 * RATE)
         assert has_vector() == is_kept and not store.timelines.unchecked()
+
+
+def test_a_study_does_not_reuse_an_earlier_vector_of_changed_audio(tmp_path):
+    left = beep(3, RATE, 1)[0]
+    paths = [
+        noise(tmp_path / "a.wav", 3),
+        recorded(tmp_path / "b.wav", [left, -left], RATE, "pcm_s16le"),
+    ]
+    (manifest := tmp_path / "m.csv").write_text("path,infant,label\na.wav,A,x\nb.wav,B,y\n")
+    keys = np.array([clip_key(file_hash(path), (0, 3 * RATE)) for path in paths])
+    cache = VectorCache(tmp_path / "out/cache/vectors/encoder")
+    for expected in ([True, False], [True, True]):
+        cache.add(keys, np.ones((2, 4)))
+        load_study(manifest, Settings(), tmp_path / "out")
+        assert cache.holds(keys).tolist() == expected

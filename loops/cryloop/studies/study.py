@@ -18,8 +18,8 @@ from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.data.levels import level_of
 from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.label_map import normalize_label
+from cryloop_platform.ingest.realign import check_study_cache
 from cryloop_platform.ingest.sources import Row
-from cryloop_platform.io.tables import read_table
 from cryloop_platform.system.files import private_folder
 from cryloop_platform.system.progress import say
 
@@ -69,9 +69,8 @@ def load_study(
         with closing(workspace.store):
             workspace.cache = out.absolute() / "cache"
             result = ingest(workspace, source)
-            for line in messages.skipped(result["skipped"]) + infant_messages.repeats(
-                result["repeats"]
-            ):
+            check_study_cache(workspace.store, workspace.cache)
+            for line in messages.unread(result) + infant_messages.repeats(result["repeats"]):
                 say(line)
             study = _study(workspace, names, rows, project_in(project))
     labelled = study.labelled
@@ -117,12 +116,7 @@ def _study(
 
 def _classes(rows: list[Row], source: Source, settings: Settings) -> list[str]:
     """Those of the settings where they cover the labels; else whatever the labels are."""
-    labels = [row.label for row in rows]
-    if source.infants:
-        labels += [
-            row.cells.get("diagnosis") or row.cells.get("label", "")
-            for row in read_table(source.infants, "infant")
-        ]
+    labels = [row.label for row in rows] + [row.diagnosis for row in source.infant_rows()]
     merge = {normalize_label(label): name for label, name in settings.cohort.merge.items()}
     dropped = {"", *map(normalize_label, [*settings.cohort.exclude, *source.only])}
     found: dict[str, str] = {}

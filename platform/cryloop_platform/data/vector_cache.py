@@ -90,6 +90,11 @@ class VectorCache:
                     file.flush()
                     os.fsync(file.fileno())
 
+    def discard(self, keys: np.ndarray) -> None:
+        """Overwrites these clips' vectors and entries in place."""
+        with self._lock:
+            self.keep_only(np.setdiff1d(self._entries()["key"], keys))
+
     def keep_only(self, keys: np.ndarray) -> None:
         """Overwrites the vectors and entries of all clips but `keys` with zeros, in place."""
         with self._lock:

@@ -20,9 +20,11 @@ from cryloop_platform.io.audio.findings import Findings
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Recording
 from cryloop_platform.store.timelines import Move
+from cryloop_platform.system.files import private_folder
 from cryloop_platform.system.parallel import cores, map_in_processes
 from cryloop_platform.system.progress import track, warn
 
+_CHECKED = "timelines-checked"  # an empty file that marks a study's cache
 _CHECKS_A_COMMIT = 200  # an interruption costs this many at most
 _ROUNDING_S = 0.002  # an origin this near to 0 comes from times in whole milliseconds
 
@@ -48,6 +50,16 @@ def realign(store: Store, settings: Settings, cache: Path) -> None:
                 store.timelines.mark_checked(unchanged)
                 unchanged = []
     store.timelines.mark_checked(unchanged)
+
+
+def check_study_cache(store: Store, cache: Path) -> None:
+    """Erases stale vectors, once, from the cache of a study, which keeps no store to migrate."""
+    if not (cache / _CHECKED).exists() and (cache / "vectors").exists():
+        for recording in store.recordings.all().values():
+            if (survey := _survey(recording.path)) and _has_changed(recording, *survey):
+                for vectors in _caches_in(cache):
+                    vectors.discard(np.array(list(store.clips.of(recording.id))))
+    (private_folder(cache) / _CHECKED).touch(0o600)
 
 
 def _survey(path: Path) -> tuple[int, Findings] | None:
@@ -76,9 +88,14 @@ def _has_changed(recording: Recording, samples: int, findings: Findings) -> bool
 
 
 def _erase_vectors(store: Store, cache: Path, recording: Recording) -> None:
+    """Keeps only other recordings' vectors: those of an earlier cut do not say whose they are."""
     others = np.setdiff1d(store.clips.keys(), list(store.clips.of(recording.id)))
-    for folder in filter(Path.is_dir, cache.glob("vectors/*")):
-        VectorCache(folder).keep_only(others)
+    for vectors in _caches_in(cache):
+        vectors.keep_only(others)
+
+
+def _caches_in(cache: Path) -> list[VectorCache]:
+    return [VectorCache(folder) for folder in cache.glob("vectors/*") if folder.is_dir()]
 
 
 def _move(
