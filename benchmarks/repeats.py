@@ -13,12 +13,12 @@ from pathlib import Path
 import av
 import numpy as np
 
-from benchmarks.shared import data, print_table
 from cryloop import Project
 from cryloop_platform.ingest.ids import linked_groups
 from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.io.audio import RATE, load, write_wav
 from cryloop_platform.io.tables import write_table
+from shared import data, print_table
 
 CORPORA = ("cries", "sounds", "digits", "voices", "emotions")
 COPIES = 20  # of each kind in each corpus, each from another clip

@@ -29,7 +29,7 @@ def test_ingest_shows_what_its_rule_made_of_the_files(tmp_path, ward, cli):
 
     right = cli("ingest", tmp_path / "in", "--infant-from", "^([^_]+)_", "-p", ward.folder)
     assert "Infants: 4, of which 1 for testing. Clips for each: 3." in right
-    assert "N001_01 to N001" in right and "duplicate" not in right
+    assert "1 of N001_01 to N001" in right and "duplicate" not in right
     assert list(splits(ward)) == ["N001", "N002", "N003", "N004"]
     with pytest.raises(UserError, match="no infant"):
         ward.forget("N001_01")

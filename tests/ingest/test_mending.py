@@ -110,6 +110,8 @@ def test_a_merge_across_the_splits_withdraws_the_scores(tmp_path, trained, cli, 
     with pytest.raises(UserError, match="both splits"):
         trained.export_model(tmp_path / "model")
 
+    again = ingest_cohort(trained, tmp_path)
+    assert "though a row says test" in again["remarks"][0]["reason"]
     trained.train(self_train=0)
     assert trained.status()["score"] and trained.status()["models_marked"] == [1]
 
@@ -117,6 +119,17 @@ def test_a_merge_across_the_splits_withdraws_the_scores(tmp_path, trained, cli, 
 def test_a_merge_within_a_split_marks_no_model(trained):
     assert trained.merge_infants("cleo", "dan")["models_marked"] == []
     assert splits(trained)["dan"] == "test" and trained.status()["score"]
+
+
+def test_a_merge_names_diagnoses_that_disagree(tmp_path, cli):
+    project = Project.init(tmp_path / "ward", "sepsis,healthy", "infant")
+    (table := tmp_path / "infants.csv").write_text("infant,diagnosis\nana,sepsis\nanna,healthy\n")
+    project.ingest(manifest_of(tmp_path, {"a.wav": "ana", "b.wav": "anna"}), infants=table)
+    assert "healthy and sepsis" in cli("infants", "merge", "ana", "anna", "-p", project.folder)
+    assert project.status()["labels"] == {"sepsis": 0, "healthy": 0}
+    table.write_text("infant,diagnosis\nana,sepsis\nanna,sepsis\n")
+    project.ingest(infants=table)
+    assert project.status()["labels"] == {"sepsis": 1, "healthy": 0}
 
 
 def test_a_refused_round_binds_nobody(tmp_path, quick):

@@ -37,10 +37,12 @@ def test_new_infants_who_share_a_sound_share_a_split(tmp_path, ward, cli):
     assert ward.status()["repeats"] == len(ward.infants()["repeats"]) == 6
 
 
-def test_a_new_infant_follows_the_test_infant_whose_sound_it_has(tmp_path, ward):
+@pytest.mark.parametrize("copy", ["cry.mp3", "duplicate.wav"])
+def test_a_new_infant_follows_the_test_infant_whose_sound_it_has(tmp_path, ward, copy):
+    write_wav(str(tmp_path / "duplicate.wav"), CRY)
     ward.ingest(manifest_of(tmp_path, {"cry.wav": ("A", "test")}))
-    ward.ingest(manifest_of(tmp_path, {"cry.mp3": "B"}, "later.csv"))
-    assert splits(ward) == {"A": "test", "B": "test"}
+    ward.ingest(manifest_of(tmp_path, {copy: "B", "own.wav": "B"}, "later.csv"))
+    assert splits(ward) == ward.store.ledger.splits("AB") == {"A": "test", "B": "test"}
 
 
 def test_where_no_infant_may_move_the_test_copy_is_left_out(tmp_path, ward):

@@ -1,5 +1,7 @@
 """Studies keep one sound on one side of a split, and respect a project's test infants."""
 
+import shutil
+
 import numpy as np
 import pytest
 
@@ -38,10 +40,11 @@ def rows_named(study, *names):
 
 def test_ids_that_share_a_sound_share_every_fold(tmp_path, rows, capsys):
     rows.append((quieter(rows[0][0]), "twin", "a", ""))
+    rows.append((shutil.copy(rows[0][0], tmp_path / "duplicate.wav"), "infant1", "a", ""))
     study = load_study(write_manifest(tmp_path / "m.csv", rows, HEADER), Settings(), tmp_path / "o")
     assert "0a copy.wav (twin)" in capsys.readouterr().err
-    linked = rows_named(study, "infant0", "twin")
-    assert linked.sum() == 3
+    linked = rows_named(study, "infant0", "infant1", "twin")
+    assert linked.sum() == 5
     for seed in range(10):
         assert len(set(cross_validation.by_infant(study, 4, seed)[linked])) == 1
         assert len(set(held_out(study, seed)[linked])) == 1

@@ -33,6 +33,9 @@ def merge(
     merged = f"{infant} is now {result['infant']}, with {many(result['recordings'], 'recording')}"
     split = f" in the {result['split']} split" if result["split"] else ""
     lines = [f"{merged}{split}.", *infant_messages.marked(result["models_marked"])]
+    if len(result["diagnoses"]) > 1:
+        diagnoses = " and ".join(result["diagnoses"])
+        lines.append(f"Its sources call it {diagnoses}. Correct them, and ingest again.")
     common.show(result, "\n".join(lines))
 
 

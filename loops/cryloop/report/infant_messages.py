@@ -24,16 +24,14 @@ def summary(rows: Rows) -> list[str]:
     if len(rows) > _EXAMPLES:
         lines.append("  ... `cryloop infants` lists them all.")
     if len(rows) > 1 and all(row["recordings"] == 1 for row in rows):
-        lines.append(
-            "Each infant has one file. If that is wrong, mend the ids and ingest again."
-        )
+        lines.append("Each infant has one file. If that is wrong, mend the ids and ingest again.")
     return lines
 
 
 def reassigned(rows: Rows) -> list[str]:
     """Returns a line for each id whose recordings went to another."""
     lines = [
-        f"  {row['old']} to {row['new']} ({row['recordings']:,})" for row in rows[:_LISTED]
+        f"  {row['recordings']:,} of {row['old']} to {row['new']}" for row in rows[:_LISTED]
     ] + _more(len(rows) - _LISTED)
     return ["Recordings changed their infant, and kept their answers:", *lines] if rows else []
 

@@ -1,6 +1,7 @@
 """Who is who in a study: the ids that are one infant, and a project's test infants."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,21 +13,23 @@ from cryloop_platform.ingest.repeats import linked_infants
 from cryloop_platform.store import Store
 
 
-def with_linked_infants_as_one(corpus: Corpus, study: Store, project: Store | None) -> Corpus:
+def with_linked_infants_as_one(
+    corpus: Corpus, study: Store, duplicate_ids: Sequence[tuple[str, str]], project: Store | None
+) -> Corpus:
     """Returns the corpus with one infant for all ids that share a sound, or that a project merged.
 
     Folds, held-out infants and intervals then treat them as one. Ids that the manifest itself puts
     into different splits stay apart; the corpus already lacks the test copies of their sound.
     """
-    groups = linked_infants(study)
+    links = linked_infants(study, duplicate_ids)
     if project:
         same = defaultdict(list)
         for infant in study.infants.all():
             if known := project.infants.named(infant.name):
                 same[known.id].append(infant.id)
-        groups += same.values()
+        links += [(own[0], other) for own in same.values() for other in own[1:]]
     clips = corpus.clips.copy()
-    for group in linked_groups((own[0], other) for own in groups for other in own[1:]):
+    for group in linked_groups(links):
         is_member = np.isin(corpus.infants, group)
         for rows in (is_member & corpus.is_test, is_member & ~corpus.is_test):
             if rows.any():

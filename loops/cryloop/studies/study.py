@@ -72,7 +72,7 @@ def load_study(
             check_study_cache(workspace.store, workspace.cache)
             for line in messages.unread(result) + infant_messages.repeats(result["repeats"]):
                 say(line)
-            study = _study(workspace, names, rows, project_in(project))
+            study = _study(workspace, names, rows, result["duplicate_ids"], project_in(project))
     labelled = study.labelled
     if (
         len(np.unique(labelled.y[labelled.y >= 0])) < 2
@@ -90,13 +90,17 @@ def load_study(
 
 
 def _study(
-    workspace: Workspace, classes: list[str], rows: list[Row], project: Workspace | None
+    workspace: Workspace,
+    classes: list[str],
+    rows: list[Row],
+    duplicate_ids: list[tuple[str, str]],
+    project: Workspace | None,
 ) -> Study:
     """Returns what a scratch project holds, once the manifest is in."""
     store, labelled = workspace.store, workspace.labelled()
     lender = project.store if project else None
     as_named = labelled.corpus.infants
-    corpus = with_linked_infants_as_one(labelled.corpus, store, lender)
+    corpus = with_linked_infants_as_one(labelled.corpus, store, duplicate_ids, lender)
 
     def rows_of(infants: list[int]) -> np.ndarray:
         """Returns which rows are these infants', or those of ids that are linked to them."""

@@ -73,7 +73,12 @@ def merge(workspace: Workspace, name: str, into: str) -> dict[str, Any]:
             Reconciler(store, workspace.settings.clips, result).refresh(infant.id)
         store.ledger.save()
         newly_marked = [n for n in store.identity.tainted_rounds() if n not in marked]
-    return infant_rows(store, [store.infants.get(infant.id)])[0] | {"models_marked": newly_marked}
+    classes = store.classes.names()
+    stated = {entry.statement.class_id for entry in store.labels.about(infant.id)}
+    return infant_rows(store, [store.infants.get(infant.id)])[0] | {
+        "diagnoses": sorted(classes[class_id] for class_id in stated if class_id is not None),
+        "models_marked": newly_marked,
+    }
 
 
 def rename(workspace: Workspace, name: str, new_name: str) -> dict[str, Any]:

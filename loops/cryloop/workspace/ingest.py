@@ -144,13 +144,12 @@ class IngestJob:
                 self.in_table = set(said)
             if self.ingest:
                 self.ingest.begin(self.rows)
-        store.ledger.save()
 
     def steps(self) -> Iterator[int]:
         """Yields the number of files done, each time that more are safely in."""
         if self.ingest:
             yield from self.ingest.run()
-            self.store.ledger.save()
+        self.store.ledger.save()  # only now, since a split that was just drawn may yet give way
         self._name_labels_against_diagnoses()
 
     def shares_read(self) -> Iterator[float]:

@@ -87,7 +87,8 @@ def _merged_spellings(
     groups: Iterable[list[str]], known: dict[str, int], settings: Settings
 ) -> dict[str, str]:
     """Returns for each further spelling the id that it stands for, if the user says to merge."""
-    same_as, refused = {}, []
+    same_as: dict[str, str] = {}
+    refused = []
     for group in (group for group in groups if len(group) > 1):
         old = [name for name in group if name in known]
         if settings.cohort.doubtful_ids != "merge":

@@ -48,22 +48,23 @@ def read_infant_table(
 ) -> dict[Topic, list[Statement]]:
     """Enrols a table's infants, and returns what it says about each, by id."""
     said: dict[Topic, list[Statement]] = {}
-    places: dict[int, str] = {}
+    places: dict[str, str] = {}
     infants = enrol(store, settings, (row.infant for row in rows))
     for where, name, diagnosis, metadata in rows:
         if (infant := infants.get(normalize_key(name))) is None:
             continue
-        if infant in places:
-            raise UserError(f"{where}: infant {name} already has a row ({places[infant]}).")
-        places[infant] = where
-        said[infant] = [
+        if (folded := normalize_key(name)) in places:
+            raise UserError(f"{where}: infant {name} already has a row ({places[folded]}).")
+        places[folded] = where
+        # Two ids that were merged may each have a row.
+        said.setdefault(infant, []).append(
             Statement(
                 Subject(infant),
                 class_id=label_map.class_of(diagnosis, where),
                 excluded=diagnosis if label_map.excludes(diagnosis) else None,
                 metadata=dump_metadata(metadata),
             )
-        ]
+        )
     return said
 
 

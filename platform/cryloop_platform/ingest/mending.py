@@ -19,10 +19,13 @@ def merge_infants(store: Store, name: str, into: str) -> Infant:
         if gone.id == kept.id:
             raise UserError(f"{name} and {into} are one infant already.")
         past = store.identity.standing(gone.id)
+        is_across = gone.split != kept.split and past.has_recordings
         if gone.split and not kept.split:
             store.infants.set_split(kept.id, gone.split)
-        elif gone.split != kept.split and past.has_recordings:
+        elif is_across:
             _join_in_training(store, kept.id, past.first_round)
+        if gone.id in store.identity.moved_to_training():
+            store.identity.move_to_training(kept.id)
         store.identity.absorb(gone.id, kept.id)
         store.identity.add_former_name(gone.name, kept.id)
         return store.infants.get(kept.id)
@@ -82,6 +85,7 @@ class Reassignment:
                 ]
                 if infant not in heard and not store.identity.is_described(infant):
                     self._retire(infant, list(heirs))
+        self._result.reassigned.sort(key=lambda moved: (moved.new, moved.old))
 
     def _retire(self, infant: int, heirs: list[int]) -> None:
         """An answer about a whole infant follows the recordings, if they all went one way."""
@@ -102,7 +106,7 @@ def _join_in_training(store: Store, infant: int, first_round: int | None) -> Non
     Rounds that used both, from `first_round` at the earliest, were scored on one who had trained.
     """
     own_first_round = store.identity.standing(infant).first_round
-    store.infants.set_split(infant, "train")
+    store.identity.move_to_training(infant)
     if first_round is not None and own_first_round is not None:
         store.identity.taint_from(max(first_round, own_first_round))
 

@@ -80,7 +80,9 @@ class Ingest:
         for own in self.files:
             if infant := self.infants.get(normalize_key(own[0].infant)):
                 rows_of[infant] += own
-        self.newly_drawn = deal_splits(self.store, self.settings, rows_of, self.label_map)
+        self.newly_drawn = deal_splits(
+            self.store, self.settings, rows_of, self.label_map, self.result
+        )
         self.register = RecordingRegister(self.store, listed, self.result)
 
     def run(self) -> Iterator[int]:
@@ -99,7 +101,9 @@ class Ingest:
         self._finish()
         self.register.reassignment.finish()
         if not self.options.get(ADDS_ONLY):  # for a trickle of files, the next round searches
-            self.result.repeats = search_repeats(self.store, self.newly_drawn)
+            self.result.repeats = search_repeats(
+                self.store, self.newly_drawn, self.result.duplicate_ids
+            )
         self.result.models_marked = sorted(set(self.store.identity.tainted_rounds()) - marked)
         yield len(self.files)
 

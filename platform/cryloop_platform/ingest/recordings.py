@@ -45,6 +45,9 @@ class RecordingRegister:
         if stored.infant != infant:
             owner = self.store.infants.get(stored.infant).name
             if is_copy or file.hash in self._entered:
+                is_silence = file.sound is not None and not file.sound.fingerprint
+                if not is_silence:
+                    self.result.duplicate_ids.append((owner, row.infant))
                 what = "listed twice, and" if is_here else f"a duplicate of {stored.path}, which"
                 raise UserError(f"{what} is under infant {owner} and not {row.infant}")
             self._remark_on_other_sources(stored, source, owner)

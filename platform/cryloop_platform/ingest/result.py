@@ -36,6 +36,7 @@ class Ingested:
     withdrawn: Withdrawn = field(default_factory=Withdrawn)
     reassigned: list[Reassigned] = field(default_factory=list)
     repeats: list[Repeat] = field(default_factory=list)  # those that this ingest found
+    duplicate_ids: list[tuple[str, str]] = field(default_factory=list)  # with identical audio
     models_marked: list[int] = field(default_factory=list)  # rounds that it showed to be tainted
     # Each label that was changed or withdrawn, and each infant who left the cohort or came back.
     changes: list[Skipped] = field(default_factory=list)

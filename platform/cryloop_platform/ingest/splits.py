@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.label_map import LabelMap
+from cryloop_platform.ingest.result import Ingested
 from cryloop_platform.ingest.sources import Row
 from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store import Store
@@ -14,7 +15,11 @@ from cryloop_platform.store.records import Infant
 
 
 def deal_splits(
-    store: Store, settings: Settings, rows_of: Mapping[int, Sequence[Row]], label_map: LabelMap
+    store: Store,
+    settings: Settings,
+    rows_of: Mapping[int, Sequence[Row]],
+    label_map: LabelMap,
+    result: Ingested,
 ) -> set[int]:
     """Gives a split to each infant who has none, and returns those who got theirs by lot.
 
@@ -23,8 +28,17 @@ def deal_splits(
     infants = [store.infants.get(number) for number in rows_of]
     remembered = store.ledger.splits(infant.name for infant in infants if not infant.split)
     undecided = []
+    moved = store.identity.moved_to_training()
     for infant in infants:
-        stated = _stated_split(infant, rows_of[infant.id])
+        rows = rows_of[infant.id]
+        if infant.id in moved:
+            if any(row.split == "test" for row in rows):
+                result.remark(
+                    f"infant {infant.name}",
+                    "trains since its id was mended, though a row says test",
+                )
+            continue
+        stated = _stated_split(infant, rows)
         if infant.split:
             continue
         if split := stated or remembered.get(infant.name):
@@ -43,7 +57,7 @@ def _stated_split(infant: Infant, rows: Sequence[Row]) -> str | None:
         if row.split and split and row.split != split:
             raise UserError(
                 f"{row.where}: infant {row.infant} is in the {split} split, and no infant changes "
-                f"its split. Give it that split, or none."
+                "its split. Give it that split, or none."
             )
         split = split or row.split
     return split

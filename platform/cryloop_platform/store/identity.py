@@ -85,6 +85,17 @@ class Identity:
         )[0]
         return Standing(split, bool(is_drawn), recordings > 0, first_round)
 
+    def move_to_training(self, infant: int) -> None:
+        """Puts an infant into training whose recordings lay in both splits."""
+        self._db.run(
+            "UPDATE infants SET split = 'train', is_split_drawn = 0, was_tested = 1 WHERE id = ?",
+            infant,
+        )
+
+    def moved_to_training(self) -> set[int]:
+        """Returns the infants that `move_to_training` has moved."""
+        return set(self._db.column("SELECT id FROM infants WHERE was_tested"))
+
     def first_round(self, recording: int) -> int | None:
         """Returns the first round that used a recording, if any has."""
         return self._db.value("SELECT first_round FROM recordings WHERE id = ?", recording)

@@ -12,6 +12,9 @@ CREATE TABLE former_names (
 ALTER TABLE infants ADD COLUMN is_split_drawn INTEGER NOT NULL DEFAULT 0;
 UPDATE infants SET is_split_drawn = 1;
 
+-- A test infant, or a part of one, who went into training when an id was mended.
+ALTER TABLE infants ADD COLUMN was_tested INTEGER NOT NULL DEFAULT 0;
+
 -- The first round that could have trained on a recording, or been scored on it.
 ALTER TABLE recordings ADD COLUMN first_round INTEGER;
 UPDATE recordings SET first_round = (SELECT min(number) FROM rounds);
