@@ -47,6 +47,15 @@ def test_a_workbook_that_declares_too_few_rows_is_read_whole(tmp_path):
     assert [row.label for row in read_source(tmp_path / "m.xlsx")[0]] == ["cry"] * 6
 
 
+def test_a_damaged_workbook_is_refused(tmp_path):
+    workbook([HEADER, ["0.wav", "anna", "cry"]]).save(path := tmp_path / "m.xlsx")
+    content = path.read_bytes()
+    at = content.index(b"xl/worksheets/sheet1.xml") + 60
+    path.write_bytes(content[:at] + bytes(40) + content[at + 40 :])
+    with pytest.raises(UserError, match="damaged"):
+        read_source(path)
+
+
 def test_every_visible_sheet_is_read_and_the_others_are_named(tmp_path):
     book = workbook(
         [HEADER, ["0.wav", "anna", "cry"]],

@@ -93,11 +93,16 @@ def _workbook(path: Path, data_only: bool) -> Any:
     check_size(path, MAX_BYTES)
     content = io.BytesIO(path.read_bytes())  # an open workbook would lock the file on Windows
     try:
-        if sum(part.file_size for part in zipfile.ZipFile(content).infolist()) > MAX_BYTES:
+        archive = zipfile.ZipFile(content)
+        if sum(part.file_size for part in archive.infolist()) > MAX_BYTES:
             raise UserError(f"{path} unpacks to more than the limit of {MAX_BYTES >> 20:,} MiB.")
+        if damaged := archive.testzip():  # sheets are otherwise unpacked only as they are read
+            raise zipfile.BadZipFile(damaged)
         with warnings.catch_warnings(action="ignore"):  # about styles, which play no part
             return openpyxl.load_workbook(content, read_only=True, data_only=data_only)
-    except (zipfile.BadZipFile, KeyError, SyntaxError, OSError) as error:
+    except UserError:
+        raise
+    except Exception as error:  # zipfile, zlib and openpyxl have a dozen kinds between them
         raise UserError(
             f"{path} is not a table: it is damaged, or locked by a password. Save it again."
         ) from error
