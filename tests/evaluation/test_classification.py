@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from cryloop_platform.evaluation.classification import Scored, score
+from cryloop_platform.evaluation.classification import Scored, by_unit, paired_difference, score
 
 
 def test_scores_agree_with_scikit_learn_and_intervals_are_over_infants():
@@ -27,3 +27,22 @@ def test_scores_agree_with_scikit_learn_and_intervals_are_over_infants():
     )
     assert more_clips["interval"] == pytest.approx(result["interval"])
     assert score(Scored(y, proba, infants % 4), ["a", "b", "c"])["balanced_accuracy"] is None
+
+
+def test_the_unit_is_the_infant_only_where_each_has_one_class():
+    infants, clips = np.arange(40) // 2, np.arange(40)
+    y = infants % 2
+    # Each infant has a sure right clip and an unsure wrong one.
+    proba = np.where(clips[:, None] % 2, np.eye(2)[y], 0.6 - 0.2 * np.eye(2)[y])
+    own = score(by_unit(y, proba, infants, clips), ["a", "b"])
+    assert (own["unit"], own["scored"], own["balanced_accuracy"]) == ("infant", 20, 1)
+    y[0] = 1
+    mixed = score(by_unit(y, proba, infants, clips), ["a", "b"])
+    assert (mixed["unit"], mixed["scored"]) == ("clip", 40)
+
+
+def test_a_score_by_infant_is_never_paired_with_one_by_clip():
+    infants = np.arange(40) // 2
+    rows = (infants % 2, np.eye(2)[infants % 2], infants, np.arange(40))
+    with pytest.raises(ValueError, match="same rows"):
+        paired_difference(by_unit(*rows), by_unit(*rows, unit="clip"))

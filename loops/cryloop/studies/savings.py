@@ -6,7 +6,7 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 
 from cryloop_platform.evaluation import learning_curves
-from cryloop_platform.evaluation.classification import interval
+from cryloop_platform.evaluation.intervals import interval
 
 
 class Arm(NamedTuple):

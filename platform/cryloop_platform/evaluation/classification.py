@@ -1,22 +1,30 @@
 """Scores on held-out infants. Every interval comes from resampling infants, never clips."""
 
-from typing import NamedTuple, TypedDict
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypedDict
 
 import numpy as np
 
+from cryloop_platform.evaluation.intervals import interval, resampled_share, totals_by_infant
 from cryloop_platform.store.results import Calibration, Score
 
+Unit = Literal["clip", "infant", "frame"]  # what a score counts
 MIN_INFANTS = 5  # in each class, below which a score is withheld
-_RESAMPLES = 1000  # draws of infants, for an interval
 _CALIBRATION_BINS = 10
 
 
 class Scored(NamedTuple):
-    """One row for each thing that was labelled: a clip, a long recording or an infant."""
+    """A model's probabilities beside the labels, with one row for each thing that is scored."""
 
-    y: np.ndarray
-    proba: np.ndarray
-    infants: np.ndarray
+    y: np.ndarray  # (rows,)
+    proba: np.ndarray  # (rows, classes)
+    infants: np.ndarray  # (rows,)
+    unit: Unit = "clip"  # what a row is
+
+    @property
+    def is_right(self) -> np.ndarray:
+        """Whether each row's likeliest class is its label."""
+        return self.proba.argmax(1) == self.y
 
 
 class Difference(TypedDict):
@@ -24,14 +32,37 @@ class Difference(TypedDict):
 
     difference: float
     interval: list[float]
+    unit: Unit
 
 
-def by_unit(y: np.ndarray, proba: np.ndarray, infants: np.ndarray, units: np.ndarray) -> Scored:
-    """Clips that share one label are scored once, on their mean probabilities."""
-    _, first, unit = np.unique(units, return_index=True, return_inverse=True)
+def unit_of(y: np.ndarray, infants: np.ndarray) -> Unit:
+    """Returns "infant" where all of each infant's labels in `y` are of one class, else "clip"."""
+    _, first, infant = np.unique(infants, return_index=True, return_inverse=True)
+    return "infant" if len(y) and (y == y[first][infant]).all() else "clip"
+
+
+def by_unit(
+    y: np.ndarray,
+    proba: np.ndarray,
+    infants: np.ndarray,
+    units: np.ndarray,
+    unit: Unit | None = None,
+) -> Scored:
+    """Returns one row for each infant, or for each label, with its clips' mean probabilities.
+
+    Args:
+        y: (clips,), the class of each.
+        proba: (clips, classes).
+        infants: (clips,), who made each.
+        units: (clips,), the same number for clips that owe their class to one label.
+        unit: What to score. By default that is the infant wherever each infant has one class.
+    """
+    unit = unit or unit_of(y, infants)
+    groups = infants if unit == "infant" else units
+    _, first, group = np.unique(groups, return_index=True, return_inverse=True)
     totals = np.zeros((len(first), proba.shape[1]))
-    np.add.at(totals, unit, proba)
-    return Scored(y[first], totals / np.bincount(unit)[:, None], infants[first])
+    np.add.at(totals, group, proba)
+    return Scored(y[first], totals / np.bincount(group)[:, None], infants[first], unit)
 
 
 def balanced_accuracy(y: np.ndarray, predicted: np.ndarray) -> float:
@@ -43,67 +74,89 @@ def balanced_accuracy(y: np.ndarray, predicted: np.ndarray) -> float:
     return float((np.bincount(y, predicted == y)[counts > 0] / counts[counts > 0]).mean())
 
 
-def infant_draws(infants: int) -> np.ndarray:
-    """Returns (draws, infants): how often each bootstrap sample holds each. They never vary."""
-    chances = np.full(infants, 1 / infants)
-    return np.random.default_rng(0).multinomial(infants, chances, _RESAMPLES)
+def class_mean(
+    values: np.ndarray, y: np.ndarray, infants: np.ndarray, worst: float = 0
+) -> tuple[float, np.ndarray]:
+    """Returns the mean of `values` with each class in `y` weighed alike, and draws of that mean.
 
-
-def resampled_scores(scored: Scored) -> np.ndarray:
-    """Returns balanced accuracy over draws of infants, the same draws for any model."""
-    names, infant = np.unique(scored.infants, return_inverse=True)
-    counts, right = np.zeros((2, len(names), scored.proba.shape[1]))
-    np.add.at(counts, (infant, scored.y), 1)
-    np.add.at(right, (infant, scored.y), scored.proba.argmax(1) == scored.y)
-    draws = infant_draws(len(names))
-    drawn = draws @ counts
-    recalls = (draws @ right) / drawn.clip(1)
-    return recalls.sum(1) / (drawn > 0).sum(1)
-
-
-def interval(values: np.ndarray) -> list[float]:
-    """Returns the bounds of the middle 95% of `values`."""
-    return np.quantile(values, [0.025, 0.975]).tolist()
+    Args:
+        values: (repeats, rows), each from `worst` to 1, such as whether the row was right.
+        y: (rows,), the class of each.
+        infants: (rows,), who made each.
+        worst: The least that a value can be.
+    """
+    counts = totals_by_infant(np.ones(len(y)), y, infants)
+    hits = np.array([totals_by_infant(repeat, y, infants) for repeat in values])
+    return float((hits.sum(1) / counts.sum(0)).mean()), resampled_share(hits, counts, worst)
 
 
 def paired_difference(first: Scored, second: Scored) -> Difference:
     """Returns by how much `first` beats `second`, which must be of the same rows."""
-    first_score = balanced_accuracy(first.y, first.proba.argmax(1))
-    second_score = balanced_accuracy(second.y, second.proba.argmax(1))
-    draws = resampled_scores(first) - resampled_scores(second)
-    return Difference(difference=first_score - second_score, interval=interval(draws))
+    return mean_difference([first], [second])
+
+
+def mean_difference(first: Sequence[Scored], second: Sequence[Scored]) -> Difference:
+    """Returns `paired_difference`, averaged over the repeats of two cross-validations."""
+    y, _, infants, unit = first[0]
+    if second[0].unit != unit or not np.array_equal(second[0].infants, infants):
+        raise ValueError("Only scores of the same rows can be paired.")
+    gains = [
+        own.is_right.astype(float) - other.is_right
+        for own, other in zip(first, second, strict=True)
+    ]
+    difference, draws = class_mean(np.array(gains), y, infants, worst=-1)
+    return Difference(difference=difference, interval=interval(draws), unit=unit)
 
 
 def score(scored: Scored, classes: list[str]) -> Score:
     """Returns all figures of a classifier, or withholds them if a class has too few infants."""
-    from sklearn import metrics  # slow to import, and predicting does without it
+    return mean_score([scored], classes)
 
-    y, proba, infants = scored
+
+def mean_score(repeats: Sequence[Scored], classes: list[str]) -> Score:
+    """Returns `score`, averaged over the repeats of a cross-validation on the same rows.
+
+    The interval covers both the infants and the draw of the folds.
+    """
+    y, _, infants, unit = repeats[0]
     counts = {name: len(np.unique(infants[y == class_id])) for class_id, name in enumerate(classes)}
     if few := [f"{count} in {name}" for name, count in counts.items() if count < MIN_INFANTS]:
         reason = f"under {MIN_INFANTS} test infants in a class ({', '.join(few)})"
-        return Score(scored=len(y), infants=counts, balanced_accuracy=None, withheld=reason)
-    predicted = proba.argmax(1)
-    class_ids = np.arange(len(classes))
-    precision, recall, f1, support = metrics.precision_recall_fscore_support(
-        y, predicted, labels=class_ids, zero_division=0
-    )
+        return Score(
+            unit=unit, scored=len(y), infants=counts, balanced_accuracy=None, withheld=reason
+        )
+    is_right = np.array([repeat.is_right for repeat in repeats])
+    balanced, draws = class_mean(is_right, y, infants)
+    matrices = np.array([_confusion(repeat, len(classes)) for repeat in repeats])
+    hits = matrices.diagonal(axis1=1, axis2=2)
+    labelled, guessed = matrices.sum(2), matrices.sum(1)
+
+    def by_class(shares: np.ndarray) -> dict[str, float]:
+        return dict(zip(classes, shares.mean(0).tolist(), strict=True))
+
+    confidence = np.concatenate([repeat.proba.max(1) for repeat in repeats])
     return Score(
+        unit=unit,
         scored=len(y),
         infants=counts,
-        balanced_accuracy=balanced_accuracy(y, predicted),
-        interval=interval(resampled_scores(scored)),
-        accuracy=float(metrics.accuracy_score(y, predicted)),
+        balanced_accuracy=balanced,
+        interval=interval(draws),
+        accuracy=float(is_right.mean()),
         majority_baseline={
             "balanced_accuracy": 1 / len(classes),
-            "accuracy": float(support.max() / len(y)),
+            "accuracy": float(labelled.max() / len(y)),
         },
-        precision=dict(zip(classes, precision.tolist(), strict=True)),
-        recall=dict(zip(classes, recall.tolist(), strict=True)),
-        f1=dict(zip(classes, f1.tolist(), strict=True)),
-        confusion=metrics.confusion_matrix(y, predicted, labels=class_ids).tolist(),
-        calibration=calibration(proba.max(1), predicted == y),
+        precision=by_class(hits / guessed.clip(1)),
+        recall=by_class(hits / labelled),
+        f1=by_class(2 * hits / (labelled + guessed)),
+        confusion=(matrices.mean(0) if len(repeats) > 1 else matrices[0]).tolist(),
+        calibration=calibration(confidence, is_right.ravel()),
     )
+
+
+def _confusion(scored: Scored, classes: int) -> np.ndarray:
+    cells = scored.y * classes + scored.proba.argmax(1)
+    return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
 
 
 def calibration(confidence: np.ndarray, is_right: np.ndarray) -> Calibration:

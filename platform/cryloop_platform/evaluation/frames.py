@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from cryloop_platform.evaluation.classification import infant_draws, interval
+from cryloop_platform.evaluation.intervals import interval, resampled_share
 from cryloop_platform.io.audio import RATE
 from cryloop_platform.store.records import Label, Region
 from cryloop_platform.store.results import SegmentScore
@@ -108,11 +108,19 @@ def f1_scores(counts: np.ndarray, infants: np.ndarray) -> SegmentScore:
     names, infant = np.unique(infants, return_inverse=True)
     totals = np.zeros((len(names), 4))
     np.add.at(totals, infant, counts)
-    drawn = np.vstack([totals.sum(0), infant_draws(len(names)) @ totals])
-    frame, event = (drawn[:, ::2] / drawn[:, 1::2].clip(1)).T
+    frame_f1, frame_interval = _f1(totals[:, [0]], totals[:, [1]])
+    event_f1, event_interval = _f1(totals[:, [2]], totals[:, [3]])
     return {
-        "frame_f1": float(frame[0]),
-        "frame_interval": interval(frame[1:]),
-        "event_f1": float(event[0]),
-        "event_interval": interval(event[1:]),
+        "frame_f1": frame_f1,
+        "frame_interval": frame_interval,
+        "event_f1": event_f1,
+        "event_interval": event_interval,
     }
+
+
+def _f1(numerators: np.ndarray, denominators: np.ndarray) -> tuple[float, list[float]]:
+    """Returns F1 and its interval from each infant's part of the fraction, both (infants, 1)."""
+    if not denominators.any():
+        return 0.0, [0.0, 1.0]
+    draws = resampled_share(numerators[None], denominators)
+    return float(numerators.sum() / denominators.sum()), interval(draws)

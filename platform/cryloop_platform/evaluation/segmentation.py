@@ -29,7 +29,7 @@ def score_frames(
             common.append(class_id)
     if len(common) < 2:
         withheld = f"under {MIN_INFANTS} test infants have been reviewed"
-        return {"balanced_accuracy": None, "scored": len(targets), "withheld": withheld}
+        return Score(unit="frame", scored=len(targets), balanced_accuracy=None, withheld=withheld)
     truth = np.concatenate(targets)
     kept = np.isin(truth, common)
     y, guessed = np.searchsorted(common, truth[kept]), np.vstack(proba)[kept]
@@ -37,7 +37,8 @@ def score_frames(
     shown, is_outside = guessed[:, common], ~np.isin(guessed.argmax(1), common)
     shown[is_outside, y[is_outside]] = 0
     names = [[*classes, "unmarked"][class_id] for class_id in common]
-    result = score(Scored(y, shown, np.repeat(infants, list(map(len, targets)))[kept]), names)
+    infant_of_frame = np.repeat(infants, list(map(len, targets)))
+    result = score(Scored(y, shown, infant_of_frame[kept], "frame"), names)
 
     main = int(np.bincount(truth[truth >= 0], minlength=unmarked)[:unmarked].argmax())
     markings = {
