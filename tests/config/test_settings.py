@@ -33,3 +33,9 @@ def test_settings_past_a_limit_are_refused(tmp_path, text, message):
     (tmp_path / "a.yaml").write_text(text)
     with pytest.raises(UserError, match=message):
         load_settings(tmp_path / "a.yaml")
+
+
+def test_a_grid_takes_numbers_in_every_notation():
+    grid = load_settings(overrides=["model.grid={gamma: [1e-3, 2E2, .5, -1, scale]}"]).model.grid
+    assert grid["gamma"] == [0.001, 200, 0.5, -1, "scale"]
+    assert [type(value) for value in grid["gamma"]] == [float, float, float, int, str]

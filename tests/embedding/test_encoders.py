@@ -1,4 +1,5 @@
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -111,3 +112,48 @@ def test_missing_weights_are_an_error_and_never_random(tmp_path, tiny_encoders):
     for name in (tmp_path, tmp_path / "no" / "such"):
         with pytest.raises(UserError, match="Cannot load the weights"):
             load_encoder(str(name))
+
+
+@torch.no_grad()
+def test_a_batch_norm_before_the_positions_does_not_hear_the_padding(tiny_encoders, tmp_path):
+    config = transformers.AutoConfig.from_pretrained(
+        tiny_encoders["hubert"], conv_pos_batch_norm=True
+    )
+    plain = transformers.AutoModel.from_config(config).eval()
+    norm = plain.encoder.pos_conv_embed.batch_norm
+    for values in (norm.weight, norm.bias, norm.running_mean, norm.running_var):
+        values.uniform_(0.5, 2)
+    plain.save_pretrained(tmp_path)
+    ours = load_encoder(str(tmp_path))
+    features, frames = ours.front(*padded(WAVES))
+    together = ours.states(features, frames)[-1].cpu()
+    for row, wave in enumerate(WAVES):
+        values = torch.from_numpy((wave - wave.mean()) / wave.std())[None]
+        alone = plain(values).last_hidden_state[0]
+        assert torch.allclose(together[row, : frames[row]], alone, atol=2e-3)
+
+
+def test_a_checkpoint_with_only_a_bin_file_starts_no_conversion(
+    tiny_encoders, tmp_path, monkeypatch
+):
+    folder, weights = tiny_encoders["hubert"], tmp_path / "pytorch_model.bin"
+    torch.save(load_file(folder / "model.safetensors"), weights)
+    threads = []
+
+    def on_the_hub(name, filename, **options):
+        return str(weights) if filename == weights.name else None
+
+    loading = transformers.modeling_utils
+    monkeypatch.setattr(loading, "cached_file", on_the_hub)
+    monkeypatch.setattr(loading, "has_file", lambda *args, **options: False)
+    monkeypatch.setattr(loading, "is_offline_mode", lambda: False)
+    monkeypatch.setattr(loading, "Thread", lambda **thread: threads.append(thread) or Mock())
+
+    def resolve():
+        loading._get_resolved_checkpoint_files("made/up", None, None, None, None, False)
+
+    resolve()
+    assert not threads
+    monkeypatch.delenv("DISABLE_SAFETENSORS_CONVERSION")
+    resolve()
+    assert len(threads) == 1  # so it is cryloop's switch that holds the thread back

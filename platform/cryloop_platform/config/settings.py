@@ -125,7 +125,7 @@ class ModelSettings(Section):
         def number(text: Any) -> Any:
             if not isinstance(text, str) or text[:1].isalpha():
                 return text
-            return float(text) if "." in text else int(text)
+            return int(text) if text.lstrip("+-").isdecimal() else float(text)
 
         if not isinstance(grid, dict):
             return grid

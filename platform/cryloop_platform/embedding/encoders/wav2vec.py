@@ -57,7 +57,7 @@ class Wav2Vec(Encoder):
         hidden = projected[0] if isinstance(projected, tuple) else projected
         mask = valid(frames, hidden.shape[1])
         hidden = hidden * mask[..., None]
-        hidden = hidden + self._positions(hidden)
+        hidden = hidden + self._positions(hidden, mask)
         if not self.norms_last:
             hidden = self.transformer.layer_norm(hidden)
         states = [self.transformer.dropout(hidden)]
@@ -72,10 +72,12 @@ class Wav2Vec(Encoder):
             states[-1] = self.transformer.layer_norm(states[-1])
         return states
 
-    def _positions(self, hidden: Tensor) -> Tensor:
+    def _positions(self, hidden: Tensor, mask: Tensor) -> Tensor:
         positional = self.transformer.pos_conv_embed
-        if getattr(positional, "batch_norm", None):
-            return positional(hidden)
+        if norm := getattr(positional, "batch_norm", None):
+            # Always by the stored statistics, and masked again, since the norm shifts the padding.
+            scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+            hidden = ((hidden - norm.running_mean) * scale + norm.bias) * mask[..., None]
         return positional.activation(convolve(positional.conv, hidden)[:, : hidden.shape[1]])
 
     def convolutions(self) -> list[nn.Module]:
