@@ -127,6 +127,18 @@ def test_a_manifest_that_was_renamed_and_edited_is_the_same_source(tmp_path, war
     assert labels(ward) == [("0.wav", "not_cry")] and len(ward.store.sources.all()) == 1
 
 
+@pytest.mark.parametrize("name", ["a.csv", "renamed.csv"])
+def test_a_moved_manifest_takes_over_from_itself_and_not_from_its_neighbour(tmp_path, ward, name):
+    (old := tmp_path / "old").mkdir()
+    for file, given in (("a.csv", ("cry", "")), ("b.csv", ("", "not_cry"))):
+        rows = [(tmp_path / f"{n}.wav", "A", label) for n, label in enumerate(given)]
+        ward.ingest(write_manifest(old / file, rows))
+    new = old.rename(tmp_path / "new")
+    (new / "b.csv").unlink()
+    assert ward.ingest((new / "a.csv").rename(new / name))["changes"] == []
+    assert [source.path.name for source in ward.store.sources.all()] == [name, "b.csv"]
+
+
 def test_a_deleted_manifest_keeps_its_labels(tmp_path, ward):
     ward.ingest(old := write_manifest(tmp_path / "m.csv", BEFORE, WITH_SPANS))
     old.unlink()

@@ -134,7 +134,7 @@ def contents(project):
 
 
 @pytest.mark.parametrize("level", ["clip", "infant", "region"])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 1, 2, 10])
 def test_ingesting_again_equals_a_fresh_ingest(tmp_path, level, seed):
     study = Study(tmp_path / "study", level, f"{level} {seed}")
     project = Project.init(tmp_path / "kept", CLASSES, level)

@@ -1,5 +1,6 @@
 """Knowing a source again after it was moved or renamed, or after an upgrade from format 1."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from pathlib import Path
@@ -33,6 +34,7 @@ def take_over(
         moved: the hashes of the recordings that it has just shown to be in a new place.
     """
     store = reconciler.store
+    gone = []
     for earlier in store.sources.all():
         if earlier.path == _UNNAMED_TABLE:
             _replace_unnamed_table(reconciler, earlier, source, said)
@@ -40,27 +42,57 @@ def take_over(
             continue
         elif earlier.is_from_format_1:
             _take_over_format_1(reconciler, earlier, source, said, moved)
-        elif _was_renamed(store, earlier, source, said, is_new):
-            _hand_over(store, earlier, source, None)
-            reconciler.result.remark(
-                source.path, f"takes the place of {earlier.path}, which is gone"
-            )
+        elif _may_have_become(earlier, source, is_new):
+            gone.append(earlier)
+    for earlier in _predecessors(store, gone, source, said):
+        _hand_over(store, earlier, source, None)
+        reconciler.result.remark(source.path, f"takes the place of {earlier.path}, which is gone")
 
 
-def _was_renamed(
-    store: Store, earlier: SourceRecord, source: SourceRecord, said: Said, is_new: bool
-) -> bool:
-    """Returns whether `earlier` is gone, and `source` says much of what it did."""
-    has_its_name = earlier.path.name == source.path.name
-    if not (is_new or has_its_name) or not earlier.is_gone() or earlier.options.get(ADDS_ONLY):
+def _may_have_become(earlier: SourceRecord, source: SourceRecord, is_new: bool) -> bool:
+    """Returns whether `earlier` is gone, and may be `source` as far as their paths tell."""
+    if earlier.options.get(ADDS_ONLY) or not earlier.is_gone():
         return False
-    topics = store.labels.topics_of(earlier.id)
-    if not _holds_half(said.keys(), topics):
-        return False
-    old = store.labels.of_source(earlier.id)
-    subjects = {statement.subject for statement in old}
-    shares_a_subject = any(s.subject in subjects for own in said.values() for s in own)
-    return (has_its_name or shares_a_subject) and not _lacks_its_labels(said, old)
+    if earlier.path.name == source.path.name:
+        return True
+    has_moved_along = source.path.with_name(earlier.path.name).exists()
+    return is_new and not has_moved_along
+
+
+def _predecessors(
+    store: Store, gone: Sequence[SourceRecord], source: SourceRecord, said: Said
+) -> list[SourceRecord]:
+    """Returns those of the gone sources of which `source` says much of what they did.
+
+    Of several about the same recordings or infants, only the most similar one is returned.
+    """
+    if not gone:
+        return []
+    new = {statement for own in said.values() for statement in own}
+    subjects = {statement.subject for statement in new}
+    candidates = []
+    for earlier in gone:
+        topics = store.labels.topics_of(earlier.id)
+        if not _holds_half(said.keys(), topics):
+            continue
+        old = store.labels.of_source(earlier.id)
+        shared_parts = _shared_last_parts(earlier.path, source.path)
+        is_related = shared_parts or any(statement.subject in subjects for statement in old)
+        if is_related and not _lacks_its_labels(said, old):
+            similarity = shared_parts, len(new.intersection(old)) / len(new.union(old))
+            candidates.append((similarity, earlier, topics))
+    chosen = []
+    taken: set[Topic] = set()
+    for _, earlier, topics in sorted(candidates, key=lambda entry: entry[0], reverse=True):
+        if not _holds_half(taken, topics):
+            chosen.append(earlier)
+            taken.update(topics)
+    return chosen
+
+
+def _shared_last_parts(one: Path, other: Path) -> int:
+    pairs = zip(reversed(one.parts), reversed(other.parts), strict=False)
+    return len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
 def _take_over_format_1(
@@ -72,7 +104,8 @@ def _take_over_format_1(
 ) -> None:
     """Takes what can only be this source's, since two sources may have had one short name."""
     store = reconciler.store
-    is_named_so = source.kind == "gold" or _ends_with(source.path, earlier.path)
+    is_named_so = _shared_last_parts(source.path, earlier.path) == len(earlier.path.parts)
+    is_named_so |= source.kind == "gold"  # all gold labels had one name
     if not is_named_so and not (moved and earlier.path.name == source.path.name):
         return
     topics = store.labels.topics_of(earlier.id)
@@ -135,7 +168,3 @@ def _lacks_its_labels(said: Said, old: Sequence[Statement]) -> bool:
     """
     has_labels = any(s.is_label or s.excluded for own in said.values() for s in own)
     return not has_labels and any(statement.is_label for statement in old)
-
-
-def _ends_with(path: Path, end: Path) -> bool:
-    return path.parts[-len(end.parts) :] == end.parts
