@@ -129,7 +129,7 @@ def mean_score(repeats: Sequence[Scored], classes: list[str]) -> Score:
     balanced, draws = class_mean(is_right, y, infants)
     matrices = np.array([_confusion(repeat, len(classes)) for repeat in repeats])
     hits = matrices.diagonal(axis1=1, axis2=2)
-    labelled, guessed = matrices.sum(2), matrices.sum(1)
+    labelled, guessed = matrices.sum(2), matrices.sum(1)[:, : len(classes)]
 
     def by_class(shares: np.ndarray) -> dict[str, float]:
         return dict(zip(classes, shares.mean(0).tolist(), strict=True))
@@ -155,8 +155,10 @@ def mean_score(repeats: Sequence[Scored], classes: list[str]) -> Score:
 
 
 def _confusion(scored: Scored, classes: int) -> np.ndarray:
-    cells = scored.y * classes + scored.proba.argmax(1)
-    return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
+    """Returns (labels, guesses). A model may have a column more, for classes that are unscored."""
+    columns = scored.proba.shape[1]
+    cells = scored.y * columns + scored.proba.argmax(1)
+    return np.bincount(cells, minlength=classes * columns).reshape(classes, columns)
 
 
 def calibration(confidence: np.ndarray, is_right: np.ndarray) -> Calibration:

@@ -33,12 +33,14 @@ def score_frames(
     truth = np.concatenate(targets)
     kept = np.isin(truth, common)
     y, guessed = np.searchsorted(common, truth[kept]), np.vstack(proba)[kept]
-    # A guess outside those classes is a miss, so it goes to the likeliest wrong one among them.
-    shown, is_outside = guessed[:, common], ~np.isin(guessed.argmax(1), common)
-    shown[is_outside, y[is_outside]] = 0
+    shown = guessed[:, common]
+    rare = [class_id for class_id in range(unmarked + 1) if class_id not in common]
+    if rare:  # guesses of those are misses, and share a last column
+        shown = np.column_stack([shown, guessed[:, rare].max(1)])
     names = [[*classes, "unmarked"][class_id] for class_id in common]
     infant_of_frame = np.repeat(infants, list(map(len, targets)))
     result = score(Scored(y, shown, infant_of_frame[kept], "frame"), names)
+    result["left_out"] = [classes[class_id] for class_id in rare if class_id != unmarked]
 
     main = int(np.bincount(truth[truth >= 0], minlength=unmarked)[:unmarked].argmax())
     markings = {
