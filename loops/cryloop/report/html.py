@@ -12,7 +12,7 @@ import jinja2
 from cryloop.report import charts
 from cryloop.report.messages import NOT_A_DEVICE
 from cryloop.report.status import status
-from cryloop.report.summary import progress_of
+from cryloop.report.progress import progress_of
 from cryloop.workspace.core import Workspace
 from cryloop_labeling.consensus import settle
 from cryloop_labeling.quality import team_report

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cryloop.report.summary import progress_of
+from cryloop.report.progress import progress_of
 from cryloop.workspace.core import Workspace
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.store.results import RoundRecord, Score
