@@ -30,7 +30,10 @@ class Toy:
 )
 def test_only_the_default_rejects_a_student_that_is_no_better(method, loss, is_kept):
     model = Toy(0.5)
-    assert try_student(model, method, lambda: model.train(loss)) == is_kept
+    evidence = {"source": "labels", "count": 40, "infants": 9}
+    verdict = try_student(model, method, lambda: model.train(loss), evidence)
+    assert verdict["is_kept"] == is_kept
+    assert verdict["evidence"] == (evidence if method == "default" else None)
     expected = ("student", loss) if is_kept else ("teacher", 0.5)
     assert (model.weights, model.held_out_loss) == expected
 

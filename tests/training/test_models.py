@@ -15,6 +15,7 @@ from cryloop_platform.networks import cuda_graphs
 from cryloop_platform.training import batches, classical, lightning_module
 from cryloop_platform.training.fixmatch import FixMatch, FreeMatch
 from cryloop_platform.training.schedules import learning_rate
+from cryloop_platform.training.stage import Stage
 from tests.support.networks import SHORT, without_dropout
 from tests.support.projects import training_rows
 
@@ -173,10 +174,8 @@ def test_training_repeats_from_a_seed_and_resumes_to_the_same_weights(
 
 
 def test_early_stopping_keeps_the_best_epoch(labelled_project, monkeypatch):
-    from cryloop_platform.training import network
-
     rows, losses = training_rows(labelled_project), []
-    monkeypatch.setattr(network, "_held_out", lambda *_: {"loss": losses.pop(0), "error": 0})
+    monkeypatch.setattr(Stage, "validation_scores", lambda *_: {"loss": losses.pop(0), "error": 0})
     losses[:] = [0.9, 0.5, 0]
     after_two = fitted_state(rows, "training.epochs=2")
     losses[:] = [0.9, 0.5, 0.6, 0.7, 0]
@@ -225,36 +224,6 @@ def test_each_way_of_self_training_changes_the_network(labelled_project, method)
     accepted = model.self_train()
     assert (accepted >= 0).any() and (accepted[rows.y >= 0] == -1).all()
     assert not np.allclose(before, model.predict_proba(rows.corpus))
-
-
-def test_the_default_backs_off_from_a_worse_student(labelled_project, manifest, monkeypatch):
-    from cryloop.models import pseudo_labels
-
-    labelled_project.ingest(manifest)
-    rows = training_rows(labelled_project)
-    model = make_model(
-        load_settings(
-            None,
-            "light-cnn",
-            [
-                "model.input_s=2",
-                "pseudo.method=default",
-                "training.validation_infants=0.3",
-                "training.epochs=8",
-            ],
-        ),
-        3,
-    )
-    rows.y[::2] = -1
-    model.fit(rows)
-    before = model.predict_proba(rows.corpus)
-    monkeypatch.setattr(
-        pseudo_labels,
-        "pseudo_labels",
-        lambda _, proba, y, *rest: np.where(y < 0, proba.argmin(1), -1),
-    )
-    assert (model.self_train() == -1).all()
-    assert np.allclose(before, model.predict_proba(replace(rows.corpus)))
 
 
 def test_fixmatch_and_freematch_follow_their_formulas():

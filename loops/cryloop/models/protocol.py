@@ -1,5 +1,6 @@
 """The one protocol that a round, a simulation, an evaluation and an export call."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -8,7 +9,7 @@ from cryloop_platform.data.corpus import Clips, Corpus
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.evaluation import classification
 from cryloop_platform.store.records import Region
-from cryloop_platform.store.results import Score
+from cryloop_platform.store.results import Score, Verdict
 
 if TYPE_CHECKING:  # the default head runs without torch
     from cryloop_platform.training.calibrated import CalibratedNetwork
@@ -24,6 +25,7 @@ class Model(Protocol):
     """
 
     pool_limit: int  # the most unlabelled clips that one round gives it
+    students: Sequence[Verdict] = ()  # what became of those that the last `self_train` tried
 
     def fit(self, training: Labelled) -> None:
         """Trains on the labels alone. Unlabelled rows may shape a representation."""

@@ -3,12 +3,14 @@
 import numpy as np
 
 from cryloop.models import pseudo_labels
+from cryloop.models.distillation import Distillation
 from cryloop.models.head.model import HeadModel
 from cryloop.models.protocol import Arrays, Model
-from cryloop.models.student import may_self_train, try_student
+from cryloop.models.student import unjudged
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.corpus import Clips, Corpus
 from cryloop_platform.data.labelled import Labelled
+from cryloop_platform.store.results import Verdict
 from cryloop_platform.training.calibrated import CalibratedNetwork
 from cryloop_platform.training.classical import ClassicalModel
 from cryloop_platform.training.estimator import Estimator, Outputs
@@ -29,6 +31,7 @@ class TrainedModel(Model):
         else:
             self.base = ClassicalModel(settings, classes)
         self._head = HeadModel(settings, classes)
+        self._distillation: Distillation | None = None
         self._last: tuple[Clips, Outputs] | None = None
 
     def _outputs(self, clips: Clips) -> Outputs:
@@ -39,28 +42,52 @@ class TrainedModel(Model):
 
     def fit(self, training: Labelled) -> None:
         self.training = training
+        self.students = []
         self._last = None
+        self._distillation = None
         self.base.fit(training.corpus, training.y, training.weights)
 
     def self_train(self) -> np.ndarray:
         method = self.settings.method
-        corpus, y = self.training.corpus, self.training.y
-        nothing = np.full(len(y), -1)
-        if (y >= 0).all() or not may_self_train(self.base, method):
-            return nothing
-        if method in CONSISTENCY:
-            thresholds = self.base.fit_consistency(method, self.settings.threshold)
+        self.students = []
+        if method == "none" or (self.training.y >= 0).all():
+            return np.full(len(self.training), -1)
+        if method != "default":
+            pseudo = self._by_named_method(method)
+        elif isinstance(self.base, NetworkModel):
+            pseudo = self._by_distillation(self.base)
+        else:  # an SVM or a forest holds back no infants who could judge a student
+            pseudo = np.full(len(self.training), -1)
+        if self.students:
             self._last = None
-            return pseudo_labels.above(self.predict_proba(corpus), y, thresholds)
-        accepted = pseudo_labels.pseudo_labels(
-            method, self.predict_proba(corpus), y, self.embed(corpus), self.settings.threshold
-        )
-        accepted[self.base.is_held] = -1
-        if (accepted < 0).all():
-            return nothing
-        if not try_student(self.base, method, lambda: self.base.refit(accepted)):
-            return nothing
-        self._last = None
+        return pseudo
+
+    def _by_distillation(self, network: NetworkModel) -> np.ndarray:
+        """The head teaches once, and then each call lets the network teach itself."""
+        verdicts: list[Verdict | None] = []
+        if not self._distillation:
+            self._distillation = Distillation(network, self._head, self.training)
+            verdicts.append(self._distillation.learn_from_head())
+        verdicts.append(self._distillation.learn_from_itself())
+        self.students = [verdict for verdict in verdicts if verdict]
+        return self._distillation.pseudo
+
+    def _by_named_method(self, method: str) -> np.ndarray:
+        """Follows a published method, whose student is always kept."""
+        corpus, y = self.training.corpus, self.training.y
+        threshold = self.settings.threshold
+        if method in CONSISTENCY:
+            thresholds = self.base.fit_consistency(method, threshold)
+            accepted = pseudo_labels.above(self.base.outputs(corpus).proba, y, thresholds)
+            accepted[self.base.is_held] = -1
+        else:
+            proba, vectors = self.predict_proba(corpus), self.embed(corpus)
+            accepted = pseudo_labels.pseudo_labels(method, proba, y, vectors, threshold)
+            accepted[self.base.is_held] = -1
+            if (accepted < 0).all():
+                return accepted
+            self.base.refit(accepted)
+        self.students = [unjudged("itself")]
         return accepted
 
     def predict_proba(self, clips: Clips) -> np.ndarray:

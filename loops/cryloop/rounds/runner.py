@@ -204,9 +204,9 @@ class _Round:
     def _note_generation(self, fitted: FitResult) -> None:
         assert fitted.model
         score = fitted.model.score(self.test, self.classes)
-        self.generations.append(
-            Generation(score=score, pseudo=_pseudo_labels(fitted, self.classes))
-        )
+        pseudo = _pseudo_labels(fitted, self.classes)
+        students = list(fitted.model.students)
+        self.generations.append(Generation(score=score, pseudo=pseudo, students=students))
 
     def _record(self, result: RoundResult, tasks: list[Task], answers: list[Answer]) -> RoundRecord:
         training = result.fitted.training

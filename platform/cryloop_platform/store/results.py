@@ -4,7 +4,7 @@ They are typed dictionaries, so mypy checks every key and each record is its own
 Stored projects hold these keys: add one as `NotRequired`, and rename none.
 """
 
-from typing import Any, NotRequired, Required, TypedDict
+from typing import Any, Literal, NotRequired, Required, TypedDict
 
 
 class Baseline(TypedDict):
@@ -66,11 +66,32 @@ class PseudoAccuracy(TypedDict):
     right: int
 
 
+Teacher = Literal["head", "itself"]
+
+
+class Evidence(TypedDict):
+    """What a student is judged against, on validation infants. No test infant takes part."""
+
+    source: Literal["labels", "head"]  # their labels, or the head's guesses where labels are few
+    count: int  # of those labels or guesses
+    infants: int
+
+
+class Verdict(TypedDict):
+    """Whether one student replaced the model before it."""
+
+    teacher: Teacher
+    is_kept: bool
+    evidence: Evidence | None  # None for a student that is kept unjudged
+    losses: list[float] | None  # against the evidence: the earlier model's, then the student's
+
+
 class Generation(TypedDict):
     """One model of a round. The first learns from labels alone, and each teaches the next."""
 
     score: Score
     pseudo: PseudoLabels
+    students: NotRequired[list[Verdict]]  # those that were tried for it, in order
 
 
 class Step(TypedDict):
@@ -104,6 +125,7 @@ class RoundRecord(Step):
     queued: dict[str, int] | None  # new tasks by purpose; None for a round that asked nobody
     queue_depth: int
     seconds: float
+    name: NotRequired[str]  # given by `train --name`
     is_thinned: NotRequired[bool]  # its model was deleted to save space
     heard_forgotten: NotRequired[bool]  # its model heard an infant who was forgotten since
     is_tainted: NotRequired[bool]  # an infant or a sound was in both of its splits

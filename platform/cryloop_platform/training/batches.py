@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cryloop_platform.config.settings import TrainingSettings
 from cryloop_platform.data.corpus import Corpus, Sounds
 from cryloop_platform.features.augment import augmented
 from cryloop_platform.networks.frontends import Front, prepared
 from cryloop_platform.training.fixmatch import STRONG
+from cryloop_platform.training.stage import Stage
 
 _SORTED_BATCHES = 16  # batches whose clips are sorted by length together
 _STRONG_CHANCE = 0.7  # of each strong augmentation
@@ -23,7 +23,7 @@ class Batch(NamedTuple):
     """The clips of one step."""
 
     inputs: list[Tensor]
-    targets: Tensor
+    targets: Tensor  # (clips, classes), probabilities
     weights: Tensor
     weak: list[Tensor]  # unlabelled clips, for FixMatch and FreeMatch
     strong: list[Tensor]
@@ -64,15 +64,19 @@ class Epochs:
     """Batches that depend on the seed and the epoch alone, so that resuming is exact."""
 
     inputs: Inputs
-    rows: np.ndarray
-    targets: np.ndarray  # for all rows of the corpus, as are the weights
-    weights: np.ndarray
-    unlabelled: np.ndarray
-    settings: TrainingSettings
+    stage: Stage
     seed: int
     epoch: int = 0
     rank: int = 0  # of this process, among `processes`
     processes: int = 1
+
+    def __post_init__(self) -> None:
+        self.settings = self.stage.settings
+        self.weights = self.stage.balanced_weights()
+        self.unlabelled = self.stage.consistency_rows
+        # With a consistency loss, the labels are repeated until an epoch is as long as the pool.
+        rows = self.stage.training_rows
+        self.rows = np.resize(rows, max(len(rows), len(self.unlabelled)))
 
     def __len__(self) -> int:
         return math.ceil(len(self.rows) / self.settings.batch)
@@ -97,7 +101,7 @@ class Epochs:
             extra = rng.choice(self.unlabelled, min(len(self.unlabelled), len(rows)), replace=False)
             yield Batch(
                 self.inputs.changed(rows, self.settings.augment, self.settings.augment_chance, rng),
-                torch.from_numpy(self.targets[rows]),
+                torch.from_numpy(self.stage.targets[rows]).float(),
                 torch.from_numpy(self.weights[rows] * share).float(),
                 self.inputs.plain(extra),
                 self.inputs.changed(extra, STRONG, _STRONG_CHANCE, rng) if len(extra) else [],

@@ -125,7 +125,6 @@ class ClassicalModel(Estimator):
     def __init__(self, settings: Settings, classes: int) -> None:
         self.settings = settings
         self.classes = classes
-        self.held_out_loss = np.inf  # no infant is held out that could show pseudo-labels to help
         self.train, self.logits = KINDS[settings.model.kind]
 
     def _front(self, pretrained: bool) -> Front:
@@ -212,14 +211,6 @@ class ClassicalModel(Estimator):
         X, clip = self._rows(self.corpus[targets >= 0])
         rows = np.flatnonzero(targets >= 0)[clip]
         self.arrays = self._fitted(X, targets[rows], weights[rows], self.options)
-
-    def snapshot(self) -> Callable[[], None]:
-        arrays = self.arrays
-
-        def restore() -> None:
-            self.arrays = arrays
-
-        return restore
 
     def outputs(self, clips: Clips) -> Outputs:
         """Returns calibrated probabilities, and standardised features as the embeddings."""

@@ -1,6 +1,5 @@
 """What a network, an SVM and a forest have in common, so that one self-training serves all."""
 
-from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -22,7 +21,6 @@ class Estimator(Protocol):
     """A classifier that is trained from audio."""
 
     is_held: np.ndarray  # (rows,): which training rows belong to validation infants
-    held_out_loss: float  # the calibrated loss on those rows, or infinity with none
 
     def fit(self, corpus: Corpus, y: np.ndarray, weights: np.ndarray) -> None:
         """Trains from the start. `y` and `weights` are (rows,), and `y` is -1 where unlabelled."""
@@ -33,9 +31,6 @@ class Estimator(Protocol):
     def fit_consistency(self, method: str, threshold: float) -> np.ndarray:
         """Goes on with FixMatch or FreeMatch, and returns each class's last threshold."""
         raise TypeError(f"{method} needs a network.")
-
-    def snapshot(self) -> Callable[[], None]:
-        """Returns a function that undoes all training from now on."""
 
     def outputs(self, clips: Clips) -> Outputs:
         """Returns the probabilities and the embedding of each clip."""

@@ -19,7 +19,6 @@ from cryloop_platform.system import devices
 from cryloop_platform.system.progress import say
 from cryloop_platform.training.batches import Batch, Epochs
 from cryloop_platform.training.checkpoint_io import InPlace, TimedCheckpoint, is_whole
-from cryloop_platform.training.fixmatch import FixMatch
 from cryloop_platform.training.schedules import learning_rate
 from cryloop_platform.training.trainer import run_trainer
 
@@ -33,7 +32,6 @@ class Classifier(lightning.LightningModule):
         network: What is trained.
         epochs: Its batches, and the training settings.
         validate: Returns the `loss` and `error` on validation infants, or nothing with none.
-        consistency: The loss on unlabelled clips, if there is one.
     """
 
     def __init__(
@@ -41,13 +39,12 @@ class Classifier(lightning.LightningModule):
         network: Network,
         epochs: Epochs,
         validate: Callable[[], dict[str, float]],
-        consistency: FixMatch | None,
     ) -> None:
         super().__init__()
         self.network = network
         self.epochs = epochs
         self.validate = validate
-        self.consistency = consistency
+        self.consistency = epochs.stage.consistency
         self.settings = epochs.settings
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}

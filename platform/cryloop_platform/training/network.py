@@ -1,24 +1,23 @@
 """A network as a model: fitted by Lightning, calibrated on validation infants, and resumable."""
 
 import functools
-import hashlib
 import itertools
 import math
 import os
 import pkgutil
 import tempfile
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 from torch import Tensor
 
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.corpus import Clips, Corpus
 from cryloop_platform.errors import UserError, unknown
-from cryloop_platform.evaluation.calibration import balanced_weights, fit_inverse_temperature
 from cryloop_platform.evaluation.folds import validation_infants
 from cryloop_platform.networks.base import Network
 from cryloop_platform.networks.frontends import Windows
@@ -27,9 +26,11 @@ from cryloop_platform.system.files import private_folder
 from cryloop_platform.system.precision import training_precision
 from cryloop_platform.training.batches import Epochs, Inputs
 from cryloop_platform.training.calibrated import ABSENT_LOGIT, CalibratedNetwork
+from cryloop_platform.training.checkpoint_path import checkpoint_path
 from cryloop_platform.training.distributed import run_in_processes
 from cryloop_platform.training.estimator import Arrays, Estimator, Outputs
-from cryloop_platform.training.fixmatch import CONSISTENCY, FixMatch
+from cryloop_platform.training.fixmatch import CONSISTENCY
+from cryloop_platform.training.stage import Stage, one_hot, over_pool
 
 NETWORKS = {
     "light_cnn": "cnn:light_cnn",
@@ -67,43 +68,64 @@ class NetworkModel(Estimator):
         network.front.precision = self.precision
         return network.to(devices.device())
 
-    def _attach(self, corpus: Corpus, y: np.ndarray, weights: np.ndarray) -> None:
+    def fit(self, corpus: Corpus, y: np.ndarray, weights: np.ndarray) -> None:
+        training = self.settings.training
+        held = validation_infants(
+            y, corpus.infants, training.validation_infants, self.settings.seed
+        )
+        self.y = y
+        self.seen = np.isin(np.arange(self.classes), y)
+        self.is_held = np.isin(corpus.infants, held)
+        self.on_labels = Stage(one_hot(y, self.classes), weights, self.is_held, training)
+        self.network = self._build(pretrained=True)
         self.inputs = Inputs(self.network.front, corpus)
         self._training_corpus = corpus
-        self.y = y
-        self.weights = weights
-        self.seen = np.isin(np.arange(self.classes), y)
-        held = validation_infants(
-            y, corpus.infants, self.settings.training.validation_infants, self.settings.seed
-        )
-        self.is_held = np.isin(corpus.infants, held)
-        self.can_judge = bool(len(held))
-
-    def fit(self, corpus: Corpus, y: np.ndarray, weights: np.ndarray) -> None:
-        self.network = self._build(pretrained=True)
-        self._attach(corpus, y, weights)
-        self.network.adapt(self.inputs.plain(np.flatnonzero((y >= 0) & ~self.is_held)))
-        self.held_out_loss = self._train(y, weights, None)
+        self._start(self.on_labels)
         # Self-training is judged on the validation infants, so with it they must stay unheard.
-        if (
-            self.settings.training.refit_on_all
-            and self.can_judge
-            and self.settings.pseudo.method == "none"
-        ):
-            training = self.settings.training.model_copy(update={"validation_infants": 0})
-            on_all = NetworkModel(
-                self.settings.model_copy(update={"training": training}), self.classes
-            )
-            on_all.fit(corpus, y, weights)
-            self.network = on_all.network
+        if training.refit_on_all and len(held) and self.settings.pseudo.method == "none":
+            calibration = self.inverse_temperature, self.held_out_loss
+            self.train_anew(replace(self.on_labels, is_held=np.zeros(len(y), bool)))
+            self.inverse_temperature, self.held_out_loss = calibration
+
+    def train_anew(self, stage: Stage) -> None:
+        """Trains on a stage from the first weights, so that nothing of earlier stages is left."""
+        self.network.load_state_dict(self._build(pretrained=True).state_dict())
+        self._start(stage)
+
+    def _start(self, stage: Stage) -> None:
+        self.network.adapt(self.inputs.plain(stage.training_rows))
+        self.train_on(stage)
+
+    def train_on(self, stage: Stage) -> None:
+        """Goes on from the present weights, and then calibrates on the stage's validation rows."""
+        rows = len(stage.training_rows)
+        steps = math.ceil(rows / stage.settings.batch)
+        # Each process needs a clip of every batch.
+        processes = min(stage.settings.processes, rows // steps)
+        if processes > 1:
+            self._train_in_processes(stage, processes)
+        else:
+            self._train_here(stage)
+        self.inverse_temperature, self.held_out_loss = self.calibration_on(stage)
+
+    def calibration_on(self, stage: Stage) -> tuple[float, float]:
+        """Returns the inverse temperature for a stage's validation rows, and the loss under it.
+
+        With no such rows, they are 1 and infinity.
+        """
+        if not len(stage.validation_rows):
+            return 1.0, math.inf
+        logits = self._logits(stage.validation_rows)
+        factor = stage.inverse_temperature(logits)
+        return factor, stage.validation_scores(logits * factor)["loss"]
 
     def refit(self, pseudo: np.ndarray) -> None:
         """Goes on from the present weights, with pseudo-labels beside the labels."""
-        targets = np.where(self.y >= 0, self.y, pseudo)
-        weights = np.where(self.y >= 0, self.weights, 1.0)
-        self.held_out_loss = self._train(targets, weights, None)
+        targets = one_hot(np.where(self.y >= 0, self.y, pseudo), self.classes)
+        self.train_on(replace(self.on_labels, targets=targets))
 
     def snapshot(self) -> Callable[[], None]:
+        """Returns a function that undoes all training from now on."""
         weights = {name: value.clone() for name, value in self.network.state_dict().items()}
         inverse_temperature = self.inverse_temperature
 
@@ -115,127 +137,68 @@ class NetworkModel(Estimator):
 
     def fit_consistency(self, method: str, threshold: float) -> np.ndarray:
         consistency = CONSISTENCY[method](self.classes, threshold)
-        self.held_out_loss = self._train(self.y, self.weights, consistency)
+        stage = replace(self.on_labels, consistency=consistency)
+        share = len(stage.training_rows) / max(len(stage.consistency_rows), 1)
+        self.train_on(replace(stage, settings=over_pool(stage.settings, share)))
         return consistency.thresholds(torch.zeros(1, self.classes)).numpy()
 
-    def _train(
-        self, targets: np.ndarray, weights: np.ndarray, consistency: FixMatch | None
-    ) -> float:
-        """Returns the calibrated validation loss, or infinity with no validation infants."""
-        rows = int(((targets >= 0) & ~self.is_held).sum())
-        steps = math.ceil(rows / self.settings.training.batch)
-        # Each process needs a clip of every batch.
-        processes = min(self.settings.training.processes, rows // steps)
-        if processes > 1:
-            self._train_in_processes(targets, weights, consistency, processes)
-        else:
-            self._train_here(targets, weights, consistency)
-        if not self.can_judge:
-            return np.inf
-        logits, truth = self._validation()
-        self.inverse_temperature = fit_inverse_temperature(logits, truth)
-        return _held_out(logits * self.inverse_temperature, truth)["loss"]
+    def _logits(self, rows: np.ndarray) -> np.ndarray:
+        return self._outputs(enumerate(self.inputs.plain(rows)), len(rows))[0]
 
-    def _validation(self) -> tuple[np.ndarray, np.ndarray]:
-        rows = np.flatnonzero((self.y >= 0) & self.is_held)
-        return self._outputs(enumerate(self.inputs.plain(rows)), len(rows))[0], self.y[rows]
+    def _train_here(self, stage: Stage, processes: int = 1) -> None:
+        # Imported late, because predicting needs no Lightning.
+        from cryloop_platform.training.lightning_module import Classifier, train
 
-    def _train_here(
-        self,
-        targets: np.ndarray,
-        weights: np.ndarray,
-        consistency: FixMatch | None,
-        processes: int = 1,
-    ) -> None:
-        from cryloop_platform.training.lightning_module import (  # predicting needs no Lightning
-            Classifier,
-            train,
-        )
+        def validate() -> dict[str, float]:
+            rows = stage.validation_rows
+            return stage.validation_scores(self._logits(rows)) if len(rows) else {}
 
-        rows = np.flatnonzero((targets >= 0) & ~self.is_held)
-        balanced = np.zeros(len(targets))
-        balanced[rows] = balanced_weights(targets[rows], weights[rows] / weights[rows].mean())
-        unlabelled = np.zeros(0, int)
-        if consistency:
-            unlabelled = np.flatnonzero((targets < 0) & ~self.is_held)
-        epochs = Epochs(
-            self.inputs,
-            rows,
-            targets,
-            balanced,
-            unlabelled,
-            self.settings.training,
-            self.settings.seed,
-            processes=processes,
-        )
-        module = Classifier(
-            self.network,
-            epochs,
-            lambda: _held_out(*self._validation()) if self.can_judge else {},
-            consistency,
-        )
-        train(module, self.precision, self._checkpoint(targets, consistency))
+        epochs = Epochs(self.inputs, stage, self.settings.seed, processes=processes)
+        module = Classifier(self.network, epochs, validate)
+        train(module, self.precision, self._checkpoint(stage))
         self.network.load_state_dict(module.best, strict=False)
         self.network.to(devices.device())
 
-    def _train_in_processes(
-        self, targets: np.ndarray, weights: np.ndarray, consistency: FixMatch | None, processes: int
-    ) -> None:
+    def _trained_parts(self, stage: Stage) -> torch.nn.Module:
+        return torch.nn.ModuleList([self.network, stage.consistency or torch.nn.Identity()])
+
+    def _train_in_processes(self, stage: Stage, processes: int) -> None:
         if 0 < torch.cuda.device_count() < processes:
             raise UserError(
                 f"training.processes is {processes}, "
                 f"and this machine has {torch.cuda.device_count()} GPUs."
             )
-        with tempfile.TemporaryDirectory(
-            dir=private_folder(self.inputs.corpus.cache / "training")
-        ) as folder:
+        corpus = self.inputs.corpus
+        with tempfile.TemporaryDirectory(dir=private_folder(corpus.cache / "training")) as folder:
             shared = Path(folder, "weights.pt")
-            both = torch.nn.ModuleList([self.network, consistency or torch.nn.Identity()])
-            torch.save(both.state_dict(), shared)
+            parts = self._trained_parts(stage)
+            torch.save(parts.state_dict(), shared)
             blank = NetworkModel(self.settings, self.classes)
-            data = (self.inputs.corpus, self.y, self.weights)
-            run_in_processes(
-                functools.partial(
-                    blank._as_one_process, shared, data, targets, weights, consistency, processes
-                ),
-                processes,
-            )
-            both.load_state_dict(torch.load(shared, "cpu", weights_only=True))
+            blank.seen = self.seen
+            work = functools.partial(blank._as_one_process, shared, corpus, stage, processes)
+            run_in_processes(work, processes)
+            parts.load_state_dict(torch.load(shared, "cpu", weights_only=True))
 
-    def _as_one_process(
-        self,
-        shared: Path,
-        data: tuple[Corpus, np.ndarray, np.ndarray],
-        targets: np.ndarray,
-        weights: np.ndarray,
-        consistency: FixMatch | None,
-        processes: int,
-    ) -> None:
+    def _as_one_process(self, shared: Path, corpus: Corpus, stage: Stage, processes: int) -> None:
         rank = int(os.environ["LOCAL_RANK"])
         if torch.cuda.is_available():
             torch.cuda.set_device(rank)
         self.network = self._build(pretrained=False)
-        both = torch.nn.ModuleList([self.network, consistency or torch.nn.Identity()])
-        both.load_state_dict(torch.load(shared, "cpu", weights_only=True))
-        self._attach(*data)
-        self._train_here(targets, weights, consistency, processes)
+        parts = self._trained_parts(stage)
+        parts.load_state_dict(torch.load(shared, "cpu", weights_only=True))
+        self.inputs = Inputs(self.network.front, corpus)
+        self._train_here(stage, processes)
         if rank == 0:
-            torch.save(both.state_dict(), shared)
+            torch.save(parts.state_dict(), shared)
 
-    def _checkpoint(self, targets: np.ndarray, consistency: FixMatch | None) -> Path:
+    def _checkpoint(self, stage: Stage) -> Path:
         """Returns a path named by all that decides the result, so no other training resumes it."""
-        job = (
-            self.settings.model_dump_json(include={"seed", "model", "training", "pseudo"})
-            + type(consistency).__name__
-        )
+        corpus = self.inputs.corpus
+        job = self.settings.model_dump_json(include={"seed", "model", "pseudo"})
+        job += stage.settings.model_dump_json() + type(stage.consistency).__name__
         start = self.network.classifier.weight.detach().cpu().numpy()
-        digest = hashlib.sha256(
-            job.encode() + self.inputs.corpus.keys.tobytes() + targets.tobytes() + start.tobytes()
-        )
-        return (
-            private_folder(self.inputs.corpus.cache / "training")
-            / f"{digest.hexdigest()[:16]}.ckpt"
-        )
+        arrays = (corpus.keys, stage.targets, stage.is_held, start)
+        return checkpoint_path(corpus.cache, job, arrays)
 
     @torch.no_grad()
     def _outputs(
@@ -295,10 +258,3 @@ class NetworkModel(Estimator):
         )
         self.inverse_temperature = state["sharpness"].item()
         self.seen = state["seen"]
-
-
-def _held_out(logits: np.ndarray, y: np.ndarray) -> dict[str, float]:
-    """Returns the loss and the error rate, with every class weighing the same."""
-    weights = balanced_weights(y)
-    loss = -np.average(log_softmax(logits, axis=1)[np.arange(len(y)), y], weights=weights)
-    return {"loss": float(loss), "error": float(np.average(logits.argmax(1) != y, weights=weights))}

@@ -10,7 +10,7 @@ from cryloop.models.frames.features import FrameFeaturizer
 from cryloop.models.frames.network import Tagger
 from cryloop.models.head.model import HeadModel
 from cryloop.models.protocol import Arrays, Model
-from cryloop.models.student import may_self_train, try_student
+from cryloop.models.student import evidence_of_labels, may_self_train, try_student
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.corpus import Clips, Corpus
 from cryloop_platform.data.labelled import Labelled
@@ -55,6 +55,7 @@ class FrameModel(Model):
     def fit(self, training: Labelled) -> None:
         self.featurizer = FrameFeaturizer.fitted(self.settings.encoder, training.corpus)
         self.training = training
+        self.students = []
         self.targets = self._targets(training)
         # A reviewed clip has no class of its own, so two made-up ones serve the split.
         strata = np.where(training.y < 0, -1, np.arange(len(training)) % 2)
@@ -116,7 +117,10 @@ class FrameModel(Model):
             targets[row] = guess
         share = min(1, (~in_pool).sum() / in_pool.sum() * _POOL_PER_REVIEW)
         weights = np.where(in_pool, _PSEUDO_WEIGHT * share, 1)
-        if try_student(self, method, lambda: self._train(targets, weights)):
+        evidence = evidence_of_labels(self.training, self.is_held)
+        verdict = try_student(self, method, lambda: self._train(targets, weights), evidence)
+        self.students = [verdict]
+        if verdict["is_kept"]:
             accepted = np.concatenate(guesses)
             counts = np.bincount(accepted[accepted >= 0], minlength=self.classes)
             self.accepted_frames = counts[: self.classes]
