@@ -126,6 +126,9 @@ def test_only_a_clip_that_was_heard_takes_an_answer(ward, browser):
     page.keyboard.down("1")  # the first key is still held, and repeats
     for key in ("Control+Enter", "Enter", "Alt+2"):
         page.keyboard.press(key)
+    page.keyboard.down("Enter")
+    button(page, "babble").focus()
+    page.keyboard.down("Enter")  # held on a button that has the focus
 
     wait_until_sent(page)
     assert ticket(page) == ahead

@@ -1,5 +1,7 @@
 // Making and finding elements. Text only ever goes in as text, never as HTML.
 
+const BRIEF_MS = 4000; // long enough to read a sentence twice
+
 export const byId = (id) => document.getElementById(id);
 
 /** A new element with these properties and children. */
@@ -17,7 +19,14 @@ export function placeSpan(box, { start, end }, duration) {
 
 /** Tells the annotator something, until their next step. */
 export function say(text) {
+  byId("notice").getAnimations().forEach((fading) => fading.cancel());
   byId("notice").textContent = text;
+}
+
+/** As `say`, but it soon fades, because it covers part of the sound. */
+export function sayBriefly(text) {
+  say(text);
+  byId("notice").animate({ opacity: 0 }, { delay: BRIEF_MS, duration: 300, fill: "forwards" });
 }
 
 /** For example "1 region" or "3 regions". */

@@ -8,16 +8,20 @@ function keyName(event) {
   if (isControl && event.key === " ") return "arrowright";
   if (isControl || event.altKey) return null;
   if (event.key === " ") return "space";
-  if (["+", "-"].includes(event.key) && !event.code.startsWith("Digit")) return event.key;
-  // The digits go by their place, because a French keyboard types them only with Shift.
-  return event.code.match(/^Digit(\d)$/)?.[1] ?? event.key.toLowerCase();
+  // A French keyboard has its digits under Shift, and a Greek one has no X: those go by place.
+  const goesByPlace = event.code.startsWith("Digit") || /[^ -~]/.test(event.key);
+  return (goesByPlace ? event.code.replace(/^(Digit|Key)/, "") : event.key).toLowerCase();
 }
 
 addEventListener("keydown", (event) => {
   const name = keyName(event);
   const isOnControl = document.activeElement.matches("a, button, summary");
   if (document.querySelector("dialog[open]")) return;
-  if (isOnControl && ["enter", "space"].includes(name)) return; // reached with Tab
+  // These two press a control that was reached with Tab. Held, they must press it only once.
+  if (isOnControl && ["enter", "space"].includes(name)) {
+    if (event.repeat) event.preventDefault();
+    return;
+  }
   const button = [...document.querySelectorAll("[data-keys]")].find(
     (button) =>
       button.dataset.keys.split(" ").includes(name) && !button.disabled && button.offsetParent,
@@ -28,4 +32,6 @@ addEventListener("keydown", (event) => {
 });
 
 // A button that kept the focus after a click would be pressed again by Space or Enter.
-addEventListener("mousedown", (event) => event.target.closest("button") && event.preventDefault());
+addEventListener("mousedown", (event) => {
+  if (event.target.closest("button, summary")) event.preventDefault();
+});

@@ -1,6 +1,6 @@
 // The page's steps: answer, move on, go back. `render` draws whatever state they leave.
 
-import { byId, element, many, say } from "./dom.js";
+import { byId, element, many, say, sayBriefly } from "./dom.js";
 import { showHistory, summary } from "./history.js";
 import "./keys.js";
 import { zoomBy } from "./plots.js";
@@ -35,7 +35,7 @@ function draft() {
 function answer(choice) {
   if (!stage.task) return;
   const objection = objectionTo(choice);
-  if (objection) say(objection);
+  if (objection) sayBriefly(objection);
   else moveOn(choice, draft().regions);
 }
 
@@ -75,7 +75,7 @@ async function goBack() {
     await queue.loadOlderAnswers().catch(() => {}); // the banner says that the server is away
   }
   if (queue.answered[place]) open(queue.answered[place]);
-  else say("There is no earlier answer to go back to.");
+  else sayBriefly("There is no earlier answer to go back to.");
 }
 
 /** Opens an earlier task to correct it, or with null returns to the queue. */
@@ -125,7 +125,11 @@ function renderOptions(question) {
     byId("classes").replaceChildren(...question.classes.map((one) => optionButton(one, onClass)));
     byId("flags").replaceChildren(...question.flags.map((one) => optionButton(one, answer)));
     if (isRegions) editor.setClasses(question.classes);
-    if (hasChanged) queue.forgetAnswers(); // they carry the old names
+    if (hasChanged) {
+      queue.forgetAnswers(); // they carry the old names
+      const refusal = byId("notice").textContent; // of an answer in a class that is gone
+      say(`${refusal} The classes have changed: check their keys.`);
+    }
   }
   for (const button of document.querySelectorAll(".option")) {
     const isPen = isRegions && button.value === editor.pen;
