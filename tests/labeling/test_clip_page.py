@@ -7,7 +7,6 @@ import pytest
 from playwright.sync_api import expect
 
 from cryloop import Project
-from cryloop.workspace import team
 from cryloop_platform.io.audio import RATE, write_wav
 from cryloop_platform.store.records import Task
 from tests.support.audio import tone
@@ -75,8 +74,10 @@ def test_three_people_at_once_get_the_picks_in_order_and_no_task_twice(ward, bro
     studio.push(dict.fromkeys([*picks, *reserve, *later], 1))
     order = [task.key for task in [*picks, *later, *reserve]]
     pages = [new_annotator(browser, studio) for _ in range(3)]
-    for page in pages:
-        page.goto(queue_address(studio), wait_until="commit")
+    older_link = f"{studio.client.access.url}/projects/{studio.projects()['main']['id']}/data"
+    links = [queue_address(studio), queue_address(studio), f"{older_link}?labeling=1"]
+    for page, link in zip(pages, links, strict=True):
+        page.goto(link, wait_until="commit")
 
     served = [[] for _ in pages]
     while any(keys := [shown(page) for page in pages]):
@@ -113,6 +114,7 @@ def test_only_a_clip_that_was_heard_takes_an_answer(ward, browser):
     ahead = served.value.json()["tasks"][1]["ticket"]
     page.clock.pause_at(datetime.now() + timedelta(minutes=5))
     assert page.evaluate("sounds.length") == 1, "the clip plays as it appears"
+    expect(button(page, "With context")).to_be_hidden()  # these clips are long enough without
 
     page.keyboard.down("1")
     wait_for(lambda: page.evaluate("sounds.length") == 2)
@@ -167,15 +169,16 @@ def test_going_back_corrects_an_answer_and_answers_a_skip(ward, browser):
     assert project.status()["labels"] == {"cry": 0, "babble": 1, "background": 1}
 
 
-def test_changed_classes_arrive_with_the_next_task_and_stay_text(ward, browser):
+def test_changed_classes_arrive_with_the_next_task_and_stay_text(ward, browser, cli):
     project, studio = ward
     page = new_annotator(browser, studio)
     first = open_queue(page, queue_address(studio))
     expect(page.get_by_text("<b>loud</b> & costs $audio")).to_be_visible()
     press(page, "2")
     wait_until_sent(page)
-    team.rename_class(project, "babble", '<i>"coo"</i> & $5')
-    team.add_class(project, "cough")
+    cli("classes", "rename", "babble", '<i>"coo"</i> & $5', "-p", project.folder)
+    cli("classes", "add", "cough", "-p", project.folder)
+    project.reload()
     project.round()
 
     press(page, "2")  # under the old name, which is still on screen
@@ -191,6 +194,20 @@ def test_changed_classes_arrive_with_the_next_task_and_stay_text(ward, browser):
         "background": 0,
         "cough": 1,
     }
+
+
+def test_an_answer_in_a_class_that_was_just_removed_is_refused_and_asked_again(ward, browser, cli):
+    project, studio = ward
+    page = new_annotator(browser, studio)
+    first = open_queue(page, queue_address(studio))
+    cli("classes", "remove", "background", "-p", project.folder)
+    project.reload()
+    project.round()
+
+    press(page, "3")
+    expect(page.locator("#notice")).to_contain_text("Not saved. “background” is not one")
+    expect(button(page, "background")).to_have_count(0)
+    assert press(page, "1") == first
 
 
 def test_answers_given_while_the_server_is_away_are_kept_and_sent(ward, browser, server):

@@ -43,7 +43,8 @@ function answer(choice) {
 function objectionTo(choice) {
   const { regions, isEdited } = draft();
   if (!stage.isHeard) {
-    return `Not saved: you had not ${stage.task.study_id ? "read this id" : "heard this clip"} yet.`;
+    const missed = stage.task.study_id ? "read this id" : "heard this clip";
+    return `Not saved: you had not ${missed} yet.`;
   }
   if (choice === NOTHING && regions.length) {
     return `Not saved: this excerpt has ${many(regions.length, "region")}. Clear it first.`;
