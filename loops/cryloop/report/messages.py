@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cryloop.report import infant_messages
+from cryloop.report import infant_messages, student_messages
 from cryloop_platform.store.results import RoundRecord, Score
 
 NOT_A_DEVICE = "cryloop is a research tool and no medical device."
@@ -116,6 +116,8 @@ def round_done(record: RoundRecord | None) -> str:
             f"pseudo-labels: {counts(record['pseudo']['accepted'])}",
             in_words(record["score"]),
         ]
+    for generation in record["generations"]:
+        parts += map(student_messages.briefly, generation.get("students", []))
     if record["queued"]:
         parts.append(f"queued {many(sum(record['queued'].values()), 'task')}")
     return "; ".join(parts) + f" ({record['seconds']:.1f} s)."
@@ -131,6 +133,7 @@ def trained(record: RoundRecord) -> str:
             else "Labels alone"
         )
         lines.append(f"{name}: {in_words(generation['score'])}")
+        lines += [f"  {student_messages.in_full(one)}" for one in generation.get("students", [])]
         if len(sources := generation["pseudo"]["by_source"]) > 1:
             lines += [
                 f"  from {source}: {counts(by_class)}" for source, by_class in sources.items()
