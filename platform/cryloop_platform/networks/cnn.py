@@ -20,8 +20,8 @@ from cryloop_platform.networks.frontends import Windows
 # its dropout of 0.5 narrower ones learn very slowly.
 _THREE_DENSE = (512, 512)
 FIVE_DENSE = (512, 512, 512, 512)
-_IMAGENET_MEAN = 0.45  # of a grey pixel in [0, 1]
-_IMAGENET_DEVIATION = 0.225  # of the same
+# The first release scaled pixels by these for every backbone, and did not save them.
+_FIRST_RELEASE_SCALE = {"mean": 0.45, "deviation": 0.225}
 
 
 class ImageNetwork(Network):
@@ -54,9 +54,29 @@ def grey_backbone(name: str | None, pretrained: bool, **options: Any) -> Any:
     return image_backbone(name, pretrained, in_chans=1, **options)
 
 
-def normalised(images: Tensor) -> Tensor:
-    """Brings images from [0, 1] to the scale that ImageNet models expect."""
-    return (images - _IMAGENET_MEAN) / _IMAGENET_DEVIATION
+class PixelScale(nn.Module):
+    """Brings grey images from [0, 1] to the scale on which a timm model was trained."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.tensor(model.pretrained_cfg["mean"]).float().mean())
+        self.register_buffer("deviation", torch.tensor(model.pretrained_cfg["std"]).float().mean())
+
+    def forward(self, images: Tensor) -> Tensor:
+        return (images - self.mean) / self.deviation
+
+
+def first_release_scales(network: nn.Module) -> dict[str, Tensor]:
+    """Returns the entries of a network's state that one saved by the first release lacks."""
+    return {
+        f"{path}.{name}": torch.tensor(value)
+        for path, module in network.named_modules()
+        if isinstance(module, PixelScale)
+        for name, value in _FIRST_RELEASE_SCALE.items()
+    }
 
 
 class Backbone(nn.Module):
@@ -65,12 +85,13 @@ class Backbone(nn.Module):
     def __init__(self, name: str | None, pretrained: bool) -> None:
         super().__init__()
         self.model = grey_backbone(name, pretrained)
+        self.scale = PixelScale(self.model)
         if hasattr(self.model, "pre_logits"):
             # VGG's dense layers: 120 million weights that are never run here.
             del self.model.pre_logits
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.model.forward_features(normalised(images))
+        return self.model.forward_features(self.scale(images))
 
 
 def _blocks(channels: Sequence[int], batch_norm: bool) -> nn.Sequential:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from cryloop_platform.config.settings import ModelSettings
 from cryloop_platform.networks.base import Network
-from cryloop_platform.networks.cnn import grey_backbone, normalised
+from cryloop_platform.networks.cnn import PixelScale, grey_backbone
 from cryloop_platform.networks.frontends import Windows
 
 _STAGES = (1, 2, 3)  # at a quarter, an eighth and a sixteenth of the image's size
@@ -27,6 +27,7 @@ class _Pooled(nn.Module):
     def __init__(self, model: nn.Module, example: Tensor, dropout: float) -> None:
         super().__init__()
         self.model = model.eval().to(memory_format=torch.channels_last)
+        self.scale = PixelScale(model)
         self.dropout = nn.Dropout(dropout)
         self.width = self.statistics(example).shape[1]
         self.register_buffer("mean", torch.zeros(self.width))
@@ -40,7 +41,7 @@ class _Pooled(nn.Module):
     def statistics(self, images: Tensor) -> Tensor:
         """Returns each channel's mean and deviation over time in each band, (images, width)."""
         parts = []
-        for maps in map(Tensor.float, self.model(normalised(images))):
+        for maps in map(Tensor.float, self.model(self.scale(images))):
             mean = maps.mean(3, keepdim=True)
             deviation = ((maps - mean).square().mean(3) + 1e-5).sqrt()
             parts += [mean.flatten(1), deviation.flatten(1)]

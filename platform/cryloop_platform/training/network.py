@@ -20,6 +20,7 @@ from cryloop_platform.data.corpus import Clips, Corpus
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.evaluation.folds import validation_infants
 from cryloop_platform.networks.base import Network
+from cryloop_platform.networks.cnn import first_release_scales
 from cryloop_platform.networks.frontends import Windows
 from cryloop_platform.system import devices
 from cryloop_platform.system.files import private_folder
@@ -253,8 +254,11 @@ class NetworkModel(Estimator):
     def load_state(self, state: Arrays) -> None:
         self.precision = "float32"  # so that a saved model answers the same on every machine
         self.network = self._build(pretrained=False)
-        self.network.load_state_dict(
-            {name: torch.from_numpy(state[f"network.{name}"]) for name in self.network.state_dict()}
-        )
+        saved = {
+            name: torch.from_numpy(state[f"network.{name}"])
+            for name in self.network.state_dict()
+            if f"network.{name}" in state
+        }
+        self.network.load_state_dict(first_release_scales(self.network) | saved)
         self.inverse_temperature = state["sharpness"].item()
         self.seen = state["seen"]

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from cryloop.models import pseudo_labels
 from cryloop.models.frames.features import FrameFeaturizer
 from cryloop.models.frames.network import Tagger
 from cryloop.models.head.model import HeadModel
@@ -14,6 +15,7 @@ from cryloop.models.student import evidence_of_labels, may_self_train, try_stude
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.corpus import Clips, Corpus
 from cryloop_platform.data.labelled import Labelled
+from cryloop_platform.errors import UserError
 from cryloop_platform.evaluation import frames as framing
 from cryloop_platform.evaluation.calibration import fit_inverse_temperature
 from cryloop_platform.evaluation.folds import validation_infants
@@ -21,6 +23,7 @@ from cryloop_platform.evaluation.segmentation import score_frames
 from cryloop_platform.store.records import Region
 from cryloop_platform.store.results import Score
 
+_METHODS = ("default", "none", "threshold", "adaptive")  # of self-training, on frames
 _PSEUDO_WEIGHT = 0.3  # of a pseudo-labelled clip, against a reviewed one
 _POOL_PER_REVIEW = 3  # clips; a larger pool shares the weight of this many
 _VALIDATION_SHARE = 0.15  # of the reviewed infants
@@ -53,6 +56,12 @@ class FrameModel(Model):
         return targets
 
     def fit(self, training: Labelled) -> None:
+        # Not checked sooner, because saved models that name another method must still load.
+        if (method := self.settings.pseudo.method) not in _METHODS:
+            raise UserError(
+                f"pseudo.method={method} labels whole clips, and a region project learns frames. "
+                f"Choose from: {', '.join(_METHODS)}."
+            )
         self.featurizer = FrameFeaturizer.fitted(self.settings.encoder, training.corpus)
         self.training = training
         self.students = []
@@ -127,11 +136,15 @@ class FrameModel(Model):
         return nothing
 
     def _confident_frames(self, clips: Clips) -> list[np.ndarray]:
-        threshold = self.settings.pseudo.threshold
-        return [
-            np.where(proba.max(1) >= threshold, proba.argmax(1), framing.UNKNOWN)
-            for proba in self.frame_proba(clips)
-        ]
+        """Returns each clip's pseudo-labels by frame, and `UNKNOWN` where none is accepted."""
+        by_clip = self.frame_proba(clips)
+        proba = np.vstack(by_clip)
+        unlabelled = np.full(len(proba), framing.UNKNOWN)
+        if self.settings.pseudo.method == "adaptive":
+            accepted = pseudo_labels.most_confident(proba, unlabelled)
+        else:
+            accepted = pseudo_labels.above(proba, unlabelled, self.settings.pseudo.threshold)
+        return np.split(accepted, np.cumsum([len(frames) for frames in by_clip])[:-1])
 
     def pseudo_counts(self, pseudo: np.ndarray, classes: int) -> np.ndarray:
         """Returns the frames of each class that taught the last student that was kept."""
