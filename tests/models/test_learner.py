@@ -102,27 +102,60 @@ def test_labels_that_mean_nothing_leave_it_unsure():
     assert np.mean(confidence) < 0.6
 
 
-def test_the_labels_choose_the_space():
+@pytest.mark.parametrize("follows", ["infant", "sound"])
+def test_the_labels_choose_what_to_discount(follows):
     rng = np.random.default_rng(0)
-    truth = rng.integers(2, size=200)
-    telling = rng.normal(size=(200, 12)) + 3 * truth[:, None] * (np.arange(12) < 3)
-    clusters = [make_blobs(200, 12, centers=6, random_state=seed)[0] for seed in range(2)]
-    shallow = Learner().fit(Embeddings(np.hstack([telling, *clusters]), "abc"), truth)
-    deep = Learner().fit(Embeddings(np.hstack([*clusters, telling]), "abc"), truth)
-    assert shallow.space_weights_[1] > 0.9 and deep.space_weights_[0] > 0.9
+    infants, sounds = np.arange(400) % 20, rng.integers(20, size=400)
+    by_infant, by_sound = rng.normal(size=(2, 20, 60))
+    X = by_infant[infants] + by_sound[sounds] + 0.3 * rng.normal(size=(400, 60))
+    truth = (infants if follows == "infant" else sounds) % 2
+    weights = Learner().fit(X, truth, infants).metric_weights_
+    assert (weights["within infants"] > 0.9) == (follows == "infant")
 
 
-def test_the_regression_is_the_exact_posterior_mean():
+def test_what_the_halves_of_a_clip_disagree_on_is_discounted():
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(30, 5))
-    x /= np.linalg.norm(x, axis=1, keepdims=True)
-    K = regression.kernel(x @ x.T, 2)
+    truth = rng.integers(2, size=300)
+    steady = rng.normal(size=(300, 10)) + 1.5 * truth[:, None]
+    passing = rng.normal(size=(2, 300, 4)) @ rng.normal(size=(4, 90))
+    halves = np.concatenate([steady + 0.1 * rng.normal(size=(2, 300, 10)), passing], axis=2)
+    scores = []
+    for differences in (halves[1] - halves[0], None):
+        X = Embeddings(halves.mean(0), ["layer1"], half_differences=differences)
+        scores.append(Learner().fit(*with_few_labels(X, truth, 2)).score(X, truth))
+    assert scores[0] > 0.9 and scores[0] > scores[1] + 0.1
+
+
+def test_a_saved_head_has_no_row_for_a_clip():
+    def state(clips):
+        X, truth = make_blobs(clips, 40, random_state=0)
+        learner = Learner().fit(*with_few_labels(X, truth, clips // 10))
+        saved = Learner.from_state(learner.state())
+        assert np.allclose(saved.predict_proba(X), learner.predict_proba(X))
+        return {name: array.shape for name, array in learner.state().items()}
+
+    assert state(200) == state(900)
+
+
+@pytest.fixture
+def labels():
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(30, 5))
     weights = rng.uniform(0.5, 2, 30)
-    groups = rng.integers(6, size=30)
-    targets = rng.normal(size=(30, 2))
-    covariance = K + np.diag(0.5 / weights) + 0.3 * (groups[:, None] == groups)
-    fitted = regression.Regression(K, K, weights, groups)
-    assert np.allclose(fitted.surprise(targets), np.linalg.solve(covariance, targets), atol=0.01)
-    assert np.allclose(
-        K @ fitted.coefficients(targets), K @ np.linalg.solve(covariance, targets), atol=0.01
-    )
+    return regression.Labels(vectors, rng.integers(3, size=30), weights, np.arange(30) % 6, 3)
+
+
+def test_the_regression_is_the_exact_posterior_mean(labels):
+    features = regression.with_intercept(labels.vectors)
+    K = features @ features.T
+    covariance = K + np.diag(regression.NOISE / labels.weights) + 0.3 * labels.same_infant
+    coefficients = regression.posterior_mean(regression.NormalEquations.of(labels, 0.3))
+    assert np.allclose(features @ coefficients, K @ np.linalg.solve(covariance, labels.targets))
+
+
+def test_leaving_an_infant_out_equals_fitting_without_it(labels):
+    held = labels.groups == 2
+    others = regression.Labels(*(column[~held] for column in labels[:4]), labels.classes)
+    coefficients = regression.posterior_mean(regression.NormalEquations.of(others, 0.3))
+    expected = regression.with_intercept(labels.vectors[held]) @ coefficients
+    assert np.allclose(regression.leave_one_infant_out(labels, 0.3)[held], expected)

@@ -18,7 +18,7 @@ from cryloop_platform.system.progress import say_once
 if TYPE_CHECKING:
     from cryloop.models.protocol import Model
 
-FORMAT = 1  # of a model's folder
+FORMAT = 2  # of a model's folder; head/format_1.py reads the heads of format 1
 POOL = "pool.safetensors"  # a round's guesses, beside its model
 _KEPT = {"level", "seed", "clips", "encoder", "model", "training", "pseudo"}
 
@@ -105,8 +105,12 @@ def settings_of(folder: Path) -> Settings:
 
 def load_model(folder: Path) -> "Model":
     """Returns the model saved in `folder`, ready to predict."""
+    from cryloop.models.head.format_1 import KernelHead, is_kernel_head
     from cryloop.models.registry import make_model
 
-    model = make_model(settings_of(folder), len(read_description(folder)["classes"]))
-    model.load_state(read_arrays(folder / "weights.safetensors"))
+    settings = settings_of(folder)
+    state = read_arrays(folder / "weights.safetensors")
+    make = KernelHead if is_kernel_head(state) else make_model
+    model = make(settings, len(read_description(folder)["classes"]))
+    model.load_state(state)
     return model

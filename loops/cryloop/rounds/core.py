@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cryloop.models.head.model import HeadModel
-from cryloop.models.head.projection import FIT_ROWS
+from cryloop.models.head.pool import FIT_ROWS
 from cryloop.models.protocol import Model
 from cryloop.models.registry import make_model
 from cryloop.rounds.stopping import Guesses, movement_between

@@ -5,8 +5,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from cryloop.models.head.projection import FIT_ROWS, Pool, joined, project
-from cryloop.models.head.regression import prior_weights
+from cryloop.models.head.pool import FIT_ROWS, Pool
 from cryloop.rounds.tasks import rows_of_subjects
 from cryloop.workspace.core import Workspace
 from cryloop_platform.data.corpus import Clips, Sounds
@@ -55,11 +54,10 @@ def similar(workspace: Workspace, example: Path, n: int, queue: bool) -> Similar
         )
     sounds = Sounds([wave for _, wave in clips_of_file(example, workspace.settings.clips)])
     sample = corpus[:FIT_ROWS]
-    maps = Pool.of(embeddings(sample, encoder), sample.infants).arrays
+    pool = Pool.of(embeddings(sample, encoder), sample.infants)
 
     def vectors(clips: Clips) -> np.ndarray:
-        spaces = project(np.asarray(embeddings(clips, encoder)), maps)
-        return joined(spaces, prior_weights(len(spaces)))
+        return pool.label_free_vectors(embeddings(clips, encoder))
 
     query = vectors(sounds).mean(0, keepdims=True)
     hits: list[tuple[float, int]] = []

@@ -1,4 +1,7 @@
-"""Choosing what to ask. A new strategy is one file here and one line in STRATEGIES, or `module:function` elsewhere."""
+"""Choosing what to ask.
+
+A new strategy is one file here and one line in STRATEGIES, or `module:function` elsewhere.
+"""
 
 import pkgutil
 import runpy
@@ -8,7 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 from cryloop.models.head.learner import Learner, is_labelled
-from cryloop.models.head.projection import Pool, label_free_vectors
+from cryloop.models.head.pool import Pool
 from cryloop.selection import uncertainty
 from cryloop.selection.badge import badge
 from cryloop.selection.herding import herding
@@ -34,6 +37,7 @@ STRATEGIES: dict[str, Strategy] = {
 
 
 def find_strategy(name: str | Strategy) -> Strategy:
+    """Returns the strategy that a name, `module:function` or `file.py:function` stands for."""
     if callable(name):
         return name
     if ":" not in name:
@@ -47,7 +51,8 @@ def find_strategy(name: str | Strategy) -> Strategy:
         )
     except (ImportError, AttributeError, OSError, KeyError, ValueError) as error:
         raise UserError(
-            f"Cannot load the strategy {name}: {error}. Name it as module:function or file.py:function."
+            f"Cannot load the strategy {name}: {error}. "
+            "Name it as module:function or file.py:function."
         ) from error
 
 
@@ -65,7 +70,10 @@ def choose(
     recordings: np.ndarray | None = None,
     seed: Any = 0,
 ) -> np.ndarray:
-    """Up to `n` rows, best first, in a space and under probabilities that a model has already given."""
+    """Returns up to `n` rows, best first, under vectors and probabilities that a model has given.
+
+    The arrays are those of `Query`. Only rows that are `askable` and not `queued` are picked.
+    """
     pick, covered = find_strategy(strategy), (y >= 0) | queued
     free = ~covered & askable
     if not (n := min(n, int(free.sum()))):
@@ -103,46 +111,44 @@ def select(
     exclude: Any = None,
     proba: Any = None,
 ) -> np.ndarray:
-    """The row numbers to label next, best first; fewer than `n` when the pool runs out.
+    """Returns the row numbers to label next, best first; fewer than `n` when the pool runs out.
 
-    `y` is -1 where unlabelled. `exclude` holds rows already queued, as numbers or a mask: they are not picked, and
-    picks keep away from them. `proba` is another model's probabilities, to use in place of the default head's.
+    Args:
+        X: (rows, columns), from `embed` or any other matrix.
+        y: (rows,), numbers or names, and -1 where there is no label.
+        n: How many rows to pick.
+        groups: (rows,), the infant of each row. By default each row has another.
+        strategy: A name in STRATEGIES, a function, or `module:function`.
+        seed: Fixes whatever the strategy draws by lot.
+        exclude: Rows already queued, as numbers or a mask. Picks keep away from them.
+        proba: (rows, classes), another model's probabilities, in place of the default head's.
+
+    Example:
+        >>> picks = select(X, y, n=20, groups=infants)
     """
     find_strategy(strategy)
     pool, y = Pool.of(X, groups), np.asarray(y)
-    if (
-        n < 0
-        or y.shape != (len(pool),)
-        or (proba is not None and (np.ndim(proba) != 2 or len(proba) != len(pool)))
-    ):
+    fits_proba = proba is None or (np.ndim(proba) == 2 and len(proba) == len(pool))
+    if n < 0 or y.shape != (len(pool),) or not fits_proba:
         raise UserError(
-            f"X has {len(pool)} rows. y must have as many labels, proba as many rows, and n cannot be negative."
+            f"X has {len(pool)} rows. "
+            "y must have as many labels, proba as many rows, and n cannot be negative."
         )
     known = is_labelled(y)
     numbered = np.full(len(y), -1)
-    queued = np.zeros(len(y), bool)
     numbered[known] = np.unique(y[known], return_inverse=True)[1]
+    queued = np.zeros(len(y), bool)
     if exclude is not None and len(exclude):
         queued[np.asarray(list(exclude))] = True
-    vectors = label_free_vectors(pool)
-    if numbered.max() > 0:
+    proba = None if proba is None else np.asarray(proba, float)
+    if numbered.max() < 1:
+        vectors = pool.label_free_vectors()
+    else:
         learner = Learner().fit(pool, numbered)
         vectors = learner.embed(pool)
-        if (
-            proba is None
-        ):  # the default sets its own temperature, which spares it the five fits of calibration
-            proba = (
-                softmax(learner.logits(pool), axis=1)
-                if strategy == "default"
-                else learner.predict_proba(pool)
-            )
-    return choose(
-        strategy,
-        n,
-        vectors,
-        numbered,
-        None if proba is None else np.asarray(proba, float),
-        pool.groups,
-        queued=queued,
-        seed=seed,
-    )
+        if proba is None and strategy == "default":
+            # It sets its own temperature, which spares it the five fits of calibration.
+            proba = softmax(learner.logits(pool), axis=1)
+        elif proba is None:
+            proba = learner.predict_proba(pool)
+    return choose(strategy, n, vectors, numbered, proba, pool.groups, queued=queued, seed=seed)

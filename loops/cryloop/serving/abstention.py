@@ -17,6 +17,8 @@ _SILENT_BELOW = 10 ** (-70 / 20)  # -70 dB of full scale
 _SIZE = 512  # samples in a frame: 32 ms
 _BAND_EDGES = np.unique(np.geomspace(2, _SIZE // 2 + 1, 24).astype(int))[:-1]  # in FFT bins
 _TAPER = np.hanning(_SIZE).astype(np.float32)
+_CLIPS_A_CLUSTER = 15
+_LEAST_INFANTS = 3  # in a cluster whose mean is kept
 _FAMILIAR_SHARE = 0.99  # of training clips lie within the limit, before the slack
 _SLACK = 1.2  # widens the limit for new infants
 
@@ -40,22 +42,23 @@ def profile(wave: np.ndarray) -> np.ndarray:
 
 
 def reference(profiles: np.ndarray, infants: np.ndarray) -> dict[str, np.ndarray]:
-    """Returns what `reason_to_abstain` compares with: the profiles, and a limit on the distance.
+    """Returns what `reason_to_abstain` compares with: typical profiles, and a limit on distance.
 
-    The limit comes from how far training clips lie from those of other infants, as a new infant's
-    will.
+    A typical profile is the mean of a cluster that spans several infants, so none is a patient's.
 
     Args:
         profiles: (clips, values), the `profile` of each training clip.
         infants: (clips,), the infant of each.
     """
-    if len(set(infants)) > 1:
-        is_own = infants[:, None] == infants
-    else:
-        is_own = np.eye(len(infants), dtype=bool)
-    distances = np.where(is_own, np.inf, cdist(profiles, profiles))
-    limit = _SLACK * np.quantile(distances.min(1), _FAMILIAR_SHARE)
-    return {"profiles": profiles.astype(np.float32), "limit": np.array(limit)}
+    from sklearn.cluster import KMeans
+
+    count = max(len(np.unique(profiles, axis=0)) // _CLIPS_A_CLUSTER, 1)
+    cluster = KMeans(count, n_init=1, random_state=0).fit_predict(profiles)
+    is_shared = [len(set(infants[cluster == n])) >= _LEAST_INFANTS for n in range(count)]
+    means = [profiles[cluster == n].mean(0) for n in np.flatnonzero(is_shared)]
+    typical = np.array([profiles.mean(0), *means], np.float32)
+    limit = _SLACK * np.quantile(cdist(profiles, typical).min(1), _FAMILIAR_SHARE)
+    return {"profiles": typical, "limit": np.array(limit)}
 
 
 def reason_to_abstain(wave: np.ndarray, known: dict[str, np.ndarray]) -> str:

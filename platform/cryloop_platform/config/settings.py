@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, field_validat
 
 # What annotators can always say, and so no class may be called.
 RESERVED_ANSWERS = ("unsure", "bad audio", "bad_audio", "nothing to mark")
-Pooling = Literal["mean", "mean+std", "loud"]
+Pooling = Literal["mean", "mean+std", "loud", "halves"]
 Feature = Literal["waveform", "mel", "spectrogram", "mfcc", "gfcc", "harmonic", "vgg16"]
 Augmentation = Literal["pitch", "white", "pink", "brown", "shift", "gain", "onset"]
 
@@ -68,13 +68,14 @@ class EncoderSettings(Section):
         description="A Whisper, wav2vec 2.0, HuBERT or WavLM checkpoint, or its folder.",
     )
     layers: list[NonNegativeInt] = Field(
-        default=[1, 2, 3, 4, 5],
+        default=[0, 1, 2, 3, 4, 5],
         description="Hidden states to keep; the encoder stops at the last.",
         min_length=1,
     )
     pooling: Pooling = Field(
-        default="loud",
-        description="Over time: mean, mean+std, or loud (both, weighted by amplitude).",
+        default="halves",
+        description="Over time: mean, mean+std, loud (both, by amplitude) or halves (loud and more, also for "
+        "each half of a clip).",
     )
     precision: Literal["auto", "float32", "bfloat16", "int8"] = Field(
         default="auto", description="auto is the machine's fastest."

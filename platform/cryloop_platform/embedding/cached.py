@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from cryloop_platform.config.settings import EncoderSettings
 from cryloop_platform.data.corpus import Clips, Vectoriser
 from cryloop_platform.data.vector_cache import cache_name
-from cryloop_platform.embedding.matrix import Embeddings
+from cryloop_platform.embedding.matrix import Embeddings, as_embeddings
 from cryloop_platform.io.audio import Numbered
 from cryloop_platform.system.precision import embedding_precision
 
 
 def resolved(settings: EncoderSettings) -> EncoderSettings:
-    """With this machine's precision spelt out, so that another machine makes the same vectors."""
+    """Spells out this machine's precision, so that another machine makes the same vectors."""
     return settings.model_copy(update={"precision": embedding_precision(settings.precision)})
 
 
@@ -23,15 +23,12 @@ def _embedded(settings: EncoderSettings, waves: Iterable[Numbered]) -> Iterator[
 
 
 def vectoriser(settings: EncoderSettings) -> Vectoriser:
-    """Vectors of another precision get another name, so they are never mixed in."""
+    """Returns what computes the vectors, under a name that differs with every setting."""
     settings = resolved(settings)
     name = cache_name(settings.name, settings.layers, settings.pooling, settings.precision)
     return Vectoriser(name, functools.partial(_embedded, settings))
 
 
-def view_names(settings: EncoderSettings) -> list[str]:
-    return [f"layer{layer}" for layer in settings.layers]
-
-
 def embeddings(clips: Clips, settings: EncoderSettings) -> Embeddings:
-    return Embeddings(clips.vectors(vectoriser(settings)), view_names(settings))
+    """Returns one row a clip, from the cache where the clips have one."""
+    return as_embeddings(clips.vectors(vectoriser(settings)), settings)

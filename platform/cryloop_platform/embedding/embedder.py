@@ -8,23 +8,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cryloop_platform.config.settings import EncoderSettings, Pooling
+from cryloop_platform.config.settings import EncoderSettings
 from cryloop_platform.embedding.encoders import load_encoder
 from cryloop_platform.embedding.encoders.attention import use_plain_attention
 from cryloop_platform.embedding.encoders.base import FRAME_SAMPLES, Encoder, valid
+from cryloop_platform.embedding.pooling import pool_states
 from cryloop_platform.io.audio import RATE, Numbered
 from cryloop_platform.system import devices
 from cryloop_platform.system.precision import embedding_precision
 
-_LENGTH_STEP = (
-    4 * FRAME_SAMPLES
-)  # kernels are set up anew for each shape, so lengths are rounded up to few
-_BATCH_S = {"cpu": 10, "cuda": 600}
-_SORTED_BATCHES = 12
+# Kernels are set up anew for each shape, so lengths are rounded up to a multiple of this.
+_LENGTH_STEP = 4 * FRAME_SAMPLES
+_BATCH_S = {"cpu": 10, "cuda": 600}  # seconds of audio in a batch
+_SORTED_BATCHES = 12  # how far to read ahead for clips of like length
 
 
 def padded(waves: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
-    """A batch of waves on the device, and their lengths."""
+    """Returns a batch of waves (clips, samples) on the device, and their lengths."""
     lengths = [len(wave) for wave in waves]
     batch = np.zeros((len(waves), -(-max(lengths) // _LENGTH_STEP) * _LENGTH_STEP), np.float32)
     for row, wave in zip(batch, waves, strict=True):
@@ -35,7 +35,7 @@ def padded(waves: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
 
 
 def batches_by_length(waves: Iterable[Numbered]) -> Iterator[list[Numbered]]:
-    """Batches of like lengths, from a bounded look ahead."""
+    """Yields batches of like lengths, from a bounded look ahead."""
     room = _BATCH_S[devices.device().type] * RATE
     waves = iter(waves)
     while True:
@@ -48,15 +48,6 @@ def batches_by_length(waves: Iterable[Numbered]) -> Iterator[list[Numbered]]:
         longest_first = iter(sorted(held, key=lambda item: -len(item[1])))
         for first in longest_first:
             yield [first, *itertools.islice(longest_first, max(room // len(first[1]) - 1, 0))]
-
-
-def pool(state: Tensor, weights: Tensor, pooling: Pooling) -> Tensor:
-    """(clips, frames, width) to one row a clip; `weights` (clips, 1, frames) sum to 1."""
-    state = state.float()
-    mean = weights @ state
-    if pooling == "mean":
-        return mean[:, 0]
-    return torch.cat([mean, (weights @ (state - mean).square_()).sqrt_()], 2)[:, 0]
 
 
 @functools.lru_cache(2)
@@ -74,13 +65,12 @@ def _inference_encoder(name: str, layers: int, precision: str) -> Encoder:
 
 
 class Embedder:
+    """Runs the encoder that `settings` name, on waves that are numbered by the caller."""
+
     def __init__(self, settings: EncoderSettings) -> None:
         self.settings = settings
         self.precision = embedding_precision(settings.precision)
         self.encoder = _inference_encoder(settings.name, max(settings.layers), self.precision)
-        self.width = (
-            self.encoder.width * len(settings.layers) * (1 if settings.pooling == "mean" else 2)
-        )
 
     def _states(self, waves: Tensor, lengths: Tensor) -> tuple[list[Tensor], Tensor]:
         with torch.autocast(
@@ -95,17 +85,10 @@ class Embedder:
         waves, lengths = padded([wave for _, wave in batch])
         states, frames = self._states(waves, lengths)
         size = states[0].shape[1]
-        weights = valid(frames, size).float()
-        if self.settings.pooling == "loud":
-            weights *= (
-                waves.unflatten(1, (-1, FRAME_SAMPLES))[:, :size].square().mean(2) + 1e-10
-            ).sqrt()
-        weights = (weights / weights.sum(1, keepdim=True))[:, None]
-        vectors = (
-            torch.cat([pool(state, weights, self.settings.pooling) for state in states], 1)
-            .cpu()
-            .numpy()
-        )
+        samples = waves.unflatten(1, (-1, FRAME_SAMPLES))[:, :size]
+        amplitude = (samples.square().mean(2) + 1e-10).sqrt()
+        clips = [wave for _, wave in batch]
+        vectors = pool_states(states, valid(frames, size), amplitude, clips, self.settings.pooling)
         return [(row, vector) for (row, _), vector in zip(batch, vectors, strict=True)]
 
     @torch.inference_mode()
@@ -118,13 +101,13 @@ class Embedder:
         ]
 
     def vectors(self, waves: Iterable[Numbered]) -> Iterator[Numbered]:
-        """Each clip's number with its vector, in no fixed order."""
+        """Yields each clip's number with its vector, in no fixed order."""
         return itertools.chain.from_iterable(
             devices.map_on_cores(self._pooled, batches_by_length(waves))
         )
 
     def frames(self, waves: Iterable[Numbered]) -> Iterator[Numbered]:
-        """Each clip's number with its (frames, layers * width) states, one frame every 20 ms."""
+        """Yields each clip's number with its (frames, layers * width) states, 20 ms apart."""
         return itertools.chain.from_iterable(
             devices.map_on_cores(self._framed, batches_by_length(waves))
         )

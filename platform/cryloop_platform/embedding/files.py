@@ -1,5 +1,6 @@
 """`embed`: files to vectors, with no project."""
 
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,9 +9,8 @@ import numpy as np
 from cryloop_platform.config.loading import load_settings
 from cryloop_platform.data.decoding import decode_files
 from cryloop_platform.data.windowing import numbered_clips
-from cryloop_platform.embedding.cached import view_names
 from cryloop_platform.embedding.embedder import Embedder
-from cryloop_platform.embedding.matrix import Embeddings
+from cryloop_platform.embedding.matrix import as_embeddings
 from cryloop_platform.errors import UserError
 
 
@@ -32,7 +32,7 @@ def embed(
 
     Returns:
         An array of shape (files, width). Without `layer`, it also knows which columns come from
-            which layer, and `select` and `Learner` weigh the layers for themselves.
+            which layer, and how the halves of each clip differ. `select` and `Learner` use both.
 
     Example:
         >>> X = embed(sorted(Path("audio").glob("*.wav")))
@@ -49,11 +49,12 @@ def embed(
     settings = load_settings(
         encoder={name: value for name, value in given.items() if value is not None}
     ).encoder
-    embedder = Embedder(settings)
-    totals = np.zeros((len(files), embedder.width), np.float32)
-    counts = np.zeros((len(files), 1), np.float32)
-    for row, vector in embedder.vectors(decode_files(numbered_clips, list(enumerate(files)))):
-        totals[row] += vector
+    clips = decode_files(numbered_clips, list(enumerate(files)))
+    totals: dict[int, np.ndarray] = {}
+    counts = Counter[int]()
+    for row, vector in Embedder(settings).vectors(clips):
+        totals[row] = totals.get(row, 0) + vector
         counts[row] += 1
-    means = totals / counts
-    return Embeddings(means, view_names(settings)) if layer is None else means
+    means = np.array([totals[row] / counts[row] for row in range(len(files))])
+    X = as_embeddings(means, settings)
+    return X if layer is None else X.named(f"layer{layer}").copy()

@@ -9,7 +9,7 @@ from torchaudio.functional import preemphasis
 
 from cryloop_platform.config.settings import ModelSettings
 from cryloop_platform.data.corpus import Clips
-from cryloop_platform.embedding.embedder import batches_by_length, padded, pool
+from cryloop_platform.embedding.embedder import batches_by_length, padded
 from cryloop_platform.embedding.encoders import load_encoder
 from cryloop_platform.embedding.encoders.base import Encoder, valid
 from cryloop_platform.errors import UserError
@@ -86,7 +86,7 @@ class Speech(Network):
 
     def _pooled(self, features: Tensor, frames: Tensor) -> Tensor:
         weights = valid(frames, features.shape[1]) / frames[:, None]
-        return pool(self.body.states(features, frames)[-1], weights[:, None], "mean")
+        return (weights[:, None] @ self.body.states(features, frames)[-1].float())[:, 0]
 
     def embed(self, inputs: Sequence[Tensor]) -> Tensor:
         features = nn.utils.rnn.pad_sequence(list(inputs), batch_first=True)

@@ -1,1 +1,2 @@
-"""The default model: a representation fitted on the pool, a kernel head, and self-training."""
+"""The default model. The pool gives a projection and a few metrics; the labels weigh the metrics
+and fit a linear head, which then trains again on its own confident guesses."""

@@ -1,168 +1,116 @@
-"""The default head on unit vectors: kernel regression, and the two steps by which it learns from the pool."""
+"""The default head, a linear classifier under a chosen metric, and the step that self-trains it."""
 
-from dataclasses import dataclass, replace
+import functools
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
 
-from cryloop.models.head.regression import MAX_CENTRES, Regression, kernel, spread_sample
-from cryloop.models.pseudo_labels import most_confident
-from cryloop_platform.embedding.neighbours import nearest
-from cryloop_platform.evaluation.calibration import balanced_weights
+from cryloop.models import pseudo_labels
+from cryloop.models.head import regression
+from cryloop.models.head.pool import Pool
+from cryloop.models.head.projection import unit
+from cryloop.models.head.regression import Labels, NormalEquations
+from cryloop_platform.evaluation.calibration import balanced_weights, fit_inverse_temperature
 
-_ACCEPTED = 0.9
-_CENTROID_TRUST, _GATE, _COHERENT = 0.5, 2, 0.15
-_VOTERS, _VOTE_SHARE, _VOTE_SHARPNESS = 8, 0.4, 5
-_RARE_BOOST = 0.3
+EXPECTED_INVERSE_TEMPERATURE = 1.5  # of a head that has learnt well, before calibration says more
+_EVIDENCE_ROWS = 300  # labels that weigh the metrics and calibrate the teacher, at most
+_POOL_WORTH = 50  # labels: what the pseudo-labels of the whole pool weigh together, at most
+_ABOVE_CHANCE = 0.1  # the default accepts a guess this far along the way from chance to certainty
 
 
 @dataclass(frozen=True)
 class Head:
-    """A kernel part, a linear part and the vote of the nearest pool clips, scaled to a deviation of 1 on the pool."""
+    """A linear classifier on projected vectors. Its logits have a deviation of 1 on the pool."""
 
-    sharpness: np.ndarray
-    centres: np.ndarray
-    coefficients: np.ndarray
-    linear: np.ndarray
-    bias: np.ndarray
-    voters: np.ndarray
-    votes: np.ndarray
-    shares: np.ndarray  # of the classes in the pool, as far as the head can tell
+    metric: np.ndarray  # (dimensions, dimensions)
+    coefficients: np.ndarray  # (dimensions + 1, classes)
 
-    def _smooth(self, vectors: np.ndarray) -> np.ndarray:
-        return (
-            kernel(vectors @ self.centres.T, self.sharpness.item()) @ self.coefficients
-            + vectors @ self.linear
-            + self.bias
-        )
-
-    def _voted(self, vectors: np.ndarray) -> np.ndarray:
-        similarity, rows = nearest(vectors, self.voters, _VOTERS)
-        return np.einsum(
-            "nk,nkc->nc", softmax(_VOTE_SHARPNESS * similarity, axis=1), self.votes[rows]
-        )
-
-    def scores(self, vectors: np.ndarray) -> np.ndarray:
-        scores = self._smooth(vectors)
-        return (
-            (1 - _VOTE_SHARE) * scores + _VOTE_SHARE * self._voted(vectors)
-            if len(self.voters)
-            else scores
-        )
+    def embed(self, vectors: np.ndarray) -> np.ndarray:
+        """Returns unit vectors under the head's metric."""
+        return unit(vectors @ self.metric)
 
     def logits(self, vectors: np.ndarray) -> np.ndarray:
-        """Kernel scores fade where labels are sparse, as those of a rare class are; scaling them up evens recall."""
-        classes = len(self.shares)
-        above_none = self.scores(vectors) + 1 / np.sqrt(classes - 1)
-        return np.where(
-            above_none > 0, above_none * (classes * self.shares + 0.02) ** -_RARE_BOOST, above_none
+        """Returns uncalibrated scores, (rows, classes)."""
+        return regression.with_intercept(self.embed(vectors)) @ self.coefficients
+
+
+class HeadFitter:
+    """Fits a head on labels, and then students that also learn from its guesses.
+
+    Args:
+        pool: All rows.
+        y: (rows,), classes counted from 0, each of them present, or -1 for no label.
+        weights: (rows,), how much each label counts.
+        sample: The rows that may be pseudo-labelled.
+    """
+
+    def __init__(self, pool: Pool, y: np.ndarray, weights: np.ndarray, sample: np.ndarray) -> None:
+        known = np.flatnonzero(y >= 0)
+        self.classes = y.max() + 1
+        self.sample_y = y[sample]
+
+        def labels(rows: np.ndarray, vectors: np.ndarray) -> Labels:
+            balanced = balanced_weights(y[rows], weights[rows])
+            return Labels(vectors, y[rows], balanced, pool.groups[rows], self.classes)
+
+        few = known[_evenly_by_class(y[known], _EVIDENCE_ROWS)]
+        self.metric_weights, self._infant_effect = regression.weigh_metrics(
+            labels(few, pool.vectors[few]), pool.metrics
         )
-
-
-class Teacher:
-    """Holds one fit's labelled rows and its sample of the pool, so that a head can be fitted and then improved."""
-
-    def __init__(
-        self,
-        vectors: np.ndarray,
-        y: np.ndarray,
-        weights: np.ndarray,
-        groups: np.ndarray,
-        sample: np.ndarray,
-        sharpness: float,
-    ) -> None:
-        """`y` counts classes from 0, each of them present; it is -1 where unlabelled."""
-        known, self.classes = np.flatnonzero(y >= 0), y.max() + 1
-        self.labelled = vectors[known]
-        self.targets = np.eye(self.classes)[y[known]] - 1 / self.classes
-        self.pool, self.pool_y, self.sharpness = vectors[sample], y[sample], sharpness
-        chosen = spread_sample(y[known], MAX_CENTRES)
-        self.centres = self.labelled[chosen]
-        to_centres = kernel(self.labelled @ self.centres.T, sharpness)
-        self.regression = Regression(
-            to_centres,
-            to_centres[chosen],
-            balanced_weights(y[known], weights[known]),
-            groups[known],
-        )
-
-    def _head(self, linear: np.ndarray, bias: np.ndarray) -> Head:
-        """The kernel part fits whatever the linear part leaves of the labels."""
-        coefficients = self.regression.coefficients(self.targets - self.labelled @ linear - bias)
-        head = Head(
-            np.array(self.sharpness),
-            self.centres,
-            coefficients,
-            linear,
-            bias,
-            self.pool[:0],
-            self.targets[:0],
-            bias,
-        )
-        scores = head.scores(self.pool)
-        scale = scores.std() + 1e-9
-        shares = softmax(4 * scores / scale, axis=1).mean(0)
-        return replace(
-            head,
-            coefficients=coefficients / scale,
-            linear=linear / scale,
-            bias=bias / scale,
-            shares=shares,
+        self._metric = pool.metrics.mixed(self.metric_weights)
+        self._sample = unit(pool.vectors[sample] @ self._metric)
+        self._few = labels(few, unit(pool.vectors[few] @ self._metric))
+        self._from_labels = NormalEquations.of(
+            labels(known, unit(pool.vectors[known] @ self._metric)), self._infant_effect
         )
 
     def supervised(self) -> Head:
-        return self._head(np.zeros((self.pool.shape[1], self.classes)), np.zeros(self.classes))
+        """Returns the head that the labels alone give."""
+        return self._head(regression.posterior_mean(self._from_labels))
 
-    def _beliefs(self, head: Head) -> np.ndarray:
-        return np.where(
-            self.pool_y[:, None] >= 0,
-            np.eye(self.classes)[self.pool_y],
-            softmax(2 * head.scores(self.pool), axis=1),
-        )
+    def student(self, teacher: Head, method: str, threshold: float) -> tuple[Head, np.ndarray]:
+        """Returns the next head, and for each row of the sample the pseudo-label that taught it.
 
-    def self_trained(self, head: Head) -> tuple[Head, np.ndarray]:
-        """The next head, and the pseudo-label of each row of the sample that taught it."""
-        beliefs = self._beliefs(head)
-        pseudo = most_confident(beliefs, self.pool_y, _ACCEPTED)
-        used = (pseudo >= 0) | (self.pool_y >= 0)
-        head = self._head(*self._centroid_rule(beliefs**1.5 * used[:, None]))
-        beliefs = self._beliefs(head)
-        votes = beliefs / np.sqrt(beliefs.mean(0))
-        head = replace(
-            head, voters=self.pool, votes=votes / votes.sum(1, keepdims=True) - 1 / self.classes
-        )
-        return replace(head, votes=head.votes / (head._voted(self.pool).std() + 1e-9)), pseudo
-
-    def _centroid_rule(self, membership: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A linear discriminant between the pool's class means, weighted by how much of the real labels it explains.
-
-        That weight is the back-off: where a class joins unlike sounds, its mean says little and the weight falls.
+        `method` and `threshold` are the settings under `pseudo`.
         """
-        means = (membership / (membership.sum(0) + 1e-12)).T @ self.pool
-        offsets = means - means.mean(0)
-        moment = self.pool.T @ self.pool
-        linear = np.linalg.solve(
-            moment * len(moment) / moment.trace() + np.eye(len(moment)), offsets.T
-        )
-        linear /= np.sqrt((linear * offsets.T).sum(0)) + 1e-12
-        linear -= linear.mean(1, keepdims=True)
-        bias = -means.mean(0) @ linear
-        fitted = self.labelled @ linear + bias
-        surprise = self.regression.surprise(self.targets)
-        own = self.regression.surprise(fitted)
-        slope = max((fitted * surprise).sum(), 0) / ((fitted * own).sum() + 1e-12)
-        explained = slope * (fitted * surprise).sum() / (self.targets * surprise).sum()
-        trust = _CENTROID_TRUST * slope * explained**_GATE * self._coherence()
-        return trust * linear, trust * bias
+        logits = regression.with_intercept(self._sample) @ teacher.coefficients
+        proba = softmax(self._inverse_temperature * logits, axis=1)
+        if method == "default":
+            chance = 1 / self.classes
+            method, threshold = "threshold", chance + _ABOVE_CHANCE * (1 - chance)
+        pseudo = pseudo_labels.pseudo_labels(method, proba, self.sample_y, self._sample, threshold)
+        rows = np.flatnonzero(pseudo >= 0)
+        if not len(rows):
+            return teacher, pseudo
+        # A teacher that does poorly on held-out infants would mostly pass on its mistakes.
+        trust = min(self._inverse_temperature / EXPECTED_INVERSE_TEMPERATURE, 1)
+        weights = balanced_weights(pseudo[rows]) * trust * _POOL_WORTH / len(pseudo)
+        guesses = Labels(self._sample[rows], pseudo[rows], weights, rows, self.classes)
+        from_guesses = NormalEquations.of(guesses, infant_effect=0)
+        return self._head(regression.posterior_mean(self._from_labels, from_guesses)), pseudo
 
-    def _coherence(self) -> float:
-        """From 0 to 1: how much more alike labelled clips are within a class than across classes."""
-        members = np.eye(self.classes)[self.targets.argmax(1)]
-        counts, sums = members.sum(0), members.T @ self.labelled
-        if not (pairs := counts @ (counts - 1)):
-            return 1.0
-        within = (np.square(sums).sum() - len(members)) / pairs
-        across = (np.square(sums.sum(0)).sum() - np.square(sums).sum()) / (
-            len(members) ** 2 - counts @ counts
+    def _head(self, coefficients: np.ndarray) -> Head:
+        return Head(self._metric, coefficients / self._deviation(coefficients))
+
+    def _deviation(self, coefficients: np.ndarray) -> float:
+        return (regression.with_intercept(self._sample) @ coefficients).std() + 1e-9
+
+    @functools.cached_property
+    def _inverse_temperature(self) -> float:
+        """Calibrates the first teacher on labels whose infant is left out, with no further fit."""
+        few = self._few
+        scores = regression.leave_one_infant_out(few, self._infant_effect)
+        scores /= self._deviation(regression.posterior_mean(self._from_labels))
+        could_be_right = ((few.y[:, None] == few.y) & ~few.same_infant).any(1)
+        return fit_inverse_temperature(
+            scores[could_be_right], few.y[could_be_right], EXPECTED_INVERSE_TEMPERATURE
         )
-        return float(np.clip((within - across) / _COHERENT, 0, 1))
+
+
+def _evenly_by_class(y: np.ndarray, count: int) -> np.ndarray:
+    """Returns at most `count` rows, taken from the classes in turn so that rare ones are there."""
+    order = np.random.default_rng(0).permutation(len(y))
+    order = order[np.argsort(y[order], kind="stable")]
+    place_in_class = np.arange(len(y)) - np.searchsorted(y[order], y[order])
+    return np.sort(order[np.argsort(place_in_class, kind="stable")[:count]])

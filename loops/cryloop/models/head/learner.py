@@ -1,6 +1,5 @@
 """The default head and its self-training, as a scikit-learn estimator."""
 
-from dataclasses import asdict, fields
 from typing import Any, Self
 
 import numpy as np
@@ -8,22 +7,24 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from cryloop.models import pseudo_labels as rules
-from cryloop.models.head.classifier import Head, Teacher
-from cryloop.models.head.projection import Arrays, Pool, as_matrix, joined, project
-from cryloop.models.head.regression import choose_kernel, prior_weights
+from cryloop.models.head.classifier import EXPECTED_INVERSE_TEMPERATURE, Head, HeadFitter
+from cryloop.models.head.metrics import METRICS
+from cryloop.models.head.pool import Pool, as_matrix
+from cryloop.models.head.projection import Projection
+from cryloop.models.protocol import Arrays
+from cryloop.models.pseudo_labels import RULES
 from cryloop_platform.embedding.neighbours import nearest
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.evaluation.calibration import fit_inverse_temperature
 from cryloop_platform.system.threads import one_thread
 
-_PSEUDO_WEIGHT = 0.3
-_FOLDS, _ENOUGH_TO_CALIBRATE = 5, 1000
-_EXPECTED_SHARPNESS = 1.5
+_METHODS = ("default", "none", *RULES)
+_FOLDS = 5
+_ENOUGH_TO_CALIBRATE = 1000  # held-out rows, after which no further fold is fitted
 
 
 def is_labelled(y: np.ndarray) -> np.ndarray:
-    """-1 marks a row with no label, also among names; so do NaN, None and the empty name."""
+    """Returns which rows have a label. -1, NaN, None and the empty name mark those with none."""
     if y.dtype.kind in "iub":
         return y != -1
     return np.array(
@@ -32,19 +33,41 @@ def is_labelled(y: np.ndarray) -> np.ndarray:
 
 
 class Learner(ClassifierMixin, BaseEstimator):
-    """`fit` takes labelled and unlabelled rows together: `y` is -1 where there is no label.
+    """A classifier that learns from labelled and unlabelled rows together.
 
-    `pseudo` is default, none, threshold, adaptive or propagation, and `rounds` is how often it is applied.
-    Probabilities are calibrated on held-out groups, for equally frequent classes.
+    Its probabilities are calibrated on held-out groups, for equally frequent classes.
+
+    Args:
+        pseudo: The pseudo-labelling method: default, none, threshold, adaptive or propagation.
+        threshold: The confidence from which the method `threshold` accepts a guess.
+        rounds: How many times a model teaches the next.
+
+    Attributes:
+        classes_: The labels that `fit` saw, sorted.
+        pseudo_labels_: (rows,), the index in `classes_` that each row was taught as, or -1.
+        metric_weights_: The weight that the labels gave to discounting each kind of variation.
+
+    Example:
+        >>> Learner().fit(X, y, groups=infants).predict(X_new)
     """
 
     def __init__(self, pseudo: str = "default", threshold: float = 0.85, rounds: int = 1) -> None:
-        self.pseudo, self.threshold, self.rounds = pseudo, threshold, rounds
+        self.pseudo = pseudo
+        self.threshold = threshold
+        self.rounds = rounds
 
     @one_thread
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
-        if self.pseudo not in (known_methods := ("default", "none", *rules.RULES)):
-            raise unknown("pseudo-labelling method for a head", self.pseudo, known_methods)
+        """Fits on the labels, then self-trains on the other rows.
+
+        Args:
+            X: (rows, columns), from `embed` or any other matrix.
+            y: (rows,), numbers or names, and -1 where there is no label.
+            groups: (rows,), the infant of each row. By default each row has another.
+            sample_weight: (rows,), how much each label counts.
+        """
+        if self.pseudo not in _METHODS:
+            raise unknown("pseudo-labelling method for a head", self.pseudo, _METHODS)
         pool, y = Pool.of(X, groups), np.asarray(y)
         if y.shape != (len(pool),):
             raise UserError(
@@ -52,83 +75,91 @@ class Learner(ClassifierMixin, BaseEstimator):
             )
         if not (known := is_labelled(y)).any():
             raise UserError("No row has a label. `select` picks the first ones to label.")
-        self.classes_, numbered = np.unique(y[known], return_inverse=True)
         self._y = np.full(len(y), -1)
-        self._y[known] = numbered
+        self.classes_, self._y[known] = np.unique(y[known], return_inverse=True)
+        self._weights = np.ones(len(y))
+        if sample_weight is not None:
+            self._weights = np.asarray(sample_weight, float).clip(1e-9)
         self._pool = pool
-        self._weights = (
-            np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
-        )
-        self._maps, self._rounds_done = pool.arrays, 0
-        self.n_features_in_ = len(pool.arrays["view0"]) * pool.arrays["views"].item()
-        self.space_weights_ = prior_weights(len(pool.spaces))
-        if len(self.classes_) > 1:
-            self.space_weights_, self._sharpness = choose_kernel(
-                [space[known] for space in pool.spaces], numbered, pool.groups[known]
-            )
-        self._vectors = joined(pool.spaces, self.space_weights_)
+        self.projection_ = pool.projection
+        self.n_features_in_ = pool.projection.width
         self.pseudo_labels_ = np.full(len(y), -1)
-        self._temperature: float | None = None
-        self._folds: dict[int, np.ndarray | float] = {}
-        self._head: Head | None = None
+        self._generations = 0
+        self._forget_calibration()
         if len(self.classes_) > 1:
-            self._teacher = self._teacher_of(self._y, self._weights)
-            self._head = self._teacher.supervised()
+            self._fitter = HeadFitter(pool, self._y, self._weights, pool.sample)
+            self.head_ = self._fitter.supervised()
+            metric_weights = self._fitter.metric_weights
+        else:
+            metric_weights = pool.metrics.prior
+            metric = pool.metrics.mixed(metric_weights)
+            self.head_ = Head(metric, np.zeros((len(metric) + 1, 1)))
+        self.metric_weights_ = dict(zip(METRICS, metric_weights.tolist(), strict=True))
         for _ in range(self.rounds):
             self.self_train()
         return self
 
-    def _teacher_of(
-        self, y: np.ndarray, weights: np.ndarray, sample: np.ndarray | None = None
-    ) -> Teacher:
-        return Teacher(
-            self._vectors,
-            y,
-            weights,
-            self._pool.groups,
-            self._pool.sample if sample is None else sample,
-            self._sharpness,
-        )
-
     @one_thread
     def self_train(self) -> Self:
-        """One more round, in which the present model teaches the next. `pseudo_labels_` indexes `classes_`."""
-        if self._head and self.pseudo != "none" and (self._y[self._pool.sample] < 0).any():
-            temperature = 1.0 if self.pseudo == "default" else self._calibrated()
-            self._head, self.pseudo_labels_[self._pool.sample] = self._taught(
-                self._teacher, self._head, self._y, self._pool.sample, temperature
+        """Runs one more round, in which the present model teaches the next."""
+        sample = self._pool.sample
+        if len(self.classes_) > 1 and self.pseudo != "none" and (self._y[sample] < 0).any():
+            self.head_, self.pseudo_labels_[sample] = self._fitter.student(
+                self.head_, self.pseudo, self.threshold
             )
-            self._temperature, self._folds = None, {}
-            self._rounds_done = self._rounds_done + 1
+            self._generations += 1
+            self._forget_calibration()
         return self
 
-    def _taught(
-        self, teacher: Teacher, head: Head, y: np.ndarray, sample: np.ndarray, temperature: float
-    ) -> tuple[Head, np.ndarray]:
-        if self.pseudo == "default":
-            return teacher.self_trained(head)
-        proba = softmax(temperature * head.logits(teacher.pool), axis=1)
-        accepted = rules.pseudo_labels(
-            self.pseudo, proba, teacher.pool_y, teacher.pool, self.threshold
-        )
-        targets, weights = y.copy(), self._weights.copy()
-        targets[sample[accepted >= 0]], weights[sample[accepted >= 0]] = (
-            accepted[accepted >= 0],
-            _PSEUDO_WEIGHT,
-        )
-        return self._teacher_of(targets, weights, sample).supervised(), accepted
+    def predict(self, X: Any) -> np.ndarray:
+        """Returns the likeliest of `classes_` for each row of `X`."""
+        likeliest = self.logits(X).argmax(1)
+        return self.classes_[likeliest]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Returns calibrated probabilities, (rows, classes)."""
+        return softmax(self.logits(X) * self.inverse_temperature(), axis=1)
+
+    def logits(self, X: Any) -> np.ndarray:
+        """Returns uncalibrated scores, (rows, classes)."""
+        vectors = self._projected(X)
+        return self.head_.logits(vectors)
+
+    def embed(self, X: Any) -> np.ndarray:
+        """Returns unit vectors (rows, dimensions), under the metric that the labels chose."""
+        vectors = self._projected(X)
+        return self.head_.embed(vectors)
+
+    def _projected(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        if isinstance(X, Pool):
+            return X.vectors
+        X = as_matrix(X)
+        if X.shape[1] != self.n_features_in_:
+            raise UserError(
+                f"X has {X.shape[1]} features, "
+                f"but Learner is expecting {self.n_features_in_} features as input."
+            )
+        return self.projection_.transform(X)
+
+    def held_out_proba(self) -> np.ndarray:
+        """Returns `held_out_logits` as calibrated probabilities."""
+        return softmax(self.inverse_temperature() * self.held_out_logits(), axis=1)
 
     @one_thread
     def held_out_logits(self, enough: float = np.inf) -> np.ndarray:
-        """For labelled rows, from heads that never heard their group, self-training included. NaN for other rows.
+        """Returns (rows, classes) from heads that never heard the labels of each row's group.
 
-        It fits no further fold once `enough` rows have logits.
+        Each fold chooses its metric and self-trains anew. Unlabelled rows are NaN, and so are
+        those of the folds that are left once `enough` rows have logits.
         """
         logits = np.full((len(self._y), len(self.classes_)), np.nan)
+        if len(self.classes_) == 1:
+            return logits
         groups, known = self._pool.groups, self._y >= 0
         _, first = np.unique(groups[known], return_index=True)
         by_class = groups[known][first[np.argsort(self._y[known][first], kind="stable")]]
-        for fold in range(min(_FOLDS, len(by_class)) if self._head else 0):
+        for fold in range(min(_FOLDS, len(by_class))):
             held = np.isin(groups, by_class[fold::_FOLDS])
             if fold not in self._folds:
                 self._folds[fold] = self._logits_without(held)
@@ -138,96 +169,55 @@ class Learner(ClassifierMixin, BaseEstimator):
         return logits
 
     def _logits_without(self, held: np.ndarray) -> np.ndarray | float:
-        y, rest = np.where(held, -1, self._y), self._pool.sample[~held[self._pool.sample]]
+        y = np.where(held, -1, self._y)
+        rest = self._pool.sample[~held[self._pool.sample]]
         if len(np.unique(y[y >= 0])) < len(self.classes_) or not len(rest):
             return np.nan
-        teacher = self._teacher_of(y, self._weights, rest)
-        head = teacher.supervised()
-        for _ in range(self._rounds_done):
-            head, _ = self._taught(teacher, head, y, rest, _EXPECTED_SHARPNESS)
-        return head.logits(self._vectors[held & (self._y >= 0)])
+        fitter = HeadFitter(self._pool, y, self._weights, rest)
+        head = fitter.supervised()
+        for _ in range(self._generations):
+            head, _ = fitter.student(head, self.pseudo, self.threshold)
+        return head.logits(self._pool.vectors[held & (self._y >= 0)])
 
-    def _calibrated(self) -> float:
-        """Worked out when first needed, since it takes up to five more fits."""
-        if self._temperature is None:
+    def inverse_temperature(self) -> float:
+        """Returns the factor that calibrates the logits. The first call takes five more fits."""
+        if self._inverse_temperature is None:
             logits = self.held_out_logits(_ENOUGH_TO_CALIBRATE)
             scored = ~np.isnan(logits[:, 0])
             weights = np.sqrt(self._stands_for()[scored])
-            self._temperature = fit_inverse_temperature(
-                logits[scored], self._y[scored], _EXPECTED_SHARPNESS, weights
+            self._inverse_temperature = fit_inverse_temperature(
+                logits[scored], self._y[scored], EXPECTED_INVERSE_TEMPERATURE, weights
             )
-        return self._temperature
+        return self._inverse_temperature
+
+    def _forget_calibration(self) -> None:
+        self._inverse_temperature: float | None = None
+        self._folds: dict[int, np.ndarray | float] = {}
 
     def _stands_for(self) -> np.ndarray:
-        """For a labelled row, itself and the pool's rows nearest to it. Picks crowd where clips are hardest."""
-        known, others = (
-            np.flatnonzero(self._y >= 0),
-            self._pool.sample[self._y[self._pool.sample] < 0],
-        )
-        closest = nearest(self._vectors[others], self._vectors[known], 1)[1][:, 0]
+        """Counts each label with the pool's rows nearest to it, as picks crowd where it is hard."""
+        sample = self._pool.sample
+        known, others = np.flatnonzero(self._y >= 0), sample[self._y[sample] < 0]
+        queries, base = (self.head_.embed(self._pool.vectors[rows]) for rows in (others, known))
+        closest = nearest(queries, base, 1)[1][:, 0]
         return 1 + np.bincount(known[closest], minlength=len(self._y))
 
-    def held_out_proba(self) -> np.ndarray:
-        return softmax(self._calibrated() * self.held_out_logits(), axis=1)
-
-    def spaces(self, X: Any) -> list[np.ndarray]:
-        """`X` under the label-free transforms. A Pool or a list of spaces is taken as already there."""
-        check_is_fitted(self)
-        if isinstance(X, Pool) or (isinstance(X, list) and np.ndim(X[0]) == 2):
-            return X.spaces if isinstance(X, Pool) else X
-        if (X := as_matrix(X)).shape[1] != self.n_features_in_:
-            raise UserError(
-                f"X has {X.shape[1]} features, but Learner is expecting {self.n_features_in_} features as input."
-            )
-        return project(X, self._maps)
-
-    def embed(self, X: Any) -> np.ndarray:
-        """Unit vectors, in the mixture of spaces that the labels chose."""
-        return joined(self.spaces(X), self.space_weights_)
-
-    @one_thread
-    def logits(self, X: Any) -> np.ndarray:
-        """Uncalibrated, one column for each of `classes_`."""
-        vectors = self.embed(X)
-        if self._head is None:
-            return np.zeros((len(vectors), 1))
-        return np.vstack(
-            [self._head.logits(vectors[at : at + 8192]) for at in range(0, len(vectors), 8192)]
-        )
-
-    def predict(self, X: Any) -> np.ndarray:
-        best = self.logits(X).argmax(1)
-        return self.classes_[best]
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return softmax(self.logits(X) * self._calibrated(), axis=1)
-
     def state(self) -> Arrays:
-        assert self._head
-        own = {
+        """Returns all that predicting needs. No array has a row for a clip or an infant."""
+        return self.projection_.state() | {
             "classes": self.classes_,
-            "weights": self.space_weights_,
-            "temperature": np.array(self._calibrated()),
-        }
-        parts = {"maps": self._maps, "head": asdict(self._head)}
-        return own | {
-            f"{part}.{name}": value
-            for part, arrays in parts.items()
-            for name, value in arrays.items()
+            "metric": self.head_.metric,
+            "coefficients": self.head_.coefficients,
+            "inverse_temperature": np.array(self.inverse_temperature()),
         }
 
     @classmethod
-    def from_state(cls, state: Arrays) -> "Learner":
-        """One that predicts as the saved one did. It holds no labels, so it cannot go on training."""
+    def from_state(cls, state: Arrays) -> Self:
+        """Returns a learner that predicts as the saved one did, but cannot go on training."""
         learner = cls()
         learner.classes_ = state["classes"]
-        learner.space_weights_ = state["weights"]
-        learner._temperature = state["temperature"].item()
-        learner._maps = {
-            name.removeprefix("maps."): value
-            for name, value in state.items()
-            if name.startswith("maps.")
-        }
-        learner._head = Head(**{field.name: state[f"head.{field.name}"] for field in fields(Head)})
-        learner.n_features_in_ = len(learner._maps["view0"]) * learner._maps["views"].item()
+        learner.projection_ = Projection.from_state(state)
+        learner.n_features_in_ = learner.projection_.width
+        learner.head_ = Head(state["metric"], state["coefficients"])
+        learner._inverse_temperature = state["inverse_temperature"].item()
         return learner

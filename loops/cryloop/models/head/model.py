@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import softmax
 
 from cryloop.models.head.learner import Learner
-from cryloop.models.head.projection import Pool, label_free_vectors, project
+from cryloop.models.head.pool import Pool
 from cryloop.models.protocol import Arrays, Model
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.corpus import Clips, Corpus
@@ -18,32 +18,32 @@ class HeadModel(Model):
     pool_limit = 20_000
 
     def __init__(self, settings: Settings, classes: int) -> None:
-        self.settings, self.classes = settings, classes
+        self.settings = settings
+        self.classes = classes
         self._pool_keys = b""
-        self._projected: dict[bytes, list[np.ndarray]] = {}
+        self._projected: dict[bytes, np.ndarray] = {}  # by the keys of a corpus
 
     def pool_of(self, corpus: Corpus) -> Pool:
-        """Kept while the clips stay the same, as they do through a simulation."""
+        """Returns the label-free fit on `corpus`. It is kept while the clips stay the same."""
         if corpus.keys.tobytes() != self._pool_keys:
-            self._pool = Pool.of(
-                embeddings(corpus, self.settings.encoder), corpus.infants, corpus.keys.argsort()
-            )
+            X = embeddings(corpus, self.settings.encoder)
+            self._pool = Pool.of(X, corpus.infants, corpus.keys.argsort())
             self._pool_keys = corpus.keys.tobytes()
-            self._maps, self._projected = self._pool.arrays, {self._pool_keys: self._pool.spaces}
+            self._projection = self._pool.projection
+            self._projected = {self._pool_keys: self._pool.vectors}
         return self._pool
 
-    def _spaces(self, clips: Clips) -> list[np.ndarray]:
+    def _vectors(self, clips: Clips) -> np.ndarray:
+        """Returns the clips under the projection. A simulation asks for the same many times."""
         name = clips.keys.tobytes() if isinstance(clips, Corpus) else b""
         if not name or name not in self._projected:
-            self._projected[name] = project(
-                np.asarray(embeddings(clips, self.settings.encoder)), self._maps
-            )
+            X = embeddings(clips, self.settings.encoder)
+            self._projected[name] = self._projection.transform(X)
         return self._projected[name]
 
     def fit(self, training: Labelled) -> None:
-        self.learner = Learner(
-            self.settings.pseudo.method, self.settings.pseudo.threshold, rounds=0
-        )
+        pseudo = self.settings.pseudo
+        self.learner = Learner(pseudo.method, pseudo.threshold, rounds=0)
         self.learner.fit(self.pool_of(training.corpus), training.y, sample_weight=training.weights)
 
     def self_train(self) -> np.ndarray:
@@ -55,30 +55,30 @@ class HeadModel(Model):
         full[:, self.learner.classes_] = proba
         return full
 
+    def _proba(self, clips: Clips, inverse_temperature: float) -> np.ndarray:
+        logits = self.learner.head_.logits(self._vectors(clips))
+        return self._all_classes(softmax(inverse_temperature * logits, axis=1))
+
     def predict_proba(self, clips: Clips) -> np.ndarray:
-        return self._all_classes(self.learner.predict_proba(self._spaces(clips)))
+        return self._proba(clips, self.learner.inverse_temperature())
 
     def ranking_proba(self, clips: Clips) -> np.ndarray:
         """Ranks classes as `predict_proba` does, without the five fits of calibration."""
-        return self._all_classes(softmax(self.learner.logits(self._spaces(clips)), axis=1))
+        return self._proba(clips, 1)
 
     def held_out_proba(self) -> np.ndarray:
         return self._all_classes(self.learner.held_out_proba())
 
     def embed(self, clips: Clips) -> np.ndarray:
-        return self.learner.embed(self._spaces(clips))
+        return self.learner.head_.embed(self._vectors(clips))
 
     def cold_vectors(self, corpus: Corpus) -> np.ndarray:
-        """Where every kind of model selects until two classes have labels."""
-        return label_free_vectors(self.pool_of(corpus))
+        """Returns where every kind of model selects until two classes have labels."""
+        return self.pool_of(corpus).label_free_vectors()
 
     def state(self) -> Arrays:
         return self.learner.state()
 
     def load_state(self, state: Arrays) -> None:
         self.learner = Learner.from_state(state)
-        self._maps = {
-            name.removeprefix("maps."): value
-            for name, value in state.items()
-            if name.startswith("maps.")
-        }
+        self._projection = self.learner.projection_

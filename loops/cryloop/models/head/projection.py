@@ -1,154 +1,176 @@
-"""What the pool alone can teach: a few spaces of unit vectors, among which the labels then choose.
+"""From embeddings to short unit vectors, fitted on the pool with no label.
 
-- shaped: all views, shrunk along the directions in which a clip differs from its nearest clips of other infants.
-  Those are the voice, the room and the device, more often than the class.
-- plain: the shallow views, standardised and nothing more, for tasks in which such differences are the point.
-- raw: only for a plain matrix, whose own scale may mean something.
+The two halves of a clip have the same label, so what they disagree on is noise. Each view is
+standardised, rid of that noise and cut to its principal axes. The views are then joined.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import linalg
 from sklearn.utils.extmath import randomized_svd
 
-from cryloop.models.head.regression import prior_weights
-from cryloop_platform.embedding.neighbours import nearest_in_other_groups
-from cryloop_platform.errors import UserError
-from cryloop_platform.system.threads import one_thread
+from cryloop.models.protocol import Arrays
+from cryloop_platform.embedding.matrix import ACOUSTIC, CHANGE, shallow_count
 
-Arrays = dict[str, np.ndarray]
-SPACES = ("shaped", "plain", "raw")
-FIT_ROWS = 2048
-_VIEW_DIMENSIONS, _DIMENSIONS = 128, 64
-_WHITENING = 0.125  # each component is divided by its variance to this power
-_STRANGERS, _SHRINK_STEPS, _SHRINK = 10, 2, 0.7
-
-
-def _components(centred: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Principal axes as columns, and their variances."""
-    if min(centred.shape) <= 2 * count:
-        _, values, axes = np.linalg.svd(centred, full_matrices=False)
-    else:
-        _, values, axes = randomized_svd(
-            centred, count, n_iter=3, power_iteration_normalizer="LU", random_state=0
-        )
-    kept = max(min(count, np.count_nonzero(values > 1e-4 * values[0])), 1)
-    return axes[:kept].T, values[:kept] ** 2 / len(centred) + 1e-12
+DIMENSIONS = 128  # principal axes kept of each view, and of the joined views
+_CUT_AT = 6  # deviations, so that one odd clip cannot own an axis
+_NOISE_SHRINK = 20  # an axis with a share s of the halves' noise shrinks by 1 / sqrt(1 + 20 s)
+_VARIANCE_POWER = 0.07  # stretches the leading axes, along which a class is likelier to lie
+_DEEP_WEIGHT = 0.3  # of a deep layer beside a shallow one
+_VIEW_WEIGHTS = {CHANGE: 0.8, ACOUSTIC: 0.5}
+_FEW_COLUMNS = 16  # up to here, a plain matrix gives a linear head too little to bend around
+_WAVES = 256  # random Fourier features that such a matrix gets
+_WAVE_FREQUENCY = 2  # their typical frequency, over the length of a standardised row
 
 
-def _on_sphere(rows: np.ndarray) -> np.ndarray:
-    """To unit length. An added coordinate keeps a row's own length, which in few dimensions may be its class."""
-    lifted = np.hstack([rows, np.full((len(rows), 1), 2 / rows.shape[1], np.float32)])
-    return lifted / np.linalg.norm(lifted, axis=1, keepdims=True)
+def unit(rows: np.ndarray) -> np.ndarray:
+    """Returns the rows scaled to unit length."""
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-12)
 
 
-class _Steps:
-    """Named affine maps onto the sphere. One that is not there yet is fitted on the rows that reach it."""
+class _View(NamedTuple):
+    """Maps some columns of the input to a unit vector, times the root of the view's weight."""
 
-    def __init__(self, arrays: Arrays) -> None:
-        self.arrays = arrays
+    columns: np.ndarray  # the first, and the one past the last
+    mean: np.ndarray
+    deviation: np.ndarray
+    axes: np.ndarray  # (columns, dimensions)
+    weight: np.ndarray
+    is_periodic: np.ndarray  # whether the axes give the phases of random Fourier features
 
-    def __call__(self, name: str, rows: np.ndarray, fit: Any) -> np.ndarray:
-        if name not in self.arrays:
-            self.arrays[f"{name}.mean"] = mean = rows.mean(0)
-            matrix = fit(rows - mean).astype(np.float32)
-            self.arrays[name] = matrix / np.sqrt(
-                np.square((rows - mean) @ matrix).sum(1).mean() + 1e-12
-            )
-        return _on_sphere((rows - self.arrays[f"{name}.mean"]) @ self.arrays[name])
-
-
-def _view_axes(centred: np.ndarray) -> np.ndarray:
-    deviation = centred.std(0)
-    deviation += 1e-3 * deviation.mean() + 1e-12
-    axes, variances = _components(centred / deviation, _VIEW_DIMENSIONS)
-    return axes / variances**_WHITENING / deviation[:, None]
-
-
-def _leading_axes(centred: np.ndarray) -> np.ndarray:
-    return _components(centred, _DIMENSIONS)[0]
-
-
-def _shrinking(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    identity = np.eye(rows.shape[1])
-    if len(rows) < 2:
-        return identity
-    differences = (
-        rows[:, None] - rows[nearest_in_other_groups(rows, groups, _STRANGERS)[1]]
-    ).reshape(-1, rows.shape[1])
-    scatter = differences.T @ differences
-    values, axes = np.linalg.eigh(
-        _SHRINK * scatter * len(scatter) / (scatter.trace() + 1e-12) + (1 - _SHRINK) * identity
-    )
-    return axes / np.sqrt(values)
-
-
-def project(X: np.ndarray, arrays: Arrays, groups: np.ndarray | None = None) -> list[np.ndarray]:
-    """`X` in each space. Given `groups`, it fits `arrays`, which then holds only the number of views."""
-    step = _Steps(arrays)
-    views = [
-        step(f"view{n}", view, _view_axes)
-        for n, view in enumerate(np.hsplit(X, arrays["views"].item()))
-    ]
-    shaped = step("joined", np.hstack(views), _leading_axes)
-    for n in range(_SHRINK_STEPS):
-        shaped = step(f"shrink{n}", shaped, lambda _, rows=shaped: _shrinking(rows, groups))  # type: ignore[arg-type]
-    plain = step("plain", np.hstack(views[: max(len(views) // 2, 1)]), _leading_axes)
-    return [shaped, plain] if len(views) > 1 else [shaped, plain, step("raw", X, _leading_axes)]
-
-
-def as_matrix(X: Any) -> np.ndarray:
-    X = np.asarray(X, np.float32)
-    if X.ndim != 2 or not X.size:
-        raise UserError(f"X must be a matrix with one row a clip, not of shape {X.shape}.")
-    if not np.isfinite(X.sum(1)).all():
-        raise UserError("X holds NaN or infinity.")
-    return X
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        rows = _standardised(X[:, slice(*self.columns)], self.mean, self.deviation) @ self.axes
+        if self.is_periodic:
+            rows = np.hstack([np.cos(rows), np.sin(rows)])
+        return unit(rows) * np.sqrt(self.weight, dtype=np.float32)
 
 
 @dataclass(frozen=True)
-class Pool:
-    """Rows in each space, with the fitted maps. It needs no labels, so one serves every round on the same clips."""
+class Projection:
+    """The fitted maps. They hold means and axes of the whole pool, and no clip's own vector."""
 
-    arrays: Arrays
-    spaces: list[np.ndarray]
-    groups: np.ndarray  # numbered from 0
-    sample: np.ndarray  # the rows that stand for the pool wherever all would be too many
+    views: list[_View]
+    mean: np.ndarray
+    axes: np.ndarray
 
     @classmethod
-    def of(cls, X: Any, groups: Any = None, order: np.ndarray | None = None) -> "Pool":
-        """The sample is the first rows in `order`, which is otherwise drawn by lot."""
-        if isinstance(X, Pool):
-            return X
-        arrays = {"views": np.array(len(getattr(X, "views", ())) or 1)}
-        X = as_matrix(X)
-        if groups is not None and len(groups) != len(X):
-            raise UserError(f"X has {len(X)} rows, and groups has {len(groups)}.")
-        groups = (
-            np.arange(len(X))
-            if groups is None
-            else np.unique(np.asarray(groups), return_inverse=True)[1]
-        )
-        order = np.random.default_rng(0).permutation(len(X)) if order is None else order
-        sample = np.sort(order[:FIT_ROWS])
-        spaces = one_thread(project)(X[sample], arrays, groups[sample])
-        return cls(arrays, spaces if len(X) == len(sample) else project(X, arrays), groups, sample)
+    def fit(cls, X: np.ndarray) -> Self:
+        """Fits on `X` (clips, columns), which is `Embeddings` or a plain matrix."""
+        views = _named_views(X) if getattr(X, "views", ()) else _plain_views(X)
+        joined = _joined(views, X)
+        mean = joined.mean(0)
+        axes, variances = _principal_axes(joined - mean)
+        return cls(views, mean, axes * (variances / variances[0]) ** _VARIANCE_POWER)
 
-    def __len__(self) -> int:
-        return len(self.groups)
+    @property
+    def width(self) -> int:
+        """The number of columns that it takes."""
+        return int(self.views[-1].columns[1])
 
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        """Returns unit vectors (clips, dimensions) for `X` (clips, width)."""
+        return unit((_joined(self.views, X) - self.mean) @ self.axes)
 
-def joined(spaces: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
-    """Unit vectors whose inner product is the weighted mean of those in the spaces."""
-    return np.hstack(
-        [
-            space * np.float32(np.sqrt(weight))
-            for space, weight in zip(spaces, weights, strict=True)
-            if weight
+    def state(self) -> Arrays:
+        """Returns the maps as named arrays."""
+        arrays = {"views": np.array(len(self.views)), "mean": self.mean, "axes": self.axes}
+        for number, view in enumerate(self.views):
+            arrays |= {f"view{number}.{name}": value for name, value in view._asdict().items()}
+        return arrays
+
+    @classmethod
+    def from_state(cls, state: Arrays) -> Self:
+        """Takes up what `state` returned."""
+        views = [
+            _View(*(state[f"view{number}.{name}"] for name in _View._fields))
+            for number in range(state["views"].item())
         ]
+        return cls(views, state["mean"], state["axes"])
+
+
+def _joined(views: list[_View], X: np.ndarray) -> np.ndarray:
+    return np.hstack([view.transform(np.asarray(X)) for view in views])
+
+
+def _named_views(X: np.ndarray) -> list[_View]:
+    names, widths, noise = X.views, X.widths, X.half_differences  # type: ignore[attr-defined]
+    shallow = shallow_count(len([name for name in names if name not in _VIEW_WEIGHTS]))
+    edges = np.cumsum([0, *widths])
+    views = []
+    for depth, name in enumerate(names):
+        weight = _VIEW_WEIGHTS.get(name, 1 if depth < shallow else _DEEP_WEIGHT)
+        columns = edges[depth : depth + 2]
+        # Few columns hold much noise each, and shrinking would even out what sets them apart.
+        shrink = 1 if name == ACOUSTIC else _NOISE_SHRINK
+        views.append(_fit_view(np.asarray(X), columns, weight, noise, shrink))
+    return views
+
+
+def _plain_views(X: np.ndarray) -> list[_View]:
+    """Returns the matrix standardised, and on its own scale, which may mean something."""
+    standardised = _fit_view(X, np.array([0, X.shape[1]]))
+    one_scale = np.full_like(standardised.deviation, standardised.deviation.max())
+    own_axes, _ = _principal_axes(X - standardised.mean)
+    views = [standardised, standardised._replace(deviation=one_scale, axes=own_axes)]
+    if X.shape[1] > _FEW_COLUMNS:
+        return views
+    phases = np.random.default_rng(0).standard_normal((X.shape[1], _WAVES), np.float32)
+    phases *= _WAVE_FREQUENCY / np.sqrt(X.shape[1])
+    waves = standardised._replace(axes=phases, weight=np.array(4.0), is_periodic=np.array(True))
+    return [*views, waves]
+
+
+def _fit_view(
+    X: np.ndarray,
+    columns: np.ndarray,
+    weight: float = 1,
+    half_differences: np.ndarray | None = None,
+    shrink: float = _NOISE_SHRINK,
+) -> _View:
+    rows = X[:, slice(*columns)]
+    mean = rows.mean(0)
+    deviation = _floored(rows.std(0), 1e-3)
+    rows = _standardised(rows, mean, deviation)
+    if half_differences is None:
+        axes, _ = _principal_axes(unit(rows))
+    else:
+        noise = unit(half_differences[:, slice(*columns)] / deviation)
+        axes = _denoised_axes(rows, noise, shrink)
+    return _View(columns, mean, deviation, axes, np.array(float(weight)), np.array(False))
+
+
+def _denoised_axes(rows: np.ndarray, noise: np.ndarray, shrink: float) -> np.ndarray:
+    """Returns principal axes of `rows` that discount noisy columns, then noisy directions."""
+    column_noise = _floored(np.sqrt(np.square(noise).mean(0)), 1e-2)
+    axes, _ = _principal_axes(unit(rows / column_noise))
+    along_axes = unit(noise / column_noise) @ axes
+    shares, directions = linalg.eigh(along_axes.T @ along_axes / len(noise))
+    return axes @ (directions / np.sqrt(1 + shrink * shares.clip(0))) / column_noise[:, None]
+
+
+def _standardised(rows: np.ndarray, mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    scaled = rows - mean
+    scaled /= deviation
+    return scaled.clip(-_CUT_AT, _CUT_AT, out=scaled)
+
+
+def _floored(scales: np.ndarray, share: float) -> np.ndarray:
+    """Adds a share of their mean to scales, so that a constant column is not blown up."""
+    return scales + np.float32(share * scales.mean() + 1e-12)
+
+
+def _principal_axes(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the leading axes as columns, and the variance along each."""
+    oversamples = 16
+    _, values, axes = randomized_svd(
+        centred,
+        min(DIMENSIONS, *centred.shape),
+        n_oversamples=oversamples,
+        n_iter=2,
+        power_iteration_normalizer="LU",
+        random_state=0,
     )
-
-
-def label_free_vectors(pool: Pool) -> np.ndarray:
-    return joined(pool.spaces, prior_weights(len(pool.spaces)))
+    kept = max(np.count_nonzero(values > 1e-3 * values[0]), 1)
+    return axes[:kept].T, values[:kept] ** 2 / len(centred) + 1e-12

@@ -1,102 +1,106 @@
-"""Gaussian-process regression on one-hot labels, and the choice of its kernel by marginal likelihood.
+"""Bayesian ridge regression on one-hot labels, in which the clips of one infant share an error.
 
-The likelihood of the labels does not depend on how their clips were picked, so active picks do not bias this choice.
+The marginal likelihood of the labels does not depend on how their clips were picked, so active
+picks do not bias the choice that it makes.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.special import softmax
 
-SHARPNESSES = np.array([2.0, 6.0, 24.0])
-_SHARPNESS_LOG_PRIOR = np.array([0.0, -3.0, -6.0])
-_SPACE_LOG_PRIOR = np.array([0.0, -1.0, -2.0])
-_NOISE, _EVIDENCE_NOISE = 0.5, 0.3
-_INFANT_EFFECT = (
-    0.3  # clips of one infant share an error, so many of them are worth less than as many infants
-)
-_EVIDENCE_ROWS = 300
-MAX_CENTRES = 1500
+from cryloop.models.head.metrics import Metrics
+from cryloop.models.head.projection import unit
+
+NOISE = 0.3  # the variance of a label's own error, beside a signal of variance 1
+_INTERCEPT = 0.03  # the prior variance of the intercept
+# The variance of an infant's shared error: under the prior mixture, then under each metric alone.
+# To discount what varies within infants is to suppose that an infant's clips share their label.
+_INFANT_EFFECTS = np.array([0.1, 0.1, 0.1, 0.6, 0.1])
+_EVIDENCE_WEIGHT = 1.5  # a Gaussian likelihood understates what one-hot labels tell
 
 
-def kernel(similarity: np.ndarray, sharpness: float) -> np.ndarray:
-    return np.expm1(np.float32(sharpness) * similarity) / np.float32(np.expm1(sharpness))
+class Labels(NamedTuple):
+    """Rows to regress on."""
+
+    vectors: np.ndarray  # (rows, dimensions)
+    y: np.ndarray  # (rows,), classes counted from 0
+    weights: np.ndarray  # (rows,)
+    groups: np.ndarray  # (rows,)
+    classes: int
+
+    @property
+    def targets(self) -> np.ndarray:
+        """Centred one-hot labels, (rows, classes)."""
+        return np.eye(self.classes)[self.y] - 1 / self.classes
+
+    @property
+    def same_infant(self) -> np.ndarray:
+        """(rows, rows), true for two clips of one infant."""
+        return self.groups[:, None] == self.groups
 
 
-def prior_weights(spaces: int) -> np.ndarray:
-    return softmax(_SPACE_LOG_PRIOR[:spaces])
+def weigh_metrics(labels: Labels, metrics: Metrics) -> tuple[np.ndarray, float]:
+    """Returns the posterior weight of each metric, and the posterior mean of the infant effect.
+
+    Half of the prior belief goes to the prior mixture, and the rest to each metric alone.
+    """
+    count = len(metrics.prior)
+    mixtures = np.vstack([metrics.prior, np.eye(count)])
+    mapped = [unit(labels.vectors @ linear_map) for linear_map in metrics.maps]
+    kernels = np.tensordot(mixtures, [vectors @ vectors.T for vectors in mapped], 1)
+    evidence = [
+        _log_evidence(kernel + effect * labels.same_infant, labels.targets)
+        for kernel, effect in zip(kernels, _INFANT_EFFECTS, strict=True)
+    ]
+    weight = _EVIDENCE_WEIGHT * np.sqrt(labels.classes - 1)
+    posterior = softmax(weight * np.array(evidence) + np.log([count, *np.ones(count)]))
+    return posterior @ mixtures, float(posterior @ _INFANT_EFFECTS)
 
 
-def spread_sample(y: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` rows, taken from the classes in turn so that rare ones are all there."""
-    order = np.random.default_rng(0).permutation(len(y))
-    order = order[np.argsort(y[order], kind="stable")]
-    turn = np.arange(len(y)) - np.searchsorted(y[order], y[order])
-    return np.sort(order[np.argsort(turn, kind="stable")[:count]])
+def _log_evidence(kernel: np.ndarray, targets: np.ndarray) -> float:
+    """Returns the log marginal likelihood at the kernel's best scale, up to a constant."""
+    root = np.linalg.cholesky(kernel + _INTERCEPT + NOISE * np.eye(len(kernel)))
+    misfit = np.square(linalg.solve_triangular(root, targets, lower=True, check_finite=False)).sum()
+    return -len(kernel) / 2 * np.log(misfit) - np.log(root.diagonal()).sum()
 
 
-def choose_kernel(
-    spaces: list[np.ndarray], y: np.ndarray, groups: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """Posterior weights of the spaces, and the kernel's sharpness. Arguments cover labelled rows only."""
-    rows, classes = spread_sample(y, _EVIDENCE_ROWS), y.max() + 1
-    targets = np.eye(classes)[y[rows]] - 1 / classes
-    shared = (
-        0.1
-        + _INFANT_EFFECT * (groups[rows, None] == groups[rows])
-        + _EVIDENCE_NOISE * np.eye(len(rows))
-    )
-    evidence = np.zeros((len(spaces), len(SHARPNESSES)))
-    for at, space in enumerate(spaces):
-        similarity = space[rows] @ space[rows].T
-        for column, sharpness in enumerate(SHARPNESSES):
-            root = np.linalg.cholesky(kernel(similarity, sharpness) + shared)
-            misfit = np.square(
-                linalg.solve_triangular(root, targets, lower=True, check_finite=False)
-            ).sum()
-            evidence[at, column] = (
-                -len(rows) / 2 * np.log(misfit) - np.log(root.diagonal()).sum()
-            )  # at its best scale
-    posterior = softmax(
-        np.sqrt(classes - 1) * evidence
-        + _SPACE_LOG_PRIOR[: len(spaces), None]
-        + _SHARPNESS_LOG_PRIOR
-    )
-    weights = np.where(posterior.sum(1) > 0.01, posterior.sum(1), 0)
-    return weights / weights.sum(), float(np.exp(posterior.sum(0) @ np.log(SHARPNESSES)))
+def leave_one_infant_out(labels: Labels, infant_effect: float) -> np.ndarray:
+    """Returns the scores (rows, classes) that each row gets from a fit without its infant."""
+    kernel = labels.vectors @ labels.vectors.T + _INTERCEPT + infant_effect * labels.same_infant
+    precision = np.linalg.inv(kernel + np.diag(NOISE / labels.weights))
+    errors = np.linalg.solve(precision * labels.same_infant, precision @ labels.targets)
+    return labels.targets - errors
 
 
-class Regression:
-    """Solves for coefficients on the centres. With every row a centre it is the exact posterior mean."""
+def with_intercept(vectors: np.ndarray) -> np.ndarray:
+    """Returns the vectors with one more column, whose coefficient is the intercept."""
+    return np.hstack([vectors, np.full((len(vectors), 1), np.sqrt(_INTERCEPT), vectors.dtype)])
 
-    def __init__(
-        self,
-        to_centres: np.ndarray,
-        between_centres: np.ndarray,
-        weights: np.ndarray,
-        groups: np.ndarray,
-    ) -> None:
-        self.to_centres = to_centres.astype(np.float64)
-        self.precision = weights / _NOISE
-        group = np.unique(groups, return_inverse=True)[1]
-        self.members = sparse.csr_array((self.precision, (group, np.arange(len(group)))))
-        self.damping = 1 / (1 / _INFANT_EFFECT + np.bincount(group, self.precision))
-        self.weighted = self._over_noise(self.to_centres)
-        system = (
-            self.to_centres.T @ self.weighted
-            + between_centres
-            + 1e-4 * np.eye(len(between_centres))
-        )
-        self.root = linalg.cho_factor(system, check_finite=False)
 
-    def _over_noise(self, columns: np.ndarray) -> np.ndarray:
-        """The inverse covariance of the noise, infant effect included, times `columns` (Woodbury's identity)."""
-        return self.precision[:, None] * columns - self.members.T @ (
-            self.damping[:, None] * (self.members @ columns)
-        )
+class NormalEquations(NamedTuple):
+    """What some rows say about the coefficients. Those of separate rows add up."""
 
-    def coefficients(self, targets: np.ndarray) -> np.ndarray:
-        return linalg.cho_solve(self.root, self.weighted.T @ targets, check_finite=False)
+    precision: np.ndarray  # (dimensions + 1, dimensions + 1)
+    moments: np.ndarray  # (dimensions + 1, classes)
 
-    def surprise(self, targets: np.ndarray) -> np.ndarray:
-        """The inverse covariance of the rows, signal and noise, times `targets`."""
-        return self._over_noise(targets - self.to_centres @ self.coefficients(targets))
+    @classmethod
+    def of(cls, labels: Labels, infant_effect: float) -> "NormalEquations":
+        """Returns the equations of weighted rows, with the infant effect integrated out."""
+        features = with_intercept(labels.vectors).astype(float)
+        precisions = labels.weights / NOISE
+        infant = np.unique(labels.groups, return_inverse=True)[1]
+        members = sparse.csr_array((precisions, (infant, np.arange(len(infant)))))
+        damping = infant_effect / (1 + infant_effect * np.bincount(infant, precisions))
+        # Woodbury's identity gives the inverse covariance of the errors, times the features.
+        shared = members.T @ (damping[:, None] * (members @ features))
+        weighted = precisions[:, None] * features - shared
+        return cls(weighted.T @ features, weighted.T @ labels.targets)
+
+
+def posterior_mean(*equations: NormalEquations) -> np.ndarray:
+    """Returns the coefficients (dimensions + 1, classes), under a standard normal prior."""
+    precision = sum(part.precision for part in equations) + np.eye(len(equations[0].precision))
+    moments = sum(part.moments for part in equations)
+    return linalg.cho_solve(linalg.cho_factor(precision, check_finite=False), moments)
