@@ -7,7 +7,7 @@ import pytest
 
 from cryloop import Project, UserError
 from cryloop.demo import synthetic
-from cryloop.models.head import projection
+from cryloop.models.head import pool
 from cryloop.models.head.model import HeadModel
 from cryloop.models.serialization import pool_guesses, read_arrays
 from cryloop.rounds import core, retention
@@ -157,7 +157,7 @@ def test_a_long_project_keeps_few_models_and_every_rounds_figures(
 
 def test_on_a_sampled_pool_only_new_labels_move_the_guesses(labelled_project, monkeypatch):
     monkeypatch.setattr(HeadModel, "pool_limit", 80)
-    for module in (core, projection):
+    for module in (core, pool):
         monkeypatch.setattr(module, "FIT_ROWS", 20)
     first, second = (labelled_project.train() for _ in range(2))
     heard = [
