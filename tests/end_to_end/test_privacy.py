@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cryloop import Project, embed, simulate
 from cryloop.demo import synthetic
+from cryloop.workspace.classes import rename_class
 from tests.support.annotators import simulated_team
 from tests.support.labelling import new_page, screenshot
 from tests.support.processes import wandb_run
@@ -86,7 +87,7 @@ def test_the_report_is_whole_offline_and_keeps_text_as_text(
     labelled_project, manifest, browser, quick, tmp_path
 ):
     team = simulated_team(labelled_project, manifest, {"<img src=x onerror=alert(1)>": 0.0})
-    team.rename_class(labelled_project, "babble", "<script>$x_$</script>")
+    rename_class(labelled_project, "babble", "<script>$x_$</script>")
     for _ in range(3):
         labelled_project.round(team)
     simulate(manifest, seeds=2, budget=30, out=tmp_path / "simulated", overrides=quick)

@@ -2,8 +2,9 @@
 
 import functools
 import io
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate, ParamSpec, cast
 
 import matplotlib
 import numpy as np
@@ -19,30 +20,61 @@ P = ParamSpec("P")
 _BLUE = "#0b62a4"
 _ORANGE = "#d95f02"
 _GREY = "#777777"
+_SIZE = (5, 3.9)  # inches; small, so that the text can be read on a phone
+_DPI = 160
+_TITLE_WIDTH = 48  # characters in a line of a title
+_NAME_WIDTH = 22  # characters in a line of a class's name
 _STYLE: Any = {
     "text.parse_math": False,  # a class may have a dollar sign in its name
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.titlelocation": "left",
-    "axes.titleweight": "bold",
-    "axes.titlesize": 11,
+    "figure.titleweight": "bold",
+    "figure.titlesize": 11,
     "legend.frameon": False,
     "legend.fontsize": 9,
 }
 
 
 def picture(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, bytes]:
-    """Turns a function that draws on axes into one that returns a PNG."""
+    """Turns a function that draws on axes into one that returns a PNG.
+
+    The axes' title goes above the whole picture and the legend below it, where neither can be cut
+    off or cover anything.
+    """
 
     @functools.wraps(draw)
     def drawn(*args: P.args, **kwargs: P.kwargs) -> bytes:
         with matplotlib.rc_context(_STYLE):
-            figure = Figure((6, 3.9), 120, layout="constrained")
-            draw(figure.subplots(), *args, **kwargs)
+            figure = Figure(_SIZE, _DPI, layout="constrained")
+            axes = figure.subplots()
+            draw(axes, *args, **kwargs)
+            figure.suptitle(textwrap.fill(axes.get_title(), _TITLE_WIDTH), x=0.01, ha="left")
+            axes.set_title("")
+            _add_legend(figure, axes)
             figure.savefig(png := io.BytesIO(), format="png", metadata={"Software": None})
         return png.getvalue()
 
     return drawn
+
+
+def _add_legend(figure: Figure, axes: Axes) -> None:
+    """Names all that was drawn with a label, below the axes, and makes room for that."""
+    handles, names = axes.get_legend_handles_labels()
+    if not names:
+        return
+    names = [textwrap.fill(name, 2 * _NAME_WIDTH + 10) for name in names]
+    columns = 2 if max(map(len, names)) <= _NAME_WIDTH + 5 else 1
+    figure.legend(handles, names, loc="outside lower center", ncols=columns)
+    _make_room(figure, len(names) // columns - 3)
+
+
+def _make_room(figure: Figure, lines: int) -> None:
+    """Makes a picture taller by that many lines of text."""
+    figure.set_figheight(figure.get_figheight() + 0.22 * max(lines, 0))
+
+
+def _unit(score: Record) -> str:
+    return score.get("unit", "clip")
 
 
 @picture
@@ -90,21 +122,24 @@ def learning_curve(
     axes.set(
         title=title,
         xlabel=unit,
-        ylabel="balanced accuracy, unseen infants",
+        ylabel=f"balanced accuracy by {_unit(scores[-1])}",
         ylim=(None, 1.01),
         xlim=(0, None),
     )
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.06))
 
 
 @picture
 def recall(axes: Axes, score: Score) -> None:
     """Draws each class's recall as a bar."""
-    names = [f"{name} ({score['infants'][name]} infants)" for name in score["recall"]]
+    names = [
+        textwrap.fill(f"{name} ({score['infants'][name]} infants)", _NAME_WIDTH)
+        for name in score["recall"]
+    ]
+    _make_room(cast(Figure, axes.figure), 2 * len(names) - 16)
     axes.bar_label(
         axes.barh(names, list(score["recall"].values()), 0.6, color=_BLUE), fmt="%.2f", padding=3
     )
-    axes.set(title="Recall by class", xlim=(0, 1.1), xticks=np.linspace(0, 1, 6))
+    axes.set(title=f"Recall, counting {_unit(score)}s", xlim=(0, 1.1), xticks=np.linspace(0, 1, 6))
     axes.invert_yaxis()
 
 
@@ -112,26 +147,30 @@ def recall(axes: Axes, score: Score) -> None:
 def confusion(axes: Axes, score: Score) -> None:
     """Draws the confusion matrix, shaded by the share of each label."""
     counts = np.array(score["confusion"])
-    names = list(score["recall"])
+    names = [textwrap.fill(name, _NAME_WIDTH) for name in score["recall"]]
+    guesses = [*names, "another class"][: counts.shape[1]]
+    is_crowded = len(guesses) * max(map(len, guesses)) > 40
     shares = counts / counts.sum(1, keepdims=True)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (row, column), count in np.ndenumerate(counts if len(names) <= 20 else counts[:0]):
         axes.text(
             column,
             row,
-            str(count),
+            f"{count:.0f}",
+            fontsize=min(10, 200 / len(guesses) / len(f"{counts.max():.0f}") * 1.3),
             ha="center",
             va="center",
             color="white" if shares[row, column] > 0.5 else "black",
         )
     axes.set_xticks(
-        range(len(names)),
-        names,
-        rotation=40 if len(names) > 4 else 0,
-        ha="right" if len(names) > 4 else "center",
+        range(len(guesses)),
+        guesses,
+        rotation=40 if is_crowded else 0,
+        ha="right" if is_crowded else "center",
     )
     axes.set_yticks(range(len(names)), names)
-    axes.set(title="Confusion matrix", xlabel="predicted", ylabel="label")
+    title = f"Confusion matrix, counting {_unit(score)}s"
+    axes.set(title=title, xlabel="predicted", ylabel="label")
 
 
 @picture
@@ -144,14 +183,13 @@ def calibration(axes: Axes, score: Score) -> None:
         bins["accuracy"],
         15 + 300 * np.array(bins["count"]) / sum(bins["count"]),
         _BLUE,
-        label="area shows the count",
+        label=f"area shows the {_unit(score)}s",
     )
     axes.set(
         title=f"Calibration (mean gap {bins['error']:.3f})",
         xlabel="confidence",
         ylabel="share that was right",
     )
-    axes.legend(loc="upper left", markerscale=0.5)
 
 
 @picture
@@ -169,25 +207,26 @@ def roc(axes: Axes, score: Record) -> None:
         xlabel="false positive rate",
         ylabel="true positive rate",
     )
-    axes.legend(loc="lower right")
 
 
 @picture
-def pseudo_labels(axes: Axes, rounds: Sequence[Record]) -> None:
-    """Draws the pseudo-labels that each round accepted, stacked by class."""
+def pseudo_labels(axes: Axes, rounds: Sequence[Record], unit: str) -> None:
+    """Draws the pseudo-labels that each round accepted, counted in `unit`, stacked by class."""
     numbers = np.array([record["round"] for record in rounds])
     edges = np.arange(numbers[0], numbers[-1] + 2) - 0.5
     below = np.zeros(len(edges) - 1)
-    for name in dict.fromkeys(name for record in rounds for name in record["pseudo"]["accepted"]):
+    names = dict.fromkeys(name for record in rounds for name in record["pseudo"]["accepted"])
+    axes.set_prop_cycle(color=matplotlib.color_sequences["tab10" if len(names) <= 10 else "tab20"])
+    for name in names:
         counts = np.zeros(len(below))
         counts[numbers - numbers[0]] = [
             record["pseudo"]["accepted"].get(name, 0) for record in rounds
         ]
-        axes.stairs(below + counts, edges, baseline=below, fill=True, label=name.lstrip("_"))
+        if counts.any():
+            axes.stairs(below + counts, edges, baseline=below, fill=True, label=name.lstrip("_"))
         below = below + counts
-    axes.set(title="Pseudo-labels accepted", xlabel="round")
+    axes.set(title="Pseudo-labels accepted", xlabel="round", ylabel=unit)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
 @picture
@@ -234,7 +273,6 @@ def pool_map(
         yticks=[],
         xlabel="two main directions of the model's space",
     )
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
 @picture
@@ -263,8 +301,7 @@ def paired_curves(axes: Axes, summary: Record, title: str) -> None:
         )
     axes.axhline(summary["target"], color=_ORANGE, linewidth=0.8, label="target")
     unit = LEVELS[summary["level"]].cost_name
-    axes.set(title=title, xlabel=unit, ylabel="balanced accuracy, unseen infants", xlim=(0, None))
-    axes.legend(loc="lower right")
+    axes.set(title=title, xlabel=unit, ylabel="balanced accuracy, test infants", xlim=(0, None))
 
 
 @picture

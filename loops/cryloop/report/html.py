@@ -10,9 +10,9 @@ from typing import Any
 import jinja2
 
 from cryloop.report import charts
-from cryloop.report.messages import NOT_A_DEVICE
-from cryloop.report.status import status
+from cryloop.report.messages import NOT_A_DEVICE, counts, coverage, many, scored_by
 from cryloop.report.progress import progress_of
+from cryloop.report.status import status
 from cryloop.workspace.core import Workspace
 from cryloop_labeling.consensus import settle
 from cryloop_labeling.quality import team_report
@@ -30,6 +30,7 @@ def _write(out: Path, **content: Any) -> None:
     pages.filters["figure"] = lambda value, form=".3f": (
         "\N{EN DASH}" if value is None else format(value, form)
     )
+    pages.globals.update(counts=counts, coverage=coverage, many=many, scored_by=scored_by)
     with atomic_write(out) as partial:
         page = pages.get_template("report.html").render(
             today=f"{datetime.now(UTC):%Y-%m-%d}", notice=NOT_A_DEVICE, **content
@@ -62,7 +63,7 @@ def project_report(workspace: Workspace, out: Path, simulation: Path | None) -> 
     with workspace.lock("report"):
         progress, state = progress_of(workspace), status(workspace)
     team = team_report(workspace.store, settle(workspace.store))
-    score = next((record["score"] for record in progress.rounds[::-1] if record["score"]), None)
+    score = state["score"]
     _write(
         out,
         title=workspace.folder.name,

@@ -27,17 +27,33 @@ def counts(by_name: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in by_name.items()) or "none"
 
 
+def scored_by(result: Score) -> str:
+    """Returns a score's unit, as in "by infant". Those that the first release stored have none."""
+    return f"by {result['unit']}" if "unit" in result else ""
+
+
+def coverage(result: Score) -> str:
+    """Returns a sentence on the classes that a score of frames leaves out, if there are any."""
+    if not (left_out := result.get("left_out")):
+        return ""
+    covered = len([name for name in result["recall"] if name != "unmarked"])
+    return (
+        f"It covers {covered} of {covered + len(left_out)} classes; "
+        f"too few test infants have {', '.join(left_out)}."
+    )
+
+
 def in_words(result: Score) -> str:
     """Returns a score with its interval, baseline and test infants, or why it is withheld."""
     if result["balanced_accuracy"] is None:
         return f"no score yet: {result['withheld']}"
     low, high = result["interval"]
-    infants = ", ".join(f"{count} {name}" for name, count in result["infants"].items())
+    figure = f"{result['balanced_accuracy']:.3f} {scored_by(result)}".rstrip()
     return (
-        f"balanced accuracy {result['balanced_accuracy']:.3f} "
+        f"balanced accuracy {figure} "
         f"(95% interval {low:.3f} to {high:.3f}; "
         f"majority baseline {result['majority_baseline']['balanced_accuracy']:.3f}; "
-        f"test infants: {infants})"
+        f"test infants: {counts(result['infants'])})"
     )
 
 
@@ -166,11 +182,13 @@ def detected(detector: Mapping[str, Any]) -> str:
 
 def status(state: Mapping[str, Any]) -> str:
     """Returns the text of `cryloop status`."""
+    spans = "reviewed spans: " if state["level"] == "region" else ""
     lines = [
         f"{many(state['recordings'], 'recording')}, {many(state['clips'], 'clip')} "
         f"({state['hours']:.1f} hours), "
         f"{many(state['infants'], 'infant')} ({state['test_infants']:,} for testing)",
-        f"Labels: {counts(state['labels'])} ({state['test_labels']:,} on test infants)",
+        f"Labels: {counts(state['labels'])} ({spans}{state['training_labels']:,} for training, "
+        f"{state['test_labels']:,} on test infants)",
         f"Pool: {many(state['pool'], 'clip')}. Queued: {state['queued']:,}. "
         f"Rounds: {state['rounds']}. Expert minutes: {state['expert_minutes']:.0f}.",
     ]
@@ -183,14 +201,18 @@ def status(state: Mapping[str, Any]) -> str:
     if tallies := [f"{kind}: {state[name]:,}." for name, kind in unlabelled.items() if state[name]]:
         lines.append(" ".join(tallies))
     notes = {
-        "excluded_infants": "infants are outside the cohort",
-        "repeats": "pairs of files hold one sound under two ids; `cryloop infants` names them",
-        "disputed": "tasks await adjudication",
-        "deleted_in_label_studio": "answers were deleted in Label Studio, and still count here",
-        "invalid_answers": "answers fit no class, and were asked again",
+        "excluded_infants": "Infants outside the cohort: {:,}.",
+        "repeats": "Pairs of files with one sound under two ids: {:,}. See `cryloop infants`.",
+        "disputed": "Tasks that await adjudication: {:,}.",
+        "deleted_in_label_studio": "Answers deleted in Label Studio, which still count here: {:,}.",
+        "invalid_answers": "Answers that fit no class, and were asked again: {:,}.",
     }
-    lines += [f"{state[name]:,} {note}." for name, note in notes.items() if state[name]]
+    lines += [note.format(state[name]) for name, note in notes.items() if state[name]]
     lines += infant_messages.marked(state["models_marked"])
-    if state["score"]:
-        lines += [f"Last round: {in_words(state['score'])}", state["advice"]["text"]]
+    if score := state["score"]:
+        model = f"Round {state['model_round']}, on {many(state['model_labels'], 'training label')}"
+        lines.append(f"{model}: {in_words(score)}. {coverage(score)}".rstrip())
+    lines.append(state["advice"]["text"])
+    if "outlook" in state:
+        lines.append(state["outlook"]["text"])
     return "\n".join([*lines, f"Next: {state['next']}"])

@@ -1,4 +1,4 @@
-"""A project's progress as a lead reads it. The report and W&B both show exactly this."""
+"""A project's summary with its rounds and pictures. The report and W&B both show exactly this."""
 
 from dataclasses import dataclass
 from typing import TypedDict
@@ -7,22 +7,26 @@ import numpy as np
 
 from cryloop.models.serialization import pool_guesses
 from cryloop.report import charts
-from cryloop.rounds.history import history
+from cryloop.report.summary import Summary, summary_of
+from cryloop.rounds.history import history, overall_pseudo_accuracy
 from cryloop.rounds.tasks import QUEUE, rows_of_subjects
 from cryloop.workspace.core import Workspace
-from cryloop_labeling.consensus import Settled, settle
+from cryloop_labeling.consensus import Settled
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.data.levels import level_of
 from cryloop_platform.evaluation.learning_curves import labels_to_target, target_score
-from cryloop_platform.store.results import RoundRecord, Score
+from cryloop_platform.store.results import PseudoAccuracy, RoundRecord, Score
 
 
 class Figures(TypedDict):
     """The headline figures beside the score. Each is None until it can be known."""
 
+    training_labels: int
+    test_labels: int
     target: float | None
     labels_to_target: float | None
     test_share: float | None  # of all labels
+    pseudo_labels_checked: int  # clips that had a pseudo-label, and got a label later
     pseudo_label_accuracy: float | None
 
 
@@ -30,6 +34,7 @@ class Figures(TypedDict):
 class Progress:
     """All rounds scored on today's test labels, with the figures and pictures made from them."""
 
+    summary: Summary
     rounds: list[RoundRecord]
     figures: Figures
     pictures: dict[str, bytes]  # PNG, by name
@@ -41,17 +46,19 @@ def _is_given(score: Score | None) -> bool:
 
 def progress_of(workspace: Workspace) -> Progress:
     """Returns the project's progress as it stands now."""
-    settled = settle(workspace.store)
+    settled = workspace.settled()
     labelled = workspace.labelled(settled)
+    summary = summary_of(workspace, settled, labelled)
     rounds = history(workspace, labelled)
-    pictures = _score_pictures(workspace, rounds)
+    pseudo = overall_pseudo_accuracy(workspace, rounds, labelled[~labelled.corpus.is_test])
+    pictures = _curves(workspace, rounds) | _score_pictures(summary["score"])
     pictures |= _pool_pictures(workspace, rounds, settled, labelled)
-    return Progress(rounds, _figures(rounds), pictures)
+    return Progress(summary, rounds, _figures(summary, rounds, pseudo), pictures)
 
 
-def _score_pictures(workspace: Workspace, rounds: list[RoundRecord]) -> dict[str, bytes]:
+def _curves(workspace: Workspace, rounds: list[RoundRecord]) -> dict[str, bytes]:
     scored = [record for record in rounds if _is_given(record["score"])]
-    if not scored or not (latest := scored[-1]["score"]):
+    if not scored:
         return {}
     bygone = [
         record for record in rounds if not record["score"] and _is_given(record["score_then"])
@@ -61,7 +68,7 @@ def _score_pictures(workspace: Workspace, rounds: list[RoundRecord]) -> dict[str
         title += " (synthetic audio)"
     unit = level_of(workspace.settings).cost_name
     pictures = {"learning_curve": charts.learning_curve(scored, bygone, "labels", title, unit)}
-    if scored[-1]["expert_minutes"]:
+    if len({record["expert_minutes"] for record in scored + bygone}) > 1:
         pictures["curve_by_minutes"] = charts.learning_curve(
             scored,
             bygone,
@@ -69,10 +76,17 @@ def _score_pictures(workspace: Workspace, rounds: list[RoundRecord]) -> dict[str
             "What the experts' time bought",
             "expert minutes, testing included",
         )
-    pictures["recall"] = charts.recall(latest)
-    pictures["confusion"] = charts.confusion(latest)
-    pictures["calibration"] = charts.calibration(latest)
     return pictures
+
+
+def _score_pictures(score: Score | None) -> dict[str, bytes]:
+    if not score or not _is_given(score):
+        return {}
+    return {
+        "recall": charts.recall(score),
+        "confusion": charts.confusion(score),
+        "calibration": charts.calibration(score),
+    }
 
 
 def _pool_pictures(
@@ -81,10 +95,13 @@ def _pool_pictures(
     taught = [record for record in rounds if record["pseudo"]]
     if not taught or not (latest := taught[-1]["pseudo"]):
         return {}
-    pictures = {
-        "pseudo_labels": charts.pseudo_labels(taught),
-        "confidence": charts.confidence(latest["confidence"]),
-    }
+    pictures = {}
+    if any(record["pseudo"] and any(record["pseudo"]["accepted"].values()) for record in taught):
+        unit = "frames" if level_of(workspace.settings).marks_regions else "clips"
+        pictures["pseudo_labels"] = charts.pseudo_labels(taught, unit)
+    if not any(latest["confidence"]):  # there was no pool
+        return pictures
+    pictures["confidence"] = charts.confidence(latest["confidence"])
     if pool := pool_guesses(workspace.round_folder(taught[-1])):
         keys = labelled.corpus.keys
         waiting = [task.subject for task in settled.untouched(*QUEUE)]
@@ -94,17 +111,17 @@ def _pool_pictures(
     return pictures
 
 
-def _figures(rounds: list[RoundRecord]) -> Figures:
-    target, labels_needed = _target(rounds)
-    test_labels = rounds[-1]["test_labels"] if rounds else 0
-    all_labels = rounds[-1]["labels"] + test_labels if rounds else 0
-    checked = sum(record["pseudo_accuracy"]["checked"] for record in rounds)
-    right = sum(record["pseudo_accuracy"]["right"] for record in rounds)
+def _figures(summary: Summary, rounds: list[RoundRecord], pseudo: PseudoAccuracy) -> Figures:
+    target, labels_needed = _target(rounds) if _is_given(summary["score"]) else (None, None)
+    all_labels = summary["training_labels"] + summary["test_labels"]
     return Figures(
+        training_labels=summary["training_labels"],
+        test_labels=summary["test_labels"],
         target=target,
         labels_to_target=labels_needed,
-        test_share=test_labels / all_labels if all_labels else None,
-        pseudo_label_accuracy=right / checked if checked else None,
+        test_share=summary["test_labels"] / all_labels if all_labels else None,
+        pseudo_labels_checked=pseudo["checked"],
+        pseudo_label_accuracy=pseudo["right"] / pseudo["checked"] if pseudo["checked"] else None,
     )
 
 

@@ -1,19 +1,21 @@
-"""Where a project stands. It loads no model and no heavy library."""
+"""Where a project stands. It loads a model only for test labels that are new to it."""
 
 from collections import Counter
-from typing import TypedDict
+from typing import NotRequired
 
 import numpy as np
 
-from cryloop.rounds.stopping import Advice, advice
+from cryloop.report.advice import Outlook, outlook
+from cryloop.report.summary import Summary, summary_of
+from cryloop.rounds.history import history
 from cryloop.workspace.core import Workspace
 from cryloop_labeling.quality import expert_minutes
 from cryloop_platform.data.levels import level_of
+from cryloop_platform.errors import UserError
 from cryloop_platform.io.audio import RATE
-from cryloop_platform.store.results import Score
 
 
-class Status(TypedDict):
+class Status(Summary):
     """What `status` returns."""
 
     level: str
@@ -23,8 +25,6 @@ class Status(TypedDict):
     test_infants: int
     excluded_infants: int  # outside the cohort
     hours: float
-    labels: dict[str, int]  # by class, those of test infants included
-    test_labels: int
     pool: int  # unlabelled clips of training infants
     queued: int
     disputed: int
@@ -35,21 +35,29 @@ class Status(TypedDict):
     deleted_in_label_studio: int
     invalid_answers: int
     expert_minutes: float
+    repeats: int  # pairs of files that hold one sound under two ids
     rounds: int
-    score: Score | None  # as the last round got it
-    advice: Advice
+    models_marked: list[int]  # rounds with an infant or a sound in both splits
+    outlook: NotRequired[Outlook]  # given a target
     next: str  # what to do now
 
 
-def status(workspace: Workspace) -> Status:
-    """Returns the project's counts, its latest score, and what to do next."""
-    store, classes = workspace.store, workspace.classes
+def status(workspace: Workspace, target: float | None = None) -> Status:
+    """Returns the project's counts, its latest model's score, and what to do next.
+
+    With a `target` balanced accuracy, it also forecasts the labels that this would take.
+    """
+    if target is not None and not 0 < target < 1:
+        raise UserError("The target is a balanced accuracy between 0 and 1, such as 0.9.")
+    store = workspace.store
     settled = workspace.settled()
     corpus = workspace.corpus()
     labelled, rounds = workspace.labelled(settled, corpus), store.rounds.all()
     is_test = labelled.corpus.is_test
     unusable = Counter(settled.unusable.values())
+    is_pool = (labelled.y < 0) & ~is_test
     result: Status = {
+        **summary_of(workspace, settled, labelled),
         "level": workspace.settings.level,
         "recordings": len(np.unique(corpus.clips["recording"])),
         "clips": len(corpus),
@@ -57,9 +65,7 @@ def status(workspace: Workspace) -> Status:
         "test_infants": len(np.unique(corpus.infants[corpus.is_test])),
         "excluded_infants": len(store.infants.with_clips()) - len(np.unique(corpus.infants)),
         "hours": float((corpus.clips["stop"] - corpus.clips["start"]).sum() / RATE / 3600),
-        "labels": level_of(workspace.settings).class_counts(labelled, classes),
-        "test_labels": int(labelled[is_test].counts(len(classes)).sum()),
-        "pool": int(((labelled.y < 0) & ~is_test).sum()),
+        "pool": int(is_pool.sum()),
         "queued": len(settled.untouched("train", "test", "gold", "reserve")),
         "disputed": len(settled.disputed),
         "skipped": len(settled.skipped()),
@@ -76,25 +82,33 @@ def status(workspace: Workspace) -> Status:
         "repeats": len(store.sounds.repeats()),
         "rounds": len(rounds),
         "models_marked": store.identity.tainted_rounds(),
-        "score": rounds[-1]["score"] if rounds else None,
-        "advice": advice(rounds),
         "next": "",
     }
     result["next"] = _next_step(result, is_running=workspace.is_locked("run"))
+    if target is not None:
+        askable = len(np.unique(level_of(workspace.settings).units(labelled.corpus)[is_pool]))
+        result["outlook"] = outlook(history(workspace, labelled), result["advice"], target, askable)
     return result
 
 
 def _next_step(status: Status, is_running: bool) -> str:
-    is_exhausted = status["rounds"] and not status["pool"] and not status["queued"]
-    if status["clips"] and (status["advice"]["stop"] or is_exhausted):
-        return "Read `cryloop report`, and take the model with `cryloop export model --out FOLDER`."
+    state = status["advice"]["state"]
+    is_done = status["advice"]["stop"] or state in ("exhausted", "unchecked")
+    if is_done and status["training_labels"] != status["model_labels"] and not is_running:
+        return "The labels have changed since the latest model. Train again with `cryloop train`."
+    if is_done:
+        return "Take the model with `cryloop export model --out FOLDER`."
+    if state == "nothing_learnt":
+        return "Check the labels and the recordings before you pay for more labels."
     if is_running and status["queued"]:
         return "The loop is running. Label the queue."
     if is_running:
         return "The loop is running, and will queue the next tasks."
-    if not status["clips"]:
+    if state == "empty":
         return "Add recordings with `cryloop ingest SOURCE`."
-    if not status["rounds"] and sum(count > 0 for count in status["labels"].values()) > 1:
+    if state == "untrained" and not status["pool"]:
+        return "Train on the labels with `cryloop train`."
+    if state == "untrained":
         return (
             "Train on the labels so far with `cryloop train`, or collect more with `cryloop run`."
         )

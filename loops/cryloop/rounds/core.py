@@ -80,7 +80,7 @@ class ActiveLearner:
         guesses = None
         if fitted.model:
             guesses = Guesses(corpus.keys, fitted.model.ranking_proba(corpus).argmax(1))
-        spent = self.level.labels_spent(fitted.training, classes)
+        spent = self.level.labels_spent(training, classes)  # those that the fit left out too
         step = Step(
             labels=sum(spent.values()),
             labels_by_class=spent,

@@ -1,6 +1,8 @@
 """What rounds leave behind, and their models scored again on today's test labels."""
 
 import hashlib
+import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +14,9 @@ from cryloop.workspace.core import Workspace
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.data.levels import level_of
 from cryloop_platform.data.vector_cache import VectorCache
-from cryloop_platform.evaluation.classification import Scored, by_unit, score
+from cryloop_platform.evaluation.classification import by_unit, score
 from cryloop_platform.store.results import PseudoAccuracy, RoundRecord, Score
+from cryloop_platform.system.files import atomic_write, private_folder
 
 _AHEAD = 100  # test clips next in line, predicted while the model is at hand
 
@@ -35,35 +38,65 @@ def remember_predictions(
         cache.add(test.corpus.keys[rows], probabilities(model, test.corpus[rows]))
 
 
+def labels_digest(test: Labelled, classes: list[str]) -> str:
+    """Returns a value that changes with anything about the test labels that a score depends on."""
+    known = test[test.y >= 0]
+    _, first, unit = np.unique(known.units, return_index=True, return_inverse=True)
+    rows = np.stack([known.corpus.keys, known.corpus.infants, known.y, first[unit]])
+    recordings = sorted({known.corpus.recording(row).hash for row in range(len(known))})
+    regions = [
+        (review.subject.span, review.regions)
+        for recording in recordings
+        for review in known.reviews.get(recording, [])
+    ]
+    return hashlib.sha256(rows.tobytes() + f"{classes} {regions}".encode()).hexdigest()[:16]
+
+
 def rescore(workspace: Workspace, record: RoundRecord, test: Labelled) -> Score | None:
     """Returns a round's score on `test`, or None where its model is gone, damaged or tainted.
 
     The model is loaded only for clips that it has not predicted before.
     """
-    if record.get("is_tainted"):
+    folder = workspace.round_folder(record)
+    if record.get("is_tainted") or not record["has_model"] or not folder.is_dir():
         return None
+    digest = labels_digest(test, workspace.classes)
+    if digest == record.get("test_digest"):
+        return record["score"]
     try:
-        return _rescored(workspace, record, test) if record["has_model"] else None
+        if level_of(workspace.settings).marks_regions:
+            return _frame_score(workspace, record, test, digest)
+        return _clip_score(workspace, record, test)
     except UnreadableModel:
         return None
 
 
-def _rescored(workspace: Workspace, record: RoundRecord, test: Labelled) -> Score | None:
+def _clip_score(workspace: Workspace, record: RoundRecord, test: Labelled) -> Score:
     folder = workspace.round_folder(record)
-    classes = workspace.classes
     known = test[test.y >= 0]
-    if not folder.is_dir():
+    proba = np.zeros((0, len(workspace.classes)))
+    if len(known):
+        cache = VectorCache(predictions_folder(workspace, record))
+        if not cache.read(known.corpus.keys)[1].all():
+            remember_predictions(workspace, record, load_model(folder), test)
+        proba = outputs.by_present_class(workspace, folder, cache.read(known.corpus.keys)[0])
+    return score(by_unit(known.y, proba, known.corpus.infants, known.units), workspace.classes)
+
+
+def _frame_score(
+    workspace: Workspace, record: RoundRecord, test: Labelled, digest: str
+) -> Score | None:
+    """Returns a region model's score. Frames are not cached, so the score itself is."""
+    folder = workspace.round_folder(record)
+    if not outputs.fits_the_classes(workspace, folder):
         return None
-    if not len(known):
-        return score(Scored(known.y, np.zeros((0, len(classes))), known.y), classes)
-    if level_of(workspace.settings).marks_regions:
-        fits = outputs.fits_the_classes(workspace, folder)
-        return load_model(folder).score(test, classes) if fits else None
-    cache = VectorCache(predictions_folder(workspace, record))
-    if not cache.read(known.corpus.keys)[1].all():
-        remember_predictions(workspace, record, load_model(folder), test)
-    proba = outputs.by_present_class(workspace, folder, cache.read(known.corpus.keys)[0])
-    return score(by_unit(known.y, proba, known.corpus.infants, known.units), classes)
+    name = predictions_folder(workspace, record).name
+    kept = private_folder(workspace.cache / "scores") / f"{name}-{digest}.json"
+    if not kept.is_file():
+        result = load_model(folder).score(test, workspace.classes)
+        with atomic_write(kept) as partial:
+            partial.write_text(json.dumps(result))
+    return json.loads(kept.read_text())
 
 
 def pseudo_accuracy(
@@ -73,21 +106,38 @@ def pseudo_accuracy(
 
     Those clips were picked for being hard, so the estimate is low.
     """
+    outcomes = _pseudo_outcomes(workspace, record, training)
+    if outcomes is None:
+        return record.get("pseudo_accuracy", PseudoAccuracy(checked=0, right=0))
+    return PseudoAccuracy(checked=len(outcomes), right=sum(outcomes.values()))
+
+
+def overall_pseudo_accuracy(
+    workspace: Workspace, rounds: Sequence[RoundRecord], training: Labelled
+) -> PseudoAccuracy:
+    """Checks the pseudo-labels of all rounds that are kept. A clip counts once, by its last."""
+    outcomes: dict[int, bool] = {}
+    for record in rounds:
+        outcomes |= _pseudo_outcomes(workspace, record, training) or {}
+    return PseudoAccuracy(checked=len(outcomes), right=sum(outcomes.values()))
+
+
+def _pseudo_outcomes(
+    workspace: Workspace, record: RoundRecord, training: Labelled
+) -> dict[int, bool] | None:
+    """Returns, by clip key, whether a label bore out the pseudo-label. None if they are gone."""
     folder = workspace.round_folder(record)
-    stored = record.get("pseudo_accuracy", PseudoAccuracy(checked=0, right=0))
     # At the region level, pseudo-labels are frames, and no clip's label checks them.
     if level_of(workspace.settings).marks_regions or (pool := pool_guesses(folder)) is None:
-        return stored
+        return None
     try:
         classes = outputs.output_classes(workspace, folder)
     except UnreadableModel:
-        return stored
-    _, then, now = np.intersect1d(pool["keys"], training.corpus.keys, return_indices=True)
+        return None
+    keys, then, now = np.intersect1d(pool["keys"], training.corpus.keys, return_indices=True)
     checked = (pool["pseudo"][then] >= 0) & (training.y[now] >= 0)
-    return {
-        "checked": int(checked.sum()),
-        "right": int((classes[pool["pseudo"][then]] == training.y[now])[checked].sum()),
-    }
+    is_right = classes[pool["pseudo"][then]] == training.y[now]
+    return dict(zip(keys[checked].tolist(), is_right[checked].tolist(), strict=True))
 
 
 def history(workspace: Workspace, labelled: Labelled | None = None) -> list[RoundRecord]:

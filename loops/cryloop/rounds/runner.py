@@ -13,9 +13,10 @@ import numpy as np
 
 from cryloop.models.serialization import POOL, pool_guesses, save_model, write_arrays
 from cryloop.rounds import history
+from cryloop.rounds.chance import above_chance
 from cryloop.rounds.core import ActiveLearner, FitResult, Request, RoundResult
 from cryloop.rounds.retention import thin
-from cryloop.rounds.stopping import Guesses
+from cryloop.rounds.stopping import Guesses, is_measuring
 from cryloop.rounds.tasks import QUEUE, TaskPlanner
 from cryloop.workspace.core import Workspace
 from cryloop_labeling import quality
@@ -193,7 +194,11 @@ class _Round:
         return record
 
     def _request(self, fitted: FitResult) -> Request | None:
-        return self.planner.request(fitted, self.test) if self.mode is _Mode.BATCH else None
+        if self.mode is not _Mode.BATCH:
+            return None
+        score = self.generations[-1]["score"] if self.generations else None
+        needs_tests = is_measuring(self.earlier, score, self.settings.selection)
+        return self.planner.request(fitted, self.test, needs_tests)
 
     def _earlier_guesses(self) -> Guesses | None:
         if not self.earlier:
@@ -209,7 +214,7 @@ class _Round:
         self.generations.append(Generation(score=score, pseudo=pseudo, students=students))
 
     def _record(self, result: RoundResult, tasks: list[Task], answers: list[Answer]) -> RoundRecord:
-        training = result.fitted.training
+        training = self.training
         last = self.generations[-1] if self.generations else None
         spent = Counter[str]()
         for task in self.settled.tasks:
@@ -230,6 +235,7 @@ class _Round:
             labels_by_class=result.step["labels_by_class"],
             training_infants=len(np.unique(training.corpus.infants[training.y >= 0])),
             test_labels=int(self.test.counts(len(self.classes)).sum()),
+            test_digest=history.labels_digest(self.test, self.classes),
             answers=dict(spent),
             expert_minutes=quality.expert_minutes(answers),
             answers_a_day=quality.answers_a_day(answers),
@@ -241,6 +247,7 @@ class _Round:
             queued=None if self.mode is _Mode.TRAIN else queued,
             queue_depth=waiting + len(tasks) - purposes["adjudication"],
             movement=result.step["movement"],
+            above_chance=above_chance(result.fitted.model, result.fitted.training),
             seconds=time.monotonic() - self.started,
         )
 

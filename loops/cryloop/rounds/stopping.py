@@ -1,15 +1,32 @@
-"""Advice on stopping, from how far the pool's predictions still move, never from a test score."""
+"""When to stop buying training labels, which no test score decides, and when test labels."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
 import numpy as np
 
-from cryloop_platform.store.results import Step
+from cryloop_platform.config.settings import SelectionSettings
+from cryloop_platform.store.results import Score, Step
 
 SETTLED_BELOW = 0.02  # of the pool's predictions, changed by ten more labels
 _OVER_LABELS = 30  # the latest labels, over which movement is averaged
 _LEAST_PER_CLASS = 3  # labels, below which a still pool may just be missing a class
+LEARNT_FROM = 3.5  # standard errors above chance; high, because it is looked at every round
+UNLEARNT_BELOW = 2.0  # standard errors above chance
+_LABELS_TO_JUDGE = 40  # with fewer, a task that can be learnt often shows no sign of it
+
+State = Literal[
+    "too_early",
+    "nothing_learnt",
+    "learning",  # the predictions still move, or the signs of learning are weak
+    "settled",
+    "unchecked",  # settled, with a kind of model that makes no held-out guesses
+    # Only a project's advice has the rest, since they need more than its rounds.
+    "empty",
+    "untrained",
+    "measuring",
+    "exhausted",
+]
 
 
 class Guesses(NamedTuple):
@@ -22,6 +39,7 @@ class Guesses(NamedTuple):
 class Advice(TypedDict):
     """Whether more labels are worth their cost."""
 
+    state: State
     stop: bool
     movement: float | None  # the share of predictions that ten more labels change, if known
     text: str
@@ -43,8 +61,8 @@ def movement_between(before: Guesses | None, after: Guesses | None) -> float | N
     return movement(before.classes[then], after.classes[now]) if len(now) else None
 
 
-def advice(rounds: Sequence[Step]) -> Advice:
-    """Returns whether to stop labelling, given all rounds so far, oldest first."""
+def movement_rate(rounds: Sequence[Step]) -> float | None:
+    """Returns the share of guesses that ten more labels change, or None if it is too early."""
     moved = 0.0
     bought = 0
     for later, earlier in zip(rounds[::-1], rounds[-2::-1], strict=False):
@@ -55,13 +73,70 @@ def advice(rounds: Sequence[Step]) -> Advice:
             moved += later["movement"] * np.sqrt(10 * step)
             bought += step
     if bought < _OVER_LABELS or min(rounds[-1]["labels_by_class"].values()) < _LEAST_PER_CLASS:
-        text = "Keep labelling: it is too early to tell what more labels would change."
-        return Advice(stop=False, movement=None, text=text)
-    rate = float(moved / bought)
-    change = f"ten more labels change {rate:.1%} of the pool's predictions"
-    if rate < SETTLED_BELOW:
-        text = (
-            f"You could stop: {change}. Check that the score's interval is narrow enough for you."
+        return None
+    return float(moved / bought)
+
+
+def has_settled(rounds: Sequence[Step]) -> bool:
+    """Returns whether the pool's guesses have all but stopped moving, be they right or wrong."""
+    rate = movement_rate(rounds)
+    return rate is not None and rate < SETTLED_BELOW
+
+
+def _has_learnt_nothing(step: Step) -> bool:
+    z = step.get("above_chance")
+    counts = sorted(step["labels_by_class"].values())
+    can_judge = step["labels"] >= _LABELS_TO_JUDGE and sum(counts[:-1]) >= _LEAST_PER_CLASS
+    return z is not None and can_judge and z < UNLEARNT_BELOW
+
+
+def advice(rounds: Sequence[Step]) -> Advice:
+    """Returns whether to stop labelling training infants, given all rounds, oldest first."""
+    rate = movement_rate(rounds)
+
+    def advise(state: State, text: str) -> Advice:
+        return Advice(state=state, stop=state == "settled", movement=rate, text=text)
+
+    if rounds and _has_learnt_nothing(rounds[-1]):
+        return advise(
+            "nothing_learnt",
+            f"Nothing has been learnt from {rounds[-1]['labels']:,} labels: on held-out training "
+            "infants the model cannot be told from chance. The audio may not predict this "
+            "label, or only faintly.",
         )
-        return Advice(stop=True, movement=rate, text=text)
-    return Advice(stop=False, movement=rate, text=f"Keep labelling: {change}.")
+    if rate is None:
+        text = "Keep labelling: it is too early to tell what more labels would change."
+        return advise("too_early", text)
+    change = f"ten more labels change {rate:.1%} of the pool's predictions"
+    z = rounds[-1].get("above_chance")
+    if z is not None and z < LEARNT_FROM:
+        text = f"Keep labelling: the signs that anything has been learnt are weak, and {change}."
+        return advise("learning", text)
+    if not has_settled(rounds):
+        return advise("learning", f"Keep labelling: {change}.")
+    if z is None:
+        return advise(
+            "unchecked",
+            f"The predictions have settled: {change}. This model was not checked on held-out "
+            "training infants, so see that the score's interval lies above the baseline.",
+        )
+    return advise("settled", f"You could stop: {change}.")
+
+
+def interval_width(score: Score | None) -> float | None:
+    """Returns the width of a score's 95% interval, or None where there is no score."""
+    if score is None or score["balanced_accuracy"] is None:
+        return None
+    low, high = score["interval"]
+    return high - low
+
+
+def is_measuring(rounds: Sequence[Step], score: Score | None, settings: SelectionSettings) -> bool:
+    """Returns whether the model has settled, but its `score` needs more test labels.
+
+    Only the interval's width is read. It decides how many test tasks are drawn, and never which.
+    """
+    if not settings.test_share or advice(rounds)["state"] not in ("settled", "unchecked"):
+        return False
+    width = interval_width(score)
+    return (1 if width is None else width) > settings.interval_width

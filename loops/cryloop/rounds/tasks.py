@@ -20,6 +20,7 @@ QUEUE = ("train", "test", "gold")  # the purposes of the tasks that make up a ba
 _MOST_ANSWERS = 3  # to one task, however much its label is doubted
 _DOUBT_SHARE = 0.4  # of a batch, at most
 _WORTH_ASKING_AGAIN = 0.3  # the chance that a label is wrong
+_MEASURING_SHARE = 0.8  # of a batch, for test tasks; the picks show if predictions move again
 _POOL_FOR_RESERVE = 10  # days of work; a smaller pool is too precious for random tasks
 
 
@@ -65,15 +66,19 @@ class TaskPlanner:
         self.asked.add(subject)
         return Task(subject, purpose, self.number, wanted=2 if is_doubled else 1)
 
-    def request(self, fitted: FitResult, test: Labelled) -> Request:
-        """Plans the batch's test draws and checks, and returns the room that is left for picks."""
+    def request(self, fitted: FitResult, test: Labelled, is_measuring: bool = False) -> Request:
+        """Plans the batch's test draws and checks, and returns the room that is left for picks.
+
+        With `is_measuring`, most of the batch is test draws. They come in the same order.
+        """
         size = self.settings.selection.batch
         self._test_order = self._unasked(test, self.level.test_order(test.corpus))
-        self._unpicked = [
-            *self._test_draws(self._tests_owed(size)),
-            *self._gold(size),
-            *self._doubted(fitted, round(_DOUBT_SHARE * size)),
-        ]
+        tests = self._tests_owed(size)
+        if is_measuring:
+            tests = max(tests, round(_MEASURING_SHARE * size))
+        self._unpicked = [*self._test_draws(tests), *self._gold(size)]
+        room = max(size - len(self._unpicked), 0)
+        self._unpicked += self._doubted(fitted, min(round(_DOUBT_SHARE * size), room))
         corpus = fitted.training.corpus
         waiting = [task.subject for task in self.settled.untouched("train")]
         return Request(

@@ -9,7 +9,8 @@ import numpy as np
 
 from cryloop.models import serialization
 from cryloop.models.protocol import Model
-from cryloop.report.messages import NOT_A_DEVICE, detected, in_words
+from cryloop.report.messages import NOT_A_DEVICE, coverage, detected, in_words
+from cryloop.report.summary import summary_of
 from cryloop.rounds.outputs import fits_the_classes
 from cryloop.serving import abstention
 from cryloop.serving.predictor import DEFAULT_THRESHOLD
@@ -65,19 +66,23 @@ def export_model(
     settings = serialization.settings_of(folder)
     model = serialization.load_model(folder)
     classes = workspace.classes[: len(description["classes"])]  # under their present names
-    labelled = workspace.labelled()
+    settled = workspace.settled()
+    labelled = workspace.labelled(settled)
+    summary = summary_of(workspace, settled, labelled)
     training = labelled[~labelled.corpus.is_test]
     test = labelled[labelled.corpus.is_test & (labelled.y < len(classes))]
     counts = {
         "labels": record["labels"],
         "labels_by_class": record["labels_by_class"],
         "training_infants": record["training_infants"],
+        "training_labels": summary["training_labels"],
+        "test_labels": summary["test_labels"],
         "versions": record["versions"],
     }
     description |= {
         "classes": classes,
         "data": counts,
-        "score": model.score(test, classes),
+        "score": summary["score"],
         "note": workspace.store.facts.note,
     }
     description["detection"] = _detector(
@@ -114,7 +119,8 @@ def export_model(
 def _model_card(description: dict[str, Any]) -> str:
     text = (Path(__file__).parent / "model_card.md").read_text("utf-8")
     template = jinja2.Template(text, trim_blocks=True)
-    return template.render(**description, in_words=in_words, detected=detected, notice=NOT_A_DEVICE)
+    template.globals.update(in_words=in_words, coverage=coverage, detected=detected)
+    return template.render(**description, notice=NOT_A_DEVICE)
 
 
 def _latest(workspace: Workspace) -> RoundRecord:

@@ -14,6 +14,7 @@ import numpy as np
 from cryloop.report.html import simulation_report
 from cryloop.report.publish import publish_simulation
 from cryloop.rounds import stopping
+from cryloop.rounds.chance import above_chance
 from cryloop.rounds.core import ActiveLearner, FitResult, Request
 from cryloop.selection import find_strategy
 from cryloop.studies.savings import Arm, CurvePoint, Savings, summarise
@@ -163,6 +164,9 @@ def replay(
         result = learner.run_round(known, classes, rng, request, guesses)
         if spent:
             history.append({**result.step, "labels": spent})
+            if stopping.has_settled(history):  # only then can the folds change the advice
+                fitted = result.fitted
+                history[-1]["above_chance"] = above_chance(fitted.model, fitted.training)
             point = CurvePoint(
                 *arm,
                 seed=seed,

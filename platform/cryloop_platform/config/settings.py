@@ -226,6 +226,12 @@ class SelectionSettings(Section):
         ge=0,
         lt=1,
     )
+    interval_width: float = Field(
+        default=0.1,
+        description="Once predictions settle, test until the 95% interval is this narrow.",
+        gt=0,
+        le=1,
+    )
 
 
 class TeamSettings(Section):

@@ -67,7 +67,7 @@ class Level:
 class InfantLevel(Level):
     """One answer, looked up in medical records, labels all of an infant's clips."""
 
-    cost_name = "infants looked up"
+    cost_name = "infants looked up for training"
     has_reserve = False
 
     def subject(self, corpus: Corpus, row: int) -> Subject:

@@ -1,14 +1,13 @@
 """Scores on held-out infants. Every interval comes from resampling infants, never clips."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypedDict
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
 from cryloop_platform.evaluation.intervals import interval, resampled_share, totals_by_infant
-from cryloop_platform.store.results import Calibration, Score
+from cryloop_platform.store.results import Calibration, Score, Unit
 
-Unit = Literal["clip", "infant", "frame"]  # what a score counts
 MIN_INFANTS = 5  # in each class, below which a score is withheld
 _CALIBRATION_BINS = 10
 

@@ -6,6 +6,8 @@ Stored projects hold these keys: add one as `NotRequired`, and rename none.
 
 from typing import Any, Literal, NotRequired, Required, TypedDict
 
+Unit = Literal["clip", "infant", "frame"]  # what a score counts
+
 
 class Baseline(TypedDict):
     """The score of always guessing the commonest class."""
@@ -35,7 +37,8 @@ class SegmentScore(TypedDict):
 class Score(TypedDict, total=False):
     """A model's figures on test infants. With too few of those, `withheld` replaces them."""
 
-    scored: Required[int]  # clips, infants or frames
+    unit: Unit  # absent from scores that the first release stored
+    scored: Required[int]  # how many of those
     balanced_accuracy: Required[float | None]  # None when withheld
     withheld: str  # the reason
     infants: dict[str, int]  # by class
@@ -45,8 +48,9 @@ class Score(TypedDict, total=False):
     precision: dict[str, float]
     recall: dict[str, float]
     f1: dict[str, float]
-    confusion: list[list[int]]  # a row for each label, and a column for each guess
+    confusion: list[list[float]]  # a row for each label, and a column for each guess
     calibration: Calibration
+    left_out: list[str]  # at the region level: classes that too few test infants have
     segments: dict[str, SegmentScore]  # at the region level: the model, and the rules beside it
 
 
@@ -100,6 +104,7 @@ class Step(TypedDict):
     labels: int  # of training infants
     labels_by_class: dict[str, int]
     movement: float | None  # the share of the pool's guesses that changed since the round before
+    above_chance: NotRequired[float | None]  # in standard errors, on held-out training infants
 
 
 class RoundRecord(Step):
@@ -126,6 +131,7 @@ class RoundRecord(Step):
     queue_depth: int
     seconds: float
     name: NotRequired[str]  # given by `train --name`
+    test_digest: NotRequired[str]  # of the test labels on which `score` was got
     is_thinned: NotRequired[bool]  # its model was deleted to save space
     heard_forgotten: NotRequired[bool]  # its model heard an infant who was forgotten since
     is_tainted: NotRequired[bool]  # an infant or a sound was in both of its splits
