@@ -98,7 +98,7 @@ def our_fine_tuning(manifest: Path) -> list[float]:
     """
     from cryloop.studies.study import load_study
     from cryloop.workspace.ingest import Source
-    from cryloop_platform.training import lightning_module, network
+    from cryloop_platform.training import lightning_module, network, resumable
 
     settings = load_settings(
         None,
@@ -114,7 +114,7 @@ def our_fine_tuning(manifest: Path) -> list[float]:
     network = model._build(pretrained=True)
     marks = [time.perf_counter()]
     end = lightning_module.Classifier.on_train_epoch_end
-    model._build, lightning_module.SAVE_EVERY_S = lambda pretrained: network, np.inf
+    model._build, resumable.SAVE_EVERY_S = lambda pretrained: network, np.inf
     lightning_module.Classifier.on_train_epoch_end = lambda self: (
         end(self),
         marks.append(time.perf_counter()),

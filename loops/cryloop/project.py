@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from cryloop.workspace.core import CONFIG, Workspace
+from cryloop.workspace.encoders import ADAPT_STEPS
 from cryloop_labeling.annotator import Annotator
 from cryloop_platform.config.loading import load_settings
 from cryloop_platform.store.results import RoundRecord
 
 if TYPE_CHECKING:
     from cryloop.report.status import Status
+    from cryloop.rounds.adapt import Adapted
     from cryloop.rounds.similar import Similar
     from cryloop_labeling.quality import TeamReport
 
@@ -113,6 +115,15 @@ class Project(Workspace):
         from cryloop.workspace.embed import embed
 
         return embed(self, ray)
+
+    def adapt(self, steps: int = ADAPT_STEPS) -> "Adapted":
+        """Trains the encoder on the training infants' audio, for `steps` batches of 16 clips.
+
+        The project uses the result only if its training labels prefer it.
+        """
+        from cryloop.rounds.adapt import adapt
+
+        return adapt(self, steps)
 
     def round(self, annotator: Annotator | None = None) -> RoundRecord | None:
         """Runs one round, through Label Studio unless another annotator is given.

@@ -19,9 +19,9 @@ def truth(labelled_project):
 
 
 def with_a_pool(truth):
-    """Hides the labels of every third infant."""
+    """Hides the labels of two infants in three."""
     infants = np.unique(truth.corpus.infants)
-    return replace(truth, y=np.where(np.isin(truth.corpus.infants, infants[::3]), -1, truth.y))
+    return replace(truth, y=np.where(np.isin(truth.corpus.infants, infants[::3]), truth.y, -1))
 
 
 def fitted(project, rows, *overrides):

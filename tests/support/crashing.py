@@ -32,7 +32,7 @@ from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Answer
 from cryloop_platform.system.files import file_hash
-from cryloop_platform.training import lightning_module
+from cryloop_platform.training import resumable
 from tests.support.labelling import annotate
 
 ROUNDS = 3
@@ -153,7 +153,7 @@ def opened(folder, overrides):
 
 def training(folder, manifest, kind, point, overrides):
     (project := opened(folder, overrides)).ingest(manifest)
-    lightning_module.SAVE_EVERY_S = 0
+    resumable.SAVE_EVERY_S = 0
     watch_writes(point)
     if not project.store.rounds.all():
         project.train()

@@ -12,7 +12,7 @@ from cryloop.models.serialization import load_model, save_model
 from cryloop_platform.config.loading import load_settings, preset_names
 from cryloop_platform.data.corpus import Sounds
 from cryloop_platform.networks import cuda_graphs
-from cryloop_platform.training import batches, classical, lightning_module
+from cryloop_platform.training import batches, classical, lightning_module, resumable
 from cryloop_platform.training.fixmatch import FixMatch, FreeMatch
 from cryloop_platform.training.schedules import learning_rate
 from cryloop_platform.training.stage import Stage
@@ -156,7 +156,7 @@ def test_training_repeats_from_a_seed_and_resumes_to_the_same_weights(
             raise InterruptedError
         start(self)
 
-    monkeypatch.setattr(lightning_module, "SAVE_EVERY_S", 0)
+    monkeypatch.setattr(resumable, "SAVE_EVERY_S", 0)
     monkeypatch.setattr(lightning_module.Classifier, "on_train_epoch_start", stop_once)
     with pytest.raises(InterruptedError):
         fitted_state(rows)

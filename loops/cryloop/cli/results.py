@@ -130,6 +130,8 @@ def _forgotten(result: dict[str, Any]) -> str:
     if result["models_marked"]:
         rounds = ", ".join(map(str, result["models_marked"]))
         lines.append(f"Deleted the models of rounds {rounds}. `cryloop train` makes a clean one.")
+    if result["encoders_deleted"]:
+        lines.append("Deleted the adapted encoders that heard it. `cryloop adapt` makes a new one.")
     if names := ", ".join(result["same_sound_under"]):
         lines.append(f"The same sound lies under {names}. If that is this infant, forget it too.")
     untouched = [

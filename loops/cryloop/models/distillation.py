@@ -40,6 +40,7 @@ class Distillation:
         self.training = training
         self.pseudo = np.full(len(training), -1)
         self.is_held, self.evidence = _validation(network, training)
+        self.is_guessed = (training.y < 0) & ~self.is_held
         head.fit(replace(training, y=np.where(self.is_held, -1, training.y)))
         head.self_train()
         self.head_proba = head.predict_proba(training.corpus)
@@ -84,12 +85,12 @@ class Distillation:
         else:
             targets[self.is_held & ~is_labelled] = 0
         settings = over_pool(on_labels.settings, is_labelled.mean())
-        return Stage(targets, on_labels.weights, self.is_held, settings)
+        guessed = int(self.is_guessed.sum())
+        return Stage(targets, on_labels.weights, self.is_held, settings, guesses=guessed)
 
     def _noted(self, verdict: Verdict, stage: Stage) -> Verdict:
         if verdict["is_kept"]:
-            is_guessed = (self.training.y < 0) & ~self.is_held
-            self.pseudo = np.where(is_guessed, stage.targets.argmax(1), -1)
+            self.pseudo = np.where(self.is_guessed, stage.targets.argmax(1), -1)
         return verdict
 
 

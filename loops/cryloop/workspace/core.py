@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
+from cryloop.workspace import encoders
 from cryloop_labeling.consensus import Settled, settle
 from cryloop_platform.config.loading import commented_yaml, load_settings
 from cryloop_platform.config.settings import Settings
@@ -116,6 +117,12 @@ class Workspace:
         if None in named:
             self.store.classes.add(settings.classes)
         self.settings = settings
+        self.configured_encoder = settings.encoder
+        self.choose_encoder()
+
+    def choose_encoder(self) -> None:
+        """Puts into the settings the adapted encoder that is in use, or else the configured one."""
+        self.settings.encoder = encoders.in_use(self.folder, self.store, self.configured_encoder)
 
     def reopen(self) -> Self:
         """Returns the same project on a connection of its own, for another thread."""

@@ -16,7 +16,7 @@ def forget(workspace: Workspace, name: str) -> dict[str, Any]:
     Forgetting an infant again finishes whatever was left the first time.
     """
     store = workspace.store
-    with workspace.lock("round"), workspace.lock("backup"):
+    with workspace.lock("adapt"), workspace.lock("round"), workspace.lock("backup"):
         infant = footprint_of(store, name)
         clips = store.clips.count() - len(infant.others)
         store.ledger.save(forgotten=store.forgotten.digests_by_text(infant.identifiers).values())
@@ -26,6 +26,7 @@ def forget(workspace: Workspace, name: str) -> dict[str, Any]:
         traces.erase_collected(workspace, infant.recordings)
         traces.erase_excerpts(workspace, [*infant.tasks, *store.facts.tasks_to_delete])
         models = traces.erase_models(workspace, infant)
+        encoders = traces.erase_encoders(workspace, infant)
         copies = find_copies(workspace)
         cleaned = list(filter(Cleaner(workspace, infant, digests).clean, copies))
         store.forgotten.erase(digests)
@@ -35,6 +36,7 @@ def forget(workspace: Workspace, name: str) -> dict[str, Any]:
         "tasks": len(infant.tasks),
         **_clear_studio(workspace),
         "models_marked": models,
+        "encoders_deleted": encoders,
         "source_files": [str(path) for path in sorted(infant.paths) if path.exists()],
         "same_sound_under": infant.same_sound_under,
         "backups_and_exports": [str(copy) for copy in copies if copy.exists()],

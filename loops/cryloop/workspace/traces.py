@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from cryloop.models.serialization import pool_guesses
+from cryloop.workspace import encoders
 from cryloop.workspace.core import Workspace
 from cryloop.workspace.footprint import Footprint
 from cryloop_platform.data.vector_cache import VectorCache
@@ -54,11 +55,28 @@ def erase_models(workspace: Workspace, infant: Footprint) -> list[int]:
     heard = forgotten.marked_rounds() & models.keys()
     if infant.is_training:
         heard |= {number for number, model in models.items() if has_heard(model, infant.others)}
+    adapted = {
+        path.name for path in encoders.those_that_heard(workspace.folder, infant.identifiers)
+    }
+    heard |= models.keys() & {
+        record["round"]
+        for record in workspace.store.rounds.all()
+        if Path(record["settings"]["encoder"]["name"]).name in adapted
+    }
     forgotten.mark_rounds(heard)
     with workspace.lock("report"):
         for number in heard:
             shutil.rmtree(models[number])
     return sorted(heard)
+
+
+def erase_encoders(workspace: Workspace, infant: Footprint) -> list[str]:
+    """Deletes the adapted encoders that heard the infant, and returns their folders."""
+    heard = encoders.those_that_heard(workspace.folder, infant.identifiers)
+    for encoder in heard:
+        remove(encoder)
+    workspace.choose_encoder()
+    return [str(encoder) for encoder in heard]
 
 
 def erase_collected(workspace: Workspace, recordings: Sequence[Recording]) -> None:

@@ -14,6 +14,7 @@ class FixMatch(nn.Module):
     def __init__(self, classes: int, threshold: float) -> None:
         super().__init__()
         self.threshold = threshold
+        self.accepted = 0  # guesses of the last batch that reached their threshold
 
     def thresholds(self, proba: Tensor) -> Tensor:
         return torch.full_like(proba[0], self.threshold)
@@ -21,6 +22,7 @@ class FixMatch(nn.Module):
     def forward(self, proba: Tensor, strong_logits: Tensor) -> Tensor:
         confidence, guess = proba.max(1)
         accepted = confidence >= self.thresholds(proba)[guess]
+        self.accepted = int(accepted.sum())
         self.observe(proba)
         return (
             nn.functional.cross_entropy(strong_logits, guess, reduction="none") * accepted

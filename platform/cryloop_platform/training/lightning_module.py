@@ -15,14 +15,10 @@ from torch import Tensor, nn
 
 from cryloop_platform.errors import UserError
 from cryloop_platform.networks.base import Network
-from cryloop_platform.system import devices
 from cryloop_platform.system.progress import say
 from cryloop_platform.training.batches import Batch, Epochs
-from cryloop_platform.training.checkpoint_io import InPlace, TimedCheckpoint, is_whole
+from cryloop_platform.training.resumable import train_resumably
 from cryloop_platform.training.schedules import learning_rate
-from cryloop_platform.training.trainer import run_trainer
-
-SAVE_EVERY_S = 30  # between checkpoints, at least
 
 
 class Classifier(lightning.LightningModule):
@@ -46,6 +42,7 @@ class Classifier(lightning.LightningModule):
         self.validate = validate
         self.consistency = epochs.stage.consistency
         self.settings = epochs.settings
+        self.accepted = 0  # guesses about the pool that have taught in this epoch
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}
 
@@ -85,6 +82,8 @@ class Classifier(lightning.LightningModule):
         )
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = rate * group["factor"]
+        self.log("learning_rate", rate)
+        self.accepted = self.epochs.stage.guesses
         # With few labels an epoch is a few steps, too few for running statistics to settle.
         for layer in self.network.body.modules():
             if isinstance(layer, nn.BatchNorm2d) and layer.training:
@@ -100,12 +99,14 @@ class Classifier(lightning.LightningModule):
             with torch.no_grad():
                 proba = self.network.eval()(batch.weak).float().softmax(1)
             loss = loss + self.consistency(proba, self.network.train()(batch.strong).float())
+            self.accepted += self.consistency.accepted
         if not math.isfinite(loss.item()):
             raise UserError(
                 f"The loss stopped being finite in epoch {self.current_epoch + 1}; "
                 "the last good model is kept. "
                 "Lower training.rate, or set training.precision=float32."
             )
+        self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=len(batch.inputs))
         return loss
 
     def on_train_epoch_end(self) -> None:
@@ -119,6 +120,10 @@ class Classifier(lightning.LightningModule):
                 else "on all infants"
             )
             say(f"Epoch {len(self.history)}: {how}")
+        self.log("pseudo/accepted", float(self.accepted))
+        if scores:
+            self.log("validation/loss", scores["loss"])
+            self.log("validation/score", 1 - scores["error"])
         if scores and not self.settings.refit_on_all:
             self._keep_best()
 
@@ -126,7 +131,7 @@ class Classifier(lightning.LightningModule):
         """Copies the weights if this epoch is the best so far. The loss breaks a tie."""
         ranks = [(epoch[self.settings.keep_best], epoch["loss"]) for epoch in self.history]
         best_epoch = ranks.index(min(ranks))
-        self.log("best_epoch", float(best_epoch))
+        self.log("best_epoch", float(best_epoch), logger=False)
         if best_epoch == len(ranks) - 1:
             self.best = {
                 name: value.to("cpu", copy=True)
@@ -151,7 +156,7 @@ def _strategy(processes: int) -> Any:
 def train(module: Classifier, precision: str, checkpoint: Path) -> None:
     """Trains the module, going on from `checkpoint` if an interrupted run left it."""
     settings = module.settings
-    callbacks: list[lightning.Callback] = [TimedCheckpoint(checkpoint, SAVE_EVERY_S)]
+    callbacks: list[lightning.Callback] = []
     if settings.patience:
         # With no validation infants, no epoch is logged as the best, and none stops the training.
         stopping = EarlyStopping(
@@ -162,18 +167,14 @@ def train(module: Classifier, precision: str, checkpoint: Path) -> None:
             check_on_train_epoch_end=True,
         )
         callbacks.append(stopping)
-    run_trainer(
+    train_resumably(
         module,
         module.epochs,
-        resume_from=checkpoint if is_whole(checkpoint) else None,
-        enable_checkpointing=True,
-        accelerator=devices.device().type,
+        checkpoint,
+        precision,
+        callbacks,
         devices=module.epochs.processes,
         strategy=_strategy(module.epochs.processes),
-        precision="bf16-mixed" if precision == "bfloat16" else "32-true",
         max_epochs=settings.epochs,
         max_time=timedelta(minutes=settings.max_minutes) if settings.max_minutes else None,
-        callbacks=callbacks,
-        plugins=[InPlace()],
     )
-    checkpoint.unlink(missing_ok=True)

@@ -23,6 +23,7 @@ class Stage:
         is_held: (rows,), the rows of validation infants. Their targets validate, and never train.
         settings: The epochs, rates and augmentations.
         consistency: The loss on rows with no target, if there is one.
+        guesses: How many of the training rows' targets are guesses, and not labels.
     """
 
     targets: np.ndarray
@@ -30,6 +31,7 @@ class Stage:
     is_held: np.ndarray
     settings: TrainingSettings
     consistency: FixMatch | None = None
+    guesses: int = 0
 
     @property
     def training_rows(self) -> np.ndarray:

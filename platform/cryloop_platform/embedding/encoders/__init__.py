@@ -53,11 +53,21 @@ def load_encoder(name: str, layers: int | None = None, pretrained: bool = True) 
     kept = depth if layers is None else layers
     encoder = family(located(name), config, kept, pretrained and not is_cut).eval()
     if is_cut:
-        load_model(encoder, Path(name, _CUT_WEIGHTS))
+        missing, _ = load_model(encoder, Path(name, _CUT_WEIGHTS), strict=False)
+        if missing:
+            raise UserError(
+                f"{name} holds only its checkpoint's first layers, and not all up to {kept}. "
+                "Choose lower encoder.layers."
+            )
     return encoder
 
 
 def save_encoder(name: str, layers: int, folder: Path) -> None:
     """Saves a checkpoint's first `layers` layers in `folder`, where `load_encoder` finds them."""
+    write_encoder(load_encoder(name, layers), name, folder)
+
+
+def write_encoder(encoder: Encoder, name: str, folder: Path) -> None:
+    """Saves an encoder that was loaded from the checkpoint `name`, with its present weights."""
     load_config(name).save_pretrained(folder)
-    (folder / _CUT_WEIGHTS).write_bytes(save(load_encoder(name, layers).state_dict()))
+    (folder / _CUT_WEIGHTS).write_bytes(save(encoder.state_dict()))
