@@ -18,18 +18,23 @@ from cryloop_platform.data.corpus import Sounds
 from cryloop_platform.io.audio import RATE
 from shared import print_table, study
 
-# The presets, each with the overrides that make it fit in 15 minutes.
+LABELS_ALONE = "pseudo.method=none"
+# The presets, each with the overrides that make it follow its paper and fit in 15 minutes.
 SHORTENED = {
     "default": [],
-    "light-cnn": [],
-    "resnet50": ["training.epochs=12"],
-    "fusion-learned": [],
+    "light-cnn": ["pseudo.method=threshold"],
+    "resnet50": ["training.epochs=12", LABELS_ALONE],
+    "fusion-learned": [LABELS_ALONE],
     "fusion-svm": [],
     "gfcc-svm": [],
     "gfcc-forest": [],
     "spectrogram-svm": [],
     "spectrogram-forest": [],
-    "wav2vec2-anneal": ["training.epochs=1", "model.checkpoint=facebook/wav2vec2-base-960h"],
+    "wav2vec2-anneal": [
+        "training.epochs=1",
+        "model.checkpoint=facebook/wav2vec2-base-960h",
+        LABELS_ALONE,
+    ],
 }
 
 

@@ -6,6 +6,7 @@
 # - Spectrograms are in decibels, scaled to [0, 1]. Their sizes, 129 by 357 and 128 by 157, are the paper's.
 # - Pitch moves by one or two semitones, noise lies 10 to 30 dB down, time shifts by up to 20%, and gain by 6 dB.
 # - Clips are changed afresh each epoch, after the split. The paper changes them once, before it.
+# The paper trains on labels alone, which is --set pseudo.method=none. Here the head teaches a network too.
 model: {kind: network, network: backbone, features: [spectrogram], input_s: 5, dropout: 0.5}
 training:
   epochs: 100
@@ -17,4 +18,4 @@ training:
   weight_decay: 1e-4
   augment: [pitch, white, pink, brown, shift, gain]
   augment_chance: 0.2
-pseudo: {method: none}
+pseudo: {method: default}

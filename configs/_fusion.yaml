@@ -3,6 +3,7 @@
 # - The four harmonic-ratio values are the mean, median, upper quartile and deviation over a clip's frames.
 # - VGG16 sees a grey spectrogram of the whole clip, in decibels, at 224 by 224; we take its second dense layer.
 # - Networks use batches of 32 and no dropout, and keep the epoch with the least validation loss.
+# The paper trains on labels alone, which is --set pseudo.method=none. Here the head teaches a network too.
 model: {features: [vgg16, gfcc, harmonic], dropout: 0}
 training: {rate: 1e-3, weight_decay: 0}
-pseudo: {method: none}
+pseudo: {method: default}

@@ -11,6 +11,7 @@ from safetensors.numpy import load_file, save
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.levels import level_of
 from cryloop_platform.embedding.cached import resolved
+from cryloop_platform.embedding.pretrained import ENCODERS
 from cryloop_platform.errors import UserError
 from cryloop_platform.system.precision import machine
 from cryloop_platform.system.progress import say_once
@@ -93,6 +94,10 @@ def settings_of(folder: Path) -> Settings:
     settings = Settings.model_validate(read_description(folder)["settings"])
     if (own := folder.absolute() / "pretrained").is_dir():
         settings.encoder.name = settings.model.checkpoint = str(own)
+    # A round finds its project's adapted encoder wherever the project has moved.
+    adapted = folder.absolute().parent.parent / ENCODERS / Path(settings.encoder.name).name
+    if Path(settings.encoder.name).parent.name == ENCODERS and adapted.is_dir():
+        settings.encoder.name = str(adapted)
     uses_encoder = settings.model.kind == "head" or level_of(settings).marks_regions
     if uses_encoder and settings.encoder.precision == "bfloat16" and not machine().has_bfloat16:
         say_once(

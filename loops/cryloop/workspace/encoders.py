@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TypedDict
 
 from cryloop_platform.config.settings import EncoderSettings
+from cryloop_platform.embedding.pretrained import ENCODERS
 from cryloop_platform.store import Store
 from cryloop_platform.system.files import atomic_write, remove
 
-ENCODERS = "encoders"  # the folder in a project that holds them
 ADAPT_STEPS = 100  # by default: about a minute on two cores
 _HEARD = "heard.json"  # in an encoder's folder: the hashes of the recordings that trained it
 _CHOICE = "choice.json"  # beside those folders

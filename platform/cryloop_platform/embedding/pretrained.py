@@ -5,6 +5,8 @@ from typing import Any
 
 from cryloop_platform.errors import UserError
 
+ENCODERS = "encoders"  # a project's folder of adapted encoders, beside that of its rounds
+
 
 def located(name: str) -> str:
     """Returns the folder of a checkpoint that was downloaded before, and otherwise `name`.

@@ -123,7 +123,7 @@ class NetworkModel(Estimator):
     def refit(self, pseudo: np.ndarray) -> None:
         """Goes on from the present weights, with pseudo-labels beside the labels."""
         targets = one_hot(np.where(self.y >= 0, self.y, pseudo), self.classes)
-        self.train_on(replace(self.on_labels, targets=targets))
+        self.train_on(replace(self.on_labels, targets=targets, guesses=int((pseudo >= 0).sum())))
 
     def snapshot(self) -> Callable[[], None]:
         """Returns a function that undoes all training from now on."""
