@@ -113,7 +113,7 @@ def test_the_default_reaches_085_on_real_cries_with_100_labels(data, real_cache)
 
 def test_the_parents_reasons_score_near_chance(data, real_cache):
     result = evaluate(
-        data / "cries/reasons.csv", out=real_cache, overrides=["wandb.mode=disabled"]
+        data / "cries/reasons.csv", repeats=3, out=real_cache, overrides=["wandb.mode=disabled"]
     )["infant"]
     assert result["balanced_accuracy"] < 0.3 and result["interval"][0] < 0.2 < result["interval"][1]
 
@@ -134,7 +134,9 @@ def test_made_up_diagnoses_are_learnt_only_when_the_split_is_by_segment(data, tm
         for unit in units[name]
     ]
     path = write_manifest(tmp_path / "m.csv", rows, "path,start,end,infant,label")
-    result = evaluate(path, protocol="both", out=tmp_path, overrides=["wandb.mode=disabled"])
+    result = evaluate(
+        path, protocol="both", repeats=1, out=tmp_path, overrides=["wandb.mode=disabled"]
+    )
     assert result["segment"]["inflated"] and result["segment"]["balanced_accuracy"] > 0.55
     assert result["infant"]["balanced_accuracy"] < 0.43 and result["infant"]["interval"][0] < 1 / 3
     assert result["segment"]["inflation"] > 0.15
@@ -263,4 +265,5 @@ def test_tuning_is_never_scored_on_the_infants_that_chose(
     )
     assert len(tested[-1]) >= 8 and not tested[-1] & set().union(*heard[:-1])
     monkeypatch.undo()
-    assert evaluate(manifest, [result["preset"]], out=tmp_path)["infant"]["balanced_accuracy"] > 0.5
+    tuned = evaluate(manifest, [result["preset"]], out=tmp_path, repeats=1)
+    assert tuned["infant"]["balanced_accuracy"] > 0.5

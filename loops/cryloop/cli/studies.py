@@ -80,7 +80,13 @@ def simulate(
 @app.command()
 def evaluate(
     common: Common,
-    manifest: Manifest,
+    manifest: Annotated[
+        Path | None,
+        typer.Argument(
+            help="A manifest with labels, or a folder with --infant-from and --label-from. "
+            "Default: the project."
+        ),
+    ] = None,
     preset: Annotated[
         list[str] | None,
         typer.Option("--preset", metavar="NAME|FILE", help="Give several to compare them."),
@@ -92,13 +98,41 @@ def evaluate(
         ),
     ] = "infant",
     folds: int = 5,
+    repeats: Annotated[
+        int | None,
+        typer.Option(help="Draws of the folds to average. Default: up to 20, where that is cheap."),
+    ] = None,
+    positive: Annotated[
+        str | None,
+        typer.Option(metavar="CLASS", help="Add sensitivity, specificity and predictive values."),
+    ] = None,
+    prevalence: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="For the predictive values. Default: the study's."),
+    ] = None,
+    specificity: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE", help="To fix on training folds. Default: 0.9; 0 leaves that out."
+        ),
+    ] = None,
+    permutations: Annotated[
+        int, typer.Option(help="Test the score against this many shuffles of infants' labels.")
+    ] = 0,
     by: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Also score each subgroup.")
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Also score each subgroup. Numbers are binned."),
     ] = None,
     hold_out: Annotated[
         str | None,
         typer.Option(metavar="COLUMN", help="Test on each site in turn, trained on the others."),
     ] = None,
+    cross_validate: Annotated[
+        bool,
+        typer.Option(
+            "--cross-validate", help="In a project, leave the test infants out and draw folds."
+        ),
+    ] = False,
     out: Out = Path("evaluation"),
     infant_from: InfantFrom = None,
     label_from: LabelFrom = None,
@@ -106,11 +140,10 @@ def evaluate(
     column: Column = None,
     tier: Tier = None,
 ) -> None:
-    """Cross-validate presets by infant, or use the manifest's split."""
+    """Cross-validate presets by infant, or use the split of a manifest or a project."""
     from cryloop.studies.evaluation import evaluate
     from cryloop.workspace.ingest import Source
 
-    names = [name for given in preset or () for name in listed(given)]
     source = Source(
         manifest,
         infant_from,
@@ -119,20 +152,24 @@ def evaluate(
         columns=columns_of(column),
         tiers=tier or (),
     )
-    common.show(
-        evaluate(
-            source,
-            names,
-            protocol,
-            folds,
-            by or (),
-            hold_out,
-            out,
-            common.overrides or (),
-            common.folder,
-        ),
-        evaluated,
+    result = evaluate(
+        None if source == Source(None) else source,
+        [name for given in preset or () for name in listed(given)],
+        protocol,
+        folds,
+        by or (),
+        hold_out,
+        out,
+        common.overrides or (),
+        common.folder,
+        repeats=repeats,
+        positive=positive,
+        prevalence=prevalence,
+        specificity=specificity,
+        permutations=permutations,
+        cross_validate=cross_validate,
     )
+    common.show(result, evaluated)
 
 
 @app.command()

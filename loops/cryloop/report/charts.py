@@ -17,14 +17,16 @@ from cryloop_platform.store.results import Score
 
 Record = Mapping[str, Any]
 P = ParamSpec("P")
-_BLUE = "#0b62a4"
+BLUE = "#0b62a4"
 _ORANGE = "#d95f02"
-_GREY = "#777777"
+GREY = "#777777"
 _SIZE = (5, 3.9)  # inches; small, so that the text can be read on a phone
 _DPI = 160
 _TITLE_WIDTH = 48  # characters in a line of a title
 _NAME_WIDTH = 22  # characters in a line of a class's name
+_STAMPS = {"png": "Software", "svg": "Date", "pdf": "CreationDate"}  # left out of each form
 _STYLE: Any = {
+    "pdf.fonttype": 42,  # TrueType, since journals refuse matplotlib's usual Type 3 fonts
     "text.parse_math": False,  # a class may have a dollar sign in its name
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -35,24 +37,29 @@ _STYLE: Any = {
 }
 
 
-def picture(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, bytes]:
-    """Turns a function that draws on axes into one that returns a PNG.
+def render(draw: Callable[[Axes], None], form: str = "png", dpi: int = _DPI) -> bytes:
+    """Returns what `draw` puts on the axes, as a file in the form "png", "svg" or "pdf".
 
     The axes' title goes above the whole picture and the legend below it, where neither can be cut
     off or cover anything.
     """
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure(_SIZE, dpi, layout="constrained")
+        axes = figure.subplots()
+        draw(axes)
+        figure.suptitle(textwrap.fill(axes.get_title(), _TITLE_WIDTH), x=0.01, ha="left")
+        axes.set_title("")
+        _add_legend(figure, axes)
+        figure.savefig(file := io.BytesIO(), format=form, metadata={_STAMPS[form]: None})
+    return file.getvalue()
+
+
+def picture(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, bytes]:
+    """Turns a function that draws on axes into one that returns a PNG."""
 
     @functools.wraps(draw)
     def drawn(*args: P.args, **kwargs: P.kwargs) -> bytes:
-        with matplotlib.rc_context(_STYLE):
-            figure = Figure(_SIZE, _DPI, layout="constrained")
-            axes = figure.subplots()
-            draw(axes, *args, **kwargs)
-            figure.suptitle(textwrap.fill(axes.get_title(), _TITLE_WIDTH), x=0.01, ha="left")
-            axes.set_title("")
-            _add_legend(figure, axes)
-            figure.savefig(png := io.BytesIO(), format="png", metadata={"Software": None})
-        return png.getvalue()
+        return render(lambda axes: draw(axes, *args, **kwargs))
 
     return drawn
 
@@ -89,13 +96,13 @@ def learning_curve(
     scores = [record["score"] for record in rounds]
     low, high = np.array([score["interval"] for score in scores]).T
     axes.fill_between(
-        spent, low, high, color=_BLUE, alpha=0.15, linewidth=0, label="95% interval over infants"
+        spent, low, high, color=BLUE, alpha=0.15, linewidth=0, label="95% interval over infants"
     )
     axes.plot(
         spent,
         [score["balanced_accuracy"] for score in scores],
         "o-",
-        color=_BLUE,
+        color=BLUE,
         markersize=4,
         label="on today's test labels",
     )
@@ -107,15 +114,15 @@ def learning_curve(
             then[:, 0],
             then[:, 1],
             5,
-            _GREY,
+            GREY,
             linewidths=0,
             label="other rounds, on the test labels of their day",
         )
     if len(set(spent)) == 1:
-        axes.vlines(spent, low, high, _BLUE)
+        axes.vlines(spent, low, high, BLUE)
     axes.axhline(
         scores[-1]["majority_baseline"]["balanced_accuracy"],
-        color=_GREY,
+        color=GREY,
         linestyle=":",
         label="majority baseline",
     )
@@ -137,14 +144,13 @@ def recall(axes: Axes, score: Score) -> None:
     ]
     _make_room(cast(Figure, axes.figure), 2 * len(names) - 16)
     axes.bar_label(
-        axes.barh(names, list(score["recall"].values()), 0.6, color=_BLUE), fmt="%.2f", padding=3
+        axes.barh(names, list(score["recall"].values()), 0.6, color=BLUE), fmt="%.2f", padding=3
     )
     axes.set(title=f"Recall, counting {_unit(score)}s", xlim=(0, 1.1), xticks=np.linspace(0, 1, 6))
     axes.invert_yaxis()
 
 
-@picture
-def confusion(axes: Axes, score: Score) -> None:
+def draw_confusion(axes: Axes, score: Score) -> None:
     """Draws the confusion matrix, shaded by the share of each label."""
     counts = np.array(score["confusion"])
     names = [textwrap.fill(name, _NAME_WIDTH) for name in score["recall"]]
@@ -156,7 +162,7 @@ def confusion(axes: Axes, score: Score) -> None:
         axes.text(
             column,
             row,
-            f"{count:.0f}",
+            f"{count:.1f}".removesuffix(".0"),  # a mean over repeats may have a decimal
             fontsize=min(10, 200 / len(guesses) / len(f"{counts.max():.0f}") * 1.3),
             ha="center",
             va="center",
@@ -173,16 +179,15 @@ def confusion(axes: Axes, score: Score) -> None:
     axes.set(title=title, xlabel="predicted", ylabel="label")
 
 
-@picture
-def calibration(axes: Axes, score: Score) -> None:
+def draw_calibration(axes: Axes, score: Score) -> None:
     """Draws how often guesses were right against how confident they were."""
     bins = score["calibration"]
-    axes.plot([0, 1], [0, 1], ":", color=_GREY, label="perfect")
+    axes.plot([0, 1], [0, 1], ":", color=GREY, label="perfect")
     axes.scatter(
         bins["confidence"],
         bins["accuracy"],
         15 + 300 * np.array(bins["count"]) / sum(bins["count"]),
-        _BLUE,
+        BLUE,
         label=f"area shows the {_unit(score)}s",
     )
     axes.set(
@@ -192,21 +197,8 @@ def calibration(axes: Axes, score: Score) -> None:
     )
 
 
-@picture
-def roc(axes: Axes, score: Record) -> None:
-    """Draws the ROC curve of each class against the rest."""
-    for name, curve in score["roc"].items():
-        axes.plot(
-            curve["false_positive"],
-            curve["true_positive"],
-            label=f"{name} (area {curve['auc']:.3f})".lstrip("_"),
-        )
-    axes.plot([0, 1], [0, 1], ":", color=_GREY)
-    axes.set(
-        title="ROC, each class against the rest",
-        xlabel="false positive rate",
-        ylabel="true positive rate",
-    )
+confusion = picture(draw_confusion)
+calibration = picture(draw_calibration)
 
 
 @picture
@@ -232,7 +224,7 @@ def pseudo_labels(axes: Axes, rounds: Sequence[Record], unit: str) -> None:
 @picture
 def confidence(axes: Axes, counts: Sequence[int]) -> None:
     """Draws the histogram of the model's confidence on the pool."""
-    axes.stairs(counts, np.linspace(0, 1, len(counts) + 1), fill=True, color=_BLUE)
+    axes.stairs(counts, np.linspace(0, 1, len(counts) + 1), fill=True, color=BLUE)
     axes.set(
         title="Confidence on the pool, last round", xlabel="calibrated confidence", ylabel="clips"
     )
@@ -253,7 +245,7 @@ def pool_map(
         vmax=1.6 * counts.max(),
     )
     for rows, colour, marker, name in (
-        (is_labelled, _BLUE, "o", "labelled"),
+        (is_labelled, BLUE, "o", "labelled"),
         (is_queued, _ORANGE, "x", "in the queue"),
     ):
         picked = np.histogram2d(places[rows, 0], places[rows, 1], bins=(across, up))[0]
@@ -283,7 +275,7 @@ def paired_curves(axes: Axes, summary: Record, title: str) -> None:
         dict.fromkeys(arm["pseudo"] for arm in summary["arms"]), key=lambda method: method == "none"
     )
     for arm in summary["arms"]:
-        colour = _GREY if arm["strategy"] == "random" else f"C{strategies.index(arm['strategy'])}"
+        colour = GREY if arm["strategy"] == "random" else f"C{strategies.index(arm['strategy'])}"
         line = ["-", "--", "-.", ":"][methods.index(arm["pseudo"]) % 4]
         name = f"{arm['strategy']}, " + (
             "labels alone" if arm["pseudo"] == "none" else f"{arm['pseudo']} pseudo-labels"
@@ -302,20 +294,3 @@ def paired_curves(axes: Axes, summary: Record, title: str) -> None:
     axes.axhline(summary["target"], color=_ORANGE, linewidth=0.8, label="target")
     unit = LEVELS[summary["level"]].cost_name
     axes.set(title=title, xlabel=unit, ylabel="balanced accuracy, test infants", xlim=(0, None))
-
-
-@picture
-def comparison(axes: Axes, scores: Mapping[str, Record]) -> None:
-    """Draws each named score as a point with its interval."""
-    for row, score in enumerate(scores.values()):
-        colour = _ORANGE if score["inflated"] else _BLUE
-        axes.hlines(row, *score["interval"], color=colour)
-        axes.plot(score["balanced_accuracy"], row, "o", color=colour)
-    axes.axvline(score["majority_baseline"]["balanced_accuracy"], color=_GREY, linestyle=":")
-    axes.set_yticks(range(len(scores)), list(scores))
-    axes.set(
-        title="Balanced accuracy, with 95% intervals",
-        ylim=(len(scores) - 0.5, -0.5),
-        xlim=(None, 1),
-        xlabel="dotted: majority baseline",
-    )

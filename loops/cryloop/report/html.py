@@ -84,22 +84,3 @@ def simulation_report(summary: Mapping[str, Any], out: Path) -> dict[str, bytes]
     (out / "curves.png").write_bytes(curves := _curves(summary))
     _write(out / "report.html", title="Simulation", simulation=summary, curves=curves)
     return {"curves": curves}
-
-
-def evaluation_pictures(result: Mapping[str, Any], out: Path) -> dict[str, bytes]:
-    """Writes an evaluation's pictures to `out`, and returns them by name."""
-    pictures: dict[str, bytes] = {}
-    shown = {}
-    for preset, by_protocol in result["presets"].items():
-        for protocol, score in by_protocol.items():
-            if score["balanced_accuracy"] is not None:
-                shown[f"{preset}, by segment (inflated)" if score["inflated"] else preset] = score
-                pictures |= {
-                    f"{chart.__name__}-{preset}-{protocol}": chart(score)
-                    for chart in (charts.confusion, charts.roc, charts.calibration)
-                }
-    if shown:
-        pictures["scores"] = charts.comparison(shown)
-    for name, picture in pictures.items():
-        (out / f"{name}.png").write_bytes(picture)
-    return pictures

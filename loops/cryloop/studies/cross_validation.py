@@ -1,12 +1,13 @@
 """Who is tested in which fold, and predictions for each from a model trained on the rest."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from cryloop.models.protocol import probabilities
-from cryloop.rounds.core import ActiveLearner
+from cryloop.rounds.core import ActiveLearner, FitResult
 from cryloop.studies.study import Study
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.labelled import Labelled
@@ -14,6 +15,7 @@ from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.evaluation.classification import Scored, by_unit
 from cryloop_platform.evaluation.folds import infant_folds
 from cryloop_platform.io.tables import normalize_key
+from cryloop_platform.store.results import Unit
 
 ALWAYS_TRAINED = -1  # the fold of rows that are never tested
 
@@ -27,7 +29,7 @@ def column(study: Study, name: str) -> np.ndarray:
 
 
 def by_infant(study: Study, count: int, seed: int) -> np.ndarray:
-    """The manifest's own split as a single fold, or else folds of whole infants."""
+    """Returns the manifest's own split as a single fold, or else folds of whole infants."""
     if study.has_split:
         return np.where(study.labelled.corpus.is_test, 0, ALWAYS_TRAINED)
     return grouped_folds(study.labelled, study.never_test, count, seed)
@@ -46,16 +48,15 @@ def grouped_folds(labelled: Labelled, never_test: np.ndarray, count: int, seed: 
     return fold_of[infant]
 
 
-def by_segment(study: Study, count: int, seed: int) -> np.ndarray:
-    """Returns the papers' folds, which ignore infants, so that a model hears its test infants."""
-    y = study.labelled.y
-    folds = np.full(len(study.labelled), ALWAYS_TRAINED)
-    folds[y >= 0] = infant_folds(y[y >= 0], np.flatnonzero(y >= 0), count, seed)
-    return np.where(folds == 0, 0, ALWAYS_TRAINED) if study.has_split else folds
+def by_segment(y: np.ndarray, tested: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Returns the papers' folds of the `tested` rows, with which a model hears its test infants."""
+    folds = np.full(len(y), ALWAYS_TRAINED)
+    folds[tested] = infant_folds(y[tested], np.flatnonzero(tested), count, seed)
+    return folds
 
 
 def by_site(study: Study, name: str) -> np.ndarray:
-    """One fold for each value of a column."""
+    """Returns one fold for each value of a column."""
     values = np.array([normalize_key(value) for value in column(study, name)])
     sites, folds = np.unique(values, return_inverse=True)
     if np.count_nonzero(sites) < 2:
@@ -75,17 +76,15 @@ class OutOfFold:
 
     @property
     def tested(self) -> np.ndarray:
+        """Whether each row was predicted."""
         return ~np.isnan(self.proba[:, 0])
 
-    def scored(self, rows: np.ndarray | bool = True, units: np.ndarray | None = None) -> Scored:
-        """Returns the tested ones among `rows`, with one entry for each label or for each unit."""
+    def scored(self, rows: np.ndarray | bool = True, unit: Unit | None = None) -> Scored:
+        """Returns the tested ones among `rows`, with one entry for each infant or each label."""
         rows, own = self.tested & rows, self.labelled
-        return by_unit(
-            own.y[rows],
-            self.proba[rows],
-            own.corpus.infants[rows],
-            (own.units if units is None else units)[rows],
-        )
+        infants = own.corpus.infants
+        scored = by_unit(own.y[rows], self.proba[rows], infants[rows], own.units[rows], unit)
+        return scored._replace(is_cross_validated=len(np.unique(self.folds[self.tested])) > 1)
 
 
 def out_of_fold(
@@ -95,6 +94,7 @@ def out_of_fold(
     folds: np.ndarray,
     leaks: bool = False,
     wanted: np.ndarray | None = None,
+    after_each: Callable[[FitResult, np.ndarray], None] | None = None,
 ) -> OutOfFold:
     """Trains a model without each fold, and predicts that fold with it.
 
@@ -105,6 +105,7 @@ def out_of_fold(
         folds: (rows,), each row's fold or `ALWAYS_TRAINED`.
         leaks: Whether an infant with a clip in the fold may have others in training.
         wanted: (rows,), which to predict; by default the labelled ones.
+        after_each: Is shown each fit, with the rows that were held out of it.
     """
     wanted = labelled.y >= 0 if wanted is None else wanted
     result = OutOfFold(labelled, folds, np.full((len(labelled), classes), np.nan))
@@ -123,4 +124,6 @@ def out_of_fold(
         result.training_s += time.monotonic() - started
         result.proba[held & wanted] = probabilities(fitted.model, labelled.corpus[held & wanted])
         result.importances.append(fitted.model.importances())
+        if after_each:
+            after_each(fitted, held)
     return result

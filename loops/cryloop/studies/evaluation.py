@@ -1,34 +1,36 @@
 """`evaluate`: cross-validation by infant, with all that is needed to publish it."""
 
-import json
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from sklearn.metrics import roc_auc_score, roc_curve
 
 from cryloop.models.registry import make_model
-from cryloop.report.html import evaluation_pictures
+from cryloop.report.messages import many
 from cryloop.report.publish import publish_evaluation
-from cryloop.rounds.runner import versions
-from cryloop.studies import cross_validation
-from cryloop.studies.cross_validation import OutOfFold
-from cryloop.studies.results import Comparison, Evaluation, MetadataScore, ProtocolScore, Roc
+from cryloop.studies import scoring
+from cryloop.studies.design import PROTOCOLS, Design
+from cryloop.studies.project_study import project_study
+from cryloop.studies.publication.folder import write_results
+from cryloop.studies.results import Evaluation, ProtocolScore
+from cryloop.studies.runs import Run, permutation_test, run_repeats
 from cryloop.studies.study import Study, load_study, study_settings
+from cryloop.studies.subgroups import Groups, groups_by, metadata_alone
+from cryloop.workspace.core import project_in
 from cryloop.workspace.ingest import Source
-from cryloop_platform.errors import UserError, unknown
-from cryloop_platform.evaluation.classification import Scored, paired_difference, score
-from cryloop_platform.io.audio import RATE
-from cryloop_platform.io.tables import write_table
-from cryloop_platform.store.results import Score
+from cryloop_platform.config.settings import Settings
+from cryloop_platform.errors import UserError
+from cryloop_platform.evaluation.classification import mean_difference
+from cryloop_platform.system.files import private_folder
 from cryloop_platform.system.progress import say
 
-_PROTOCOLS = {"infant": ["infant"], "segment": ["segment"], "both": ["infant", "segment"]}
-_MOST_VALUES = 50  # in a column of metadata; with more it is an id, not a category
+_SPECIFICITY = 0.9  # at which a sensitivity is given, unless another is asked for
+_SHAPES_A_STUDY = {"classes", "level", "clips", "cohort"}  # the settings that reading depends on
 
 
 def evaluate(
-    manifest: str | Path | Source,
+    manifest: str | Path | Source | None = None,
     presets: Sequence[str | Path] = (),
     protocol: str = "infant",
     folds: int = 5,
@@ -37,191 +39,181 @@ def evaluate(
     out: str | Path = "evaluation",
     overrides: Iterable[str] = (),
     project: str | Path | None = None,
+    *,
+    repeats: int | None = None,
+    positive: str | None = None,
+    prevalence: float | None = None,
+    specificity: float | None = None,
+    permutations: int = 0,
+    cross_validate: bool = False,
 ) -> Evaluation:
-    """Cross-validates presets on the same folds, and writes scores, predictions and pictures.
+    """Cross-validates presets on the same folds, and writes what a paper needs of that.
 
     Args:
         manifest: A table of labelled audio. If it has a split, that is the only fold.
+            With none, the project is evaluated.
         presets: The names or files of the presets. Later ones are compared with the first.
         protocol: "infant", "segment" (the papers' own, which inflates scores) or "both".
         folds: How many folds to make.
-        by: Columns of the manifest, each of whose values is also scored alone.
+        by: Columns, each of whose values is also scored alone. Measurements are binned.
         hold_out: A column, such as the site, each of whose values makes one fold.
-        out: The folder for the results.
+        out: The folder for the results, which replace earlier ones there.
         overrides: Settings, each as key=value.
-        project: The folder of a project that lends its settings.
+        project: The folder of a project, which lends its settings to a manifest.
+        repeats: How many draws of the folds to average. Default: up to 20, where that is cheap.
+        positive: The class for which to give sensitivity, specificity and predictive values.
+        prevalence: Its share where the test would be used. Default: its share in the study.
+        specificity: To fix on training infants, for a second sensitivity. Default: 0.9. 0: none.
+        permutations: How many shuffles of the labels among infants to test the score against.
+        cross_validate: Whether to leave a project's test infants out, and draw folds of the rest.
     """
-    if protocol not in _PROTOCOLS:
-        raise unknown("protocol", protocol, _PROTOCOLS)
-    if folds < 2:
-        raise UserError("Cross-validation needs 2 folds or more.")
+    if positive and specificity is None:
+        specificity = _SPECIFICITY
+    design = Design(
+        protocol, folds, repeats, hold_out, positive, prevalence, specificity, permutations
+    )
+    if isinstance(manifest, Source) and not manifest.path:
+        raise UserError("Those options say how to read a manifest or a folder, so name one.")
+    if manifest and cross_validate:
+        raise UserError("--cross-validate is for a project. In a manifest, use --column split=")
     out, overrides = Path(out), list(overrides)
     candidates = {
-        Path(preset or "default").stem: study_settings(project, preset, overrides)
-        for preset in presets or [""]
+        name: study_settings(project, preset, overrides) for name, preset in _named(presets).items()
     }
-    first = next(iter(candidates.values()))
     for settings in candidates.values():
         make_model(settings, 2)  # a mistake in the last preset should not wait for the first
-    study = load_study(manifest, first, out, project)
-    groups = {name: cross_validation.column(study, name) for name in by}
-    honest = (
-        cross_validation.by_site(study, hold_out)
-        if hold_out
-        else cross_validation.by_infant(study, folds, first.seed)
-    )
-    plans = {"infant": honest, "segment": cross_validation.by_segment(study, folds, first.seed)}
-    runs = {}
-    results: dict[str, dict[str, ProtocolScore]] = {name: {} for name in candidates}
+    if manifest:
+        studies = _of_manifest(manifest, candidates, out, project)
+    else:
+        studies = _of_project(project, candidates, out, not (cross_validate or hold_out))
+    result, runs = _evaluated(studies, candidates, design, by, out)
+    pictures = write_results(out, result, runs)
+    publish_evaluation(out, next(iter(candidates.values())), result, pictures)
+    return result
+
+
+def _named(presets: Sequence[str | Path]) -> dict[str, str | Path]:
+    """Names each preset by its file, with its folder and then a number where that is needed."""
+    given = list({Path(preset): preset for preset in presets}.items())
+    stems = Counter(path.stem.casefold() for path, _ in given)
+    named: dict[str, str | Path] = {}
+    uses: Counter[str] = Counter()
+    for path, preset in given:
+        name = path.stem
+        if path.suffix and stems[name.casefold()] > 1:
+            name = f"{path.resolve().parent.name}-{name}"
+        uses[name.casefold()] += 1
+        use = uses[name.casefold()]
+        named[name if use == 1 else f"{name}-{use}"] = preset
+    return named or {"default": ""}
+
+
+def _of_manifest(
+    manifest: str | Path | Source,
+    candidates: Mapping[str, Settings],
+    out: Path,
+    project: str | Path | None,
+) -> dict[str, Study]:
+    """Returns each preset's study. The manifest is read once for presets that read it alike."""
+    read: dict[str, Study] = {}
+    studies = {}
     for name, settings in candidates.items():
-        for kind in _PROTOCOLS[protocol]:
-            leaks = kind == "segment"
-            say(f"Evaluating {name}, split by {hold_out if hold_out and not leaks else kind}.")
-            runs[name, kind] = run = cross_validation.out_of_fold(
-                study.labelled, len(study.classes), settings, plans[kind], leaks
-            )
-            results[name][kind] = _described(run, study, groups, is_inflated=leaks)
-            _write_predictions(out / f"predictions-{name}-{kind}.csv", run, study)
-        if protocol == "both":
-            _note_inflation(results[name]["segment"], results[name]["infant"])
+        shape = settings.model_dump_json(include=_SHAPES_A_STUDY)
+        if shape not in read:
+            read[shape] = load_study(manifest, settings, out, project)
+        studies[name] = read[shape]
+    return studies
+
+
+def _of_project(
+    folder: str | Path | None,
+    candidates: Mapping[str, Settings],
+    out: Path,
+    keeps_test_infants: bool,
+) -> dict[str, Study]:
+    project = project_in(folder)
+    if not project:
+        raise UserError("Name a manifest, as in `cryloop evaluate MANIFEST`, or a project with -p.")
+    studies = {
+        name: project_study(project, settings, keeps_test_infants)
+        for name, settings in candidates.items()
+    }
+    project.note_export(private_folder(out))
+    if len(studies) > 1 and next(iter(studies.values())).has_split:
+        say("To choose a preset, add --cross-validate, so that the test infants have no say.")
+    return studies
+
+
+def _evaluated(
+    studies: Mapping[str, Study],
+    candidates: Mapping[str, Settings],
+    design: Design,
+    by: Sequence[str],
+    out: Path,
+) -> tuple[Evaluation, dict[str, dict[str, Run]]]:
+    """Returns the result, and the run of each preset under each protocol."""
+    for study in studies.values():
+        design.check(study)
+    columns = {
+        name: {column: groups_by(study, column) for column in by} for name, study in studies.items()
+    }
     baseline, *others = candidates
-    kind = _PROTOCOLS[protocol][0]
-    comparisons: list[Comparison] = [
-        {
-            "preset": name,
-            "against": baseline,
-            **paired_difference(runs[name, kind].scored(), runs[baseline, kind].scored()),
-        }
-        for name in others
-        if results[name][kind]["balanced_accuracy"] is not None
-    ]
+    seed = candidates[baseline].seed
+    repeats = min(design.repeats_for(studies[name], candidates[name]) for name in candidates)
+    runs: dict[str, dict[str, Run]] = {name: {} for name in candidates}
+    scores = {}
+    for name, settings in candidates.items():
+        for protocol in PROTOCOLS[design.protocol]:
+            split = design.hold_out if design.hold_out and protocol == "infant" else protocol
+            say(f"Evaluating {name}, split by {split}, {many(repeats, 'time')}.")
+            runs[name][protocol] = run_repeats(
+                studies[name], settings, design, protocol, seed, repeats
+            )
+        scores[name] = _scores(runs[name], design, columns[name])
+
+    protocol = PROTOCOLS[design.protocol][0]
+    main = {name: by_protocol[protocol] for name, by_protocol in runs.items()}
+    first = main[baseline]
+    paired = [name for name in others if scoring.can_be_paired(main[name], first)]
+    positive = design.positive_id(first.study)
     result = Evaluation(
-        presets=results,
-        comparisons=comparisons,
-        metadata_alone=_metadata_alone(study, honest),
-        classes=study.classes,
-        hold_out=hold_out,
+        presets=scores,
+        comparisons=[
+            scoring.compare((name, baseline), main[name], first, design)
+            for name in paired
+            if scores[name][protocol]["balanced_accuracy"] is not None
+        ],
+        not_compared=[name for name in others if name not in paired],
+        metadata_alone=metadata_alone(first),
+        cohorts={name: scoring.cohort_of(run) for name, run in main.items()},
+        classes=first.study.classes,
+        positive=None if positive is None else first.study.classes[positive],
+        validation=design.validation(first.study),
+        folds=len(np.unique(first.repeats[0].folds[first.repeats[0].tested])),
+        repeats=repeats,
+        hold_out=design.hold_out,
         out=str(out),
     )
-    if "infant" in results[baseline]:
-        result["infant"] = results[baseline]["infant"]
-    if "segment" in results[baseline]:
-        result["segment"] = results[baseline]["segment"]
-    kept = {
-        "seed": first.seed,
-        "versions": versions(),
-        "settings": {name: s.model_dump(mode="json") for name, s in candidates.items()},
-    }
-    (out / "evaluation.json").write_text(json.dumps({**result, **kept}, indent=1))
-    publish_evaluation(out, first, result, evaluation_pictures(result, out))
-    return result
+    if "infant" in scores[baseline]:
+        result["infant"] = scores[baseline]["infant"]
+    if "segment" in scores[baseline]:
+        result["segment"] = scores[baseline]["segment"]
+    return result, runs
 
 
-def _note_inflation(by_segment: ProtocolScore, by_infant: Score) -> None:
-    inflated, honest = by_segment["balanced_accuracy"], by_infant["balanced_accuracy"]
-    if inflated is not None and honest is not None:
-        by_segment["inflation"] = inflated - honest
-
-
-def _described(
-    run: OutOfFold, study: Study, groups: dict[str, np.ndarray], is_inflated: bool
-) -> ProtocolScore:
-    """Scores a run in each unit, and for each value of the columns in `groups`."""
-    classes = study.classes
-    clips = np.arange(len(study.labelled))
-    infant_and_class = study.labelled.corpus.infants * len(classes) + study.labelled.y
-    main = run.scored(units=clips if is_inflated else None)
-    subgroups = {
-        name: {
-            str(value) or "(empty)": score(run.scored(values == value), classes)
-            for value in np.unique(values[run.tested])
-        }
-        for name, values in groups.items()
-    }
-    result: ProtocolScore = {
-        **score(main, classes),
-        "inflated": is_inflated,
-        "training_seconds": run.training_s,
-        "by_clip": score(run.scored(units=clips), classes),
-        "by_infant": score(run.scored(units=infant_and_class), classes),
-        "subgroups": subgroups,
-    }
-    if result["balanced_accuracy"] is not None:
-        result["roc"] = {
-            name: _roc(main.y == class_id, main.proba[:, class_id])
-            for class_id, name in enumerate(classes)
-        }
-    if run.importances and run.importances[0]:
-        result["importances"] = {
-            name: float(np.mean([fold.get(name, 0) for fold in run.importances]))
-            for name in run.importances[0]
-        }
-    return result
-
-
-def _roc(is_class: np.ndarray, proba: np.ndarray) -> Roc:
-    false, true, _ = roc_curve(is_class, proba.round(3))
-    return {
-        "auc": float(roc_auc_score(is_class, proba)),
-        "false_positive": false.round(4).tolist(),
-        "true_positive": true.round(4).tolist(),
-    }
-
-
-def _metadata_alone(study: Study, folds: np.ndarray) -> dict[str, MetadataScore]:
-    """Scores each column as a classifier. Where one predicts the label, a model may learn it."""
-    own = study.labelled
-    classes = len(study.classes)
-    found = {}
-    for name in sorted({name for row in study.metadata for name in row}):
-        values, value = np.unique(cross_validation.column(study, name), return_inverse=True)
-        if not 1 < len(values) <= _MOST_VALUES:
-            continue
-        proba = np.zeros((len(own), classes))
-        tested = (folds != cross_validation.ALWAYS_TRAINED) & (own.y >= 0)
-        for fold in np.unique(folds[tested]):
-            trained = (folds != fold) & (own.y >= 0)
-            counts = np.bincount(
-                value[trained] * classes + own.y[trained], minlength=len(values) * classes
-            ).reshape(-1, classes)
-            proba[folds == fold] = (counts / counts.sum(0).clip(1))[value[folds == fold]]
-        result = score(
-            Scored(own.y[tested], proba[tested], own.corpus.infants[tested]), study.classes
-        )
-        if result["balanced_accuracy"] is not None:
-            found[name] = MetadataScore(
-                balanced_accuracy=result["balanced_accuracy"],
-                interval=result["interval"],
-                predicts_label=result["interval"][0] > 1 / classes,
-            )
-    return found
-
-
-def _write_predictions(path: Path, run: OutOfFold, study: Study) -> None:
-    corpus, classes = study.labelled.corpus, study.classes
-    rows = (
-        (
-            str(corpus.recording(row).path),
-            *(corpus.clips[row][edge] / RATE for edge in ("start", "stop")),
-            study.infant_names[row],
-            run.folds[row],
-            classes[study.labelled.y[row]],
-            classes[run.proba[row].argmax()],
-            *run.proba[row].round(6),
-        )
-        for row in np.flatnonzero(run.tested)
-    )
-    write_table(
-        path,
-        (
-            "path",
-            "start",
-            "end",
-            "infant",
-            "fold",
-            "label",
-            "predicted",
-            *(f"p_{name}" for name in classes),
-        ),
-        rows,
-    )
+def _scores(
+    runs: Mapping[str, Run], design: Design, columns: Mapping[str, Groups]
+) -> dict[str, ProtocolScore]:
+    """Returns one preset's score under each protocol that it was run with."""
+    scores = {protocol: scoring.score_run(run, design, columns) for protocol, run in runs.items()}
+    honest = scores["infant"]["balanced_accuracy"] if "infant" in scores else None
+    if honest is None:
+        return scores
+    if design.permutations:
+        test = permutation_test(runs["infant"], honest, design.permutations)
+        scores["infant"]["permutation"] = test
+    if "segment" in runs:
+        inflation = mean_difference(runs["segment"].scored(), runs["infant"].scored())
+        scores["segment"]["inflation"] = inflation["difference"]
+        scores["segment"]["inflation_interval"] = inflation["interval"]
+    return scores

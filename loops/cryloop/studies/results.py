@@ -1,9 +1,12 @@
 """What `evaluate` and `tune` return, as typed dictionaries that are their own JSON."""
 
-from typing import NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from cryloop_platform.evaluation.classification import Difference
-from cryloop_platform.store.results import Score
+from cryloop_platform.store.results import Calibration, Score, Unit
+
+# Who is tested: drawn folds of infants, the stated test split, or each value of a column.
+Validation = Literal["folds", "split", "hold_out"]
 
 
 class Roc(TypedDict):
@@ -14,17 +17,66 @@ class Roc(TypedDict):
     true_positive: list[float]
 
 
-class ProtocolScore(Score):
-    """One preset's score under one protocol, with each label counted once."""
+class ClinicalScore(Score, total=False):
+    """A score with the measures of a diagnostic test, unless it is withheld.
+
+    Each `_interval` is 95%, over infants and draws of the folds.
+    """
+
+    auc: float  # of the positive class; with none, the mean over classes
+    auc_interval: list[float]
+    sensitivity: float  # this and the rest come with a positive class
+    sensitivity_interval: list[float]
+    specificity: float
+    specificity_interval: list[float]
+
+
+class PredictiveValues(TypedDict):
+    """How often a positive and a negative call are right, at one prevalence."""
+
+    prevalence: float
+    is_stated: bool  # by the user; otherwise it is the study's own
+    ppv: float
+    ppv_interval: list[float]
+    npv: float
+    npv_interval: list[float]
+
+
+class AtSpecificity(TypedDict):
+    """What thresholds reach on tested infants, each set on the training infants of its fold."""
+
+    target: float
+    sensitivity: float
+    sensitivity_interval: list[float]
+    specificity: float
+    specificity_interval: list[float]
+
+
+class Permutation(TypedDict):
+    """How often labels that were shuffled among infants score as well as the true ones."""
+
+    permutations: int
+    p_value: float
+    shuffled_mean: float  # their balanced accuracy
+
+
+class ProtocolScore(ClinicalScore):
+    """One preset's score under one protocol, in its `unit`, as the mean over the repeats."""
 
     inflated: bool  # the model has heard its test infants
     training_seconds: float
+    by_repeat: list[float]  # the balanced accuracy of each
     by_clip: Score
-    by_infant: Score  # with an infant's clips of one class averaged
-    subgroups: dict[str, dict[str, Score]]  # by column, and then by value
+    by_infant: NotRequired[Score]  # only where each infant has one class
+    subgroups: dict[str, dict[str, ClinicalScore]]  # by column, and then by value
     roc: NotRequired[dict[str, Roc]]
+    predictive_values: NotRequired[PredictiveValues]
+    at_specificity: NotRequired[AtSpecificity]
+    positive_calibration: NotRequired[Calibration]  # of the probability of the positive class
+    permutation: NotRequired[Permutation]
     importances: NotRequired[dict[str, float]]
-    inflation: NotRequired[float]  # over the score by infant
+    inflation: NotRequired[float]  # over the split by infant, on the same rows
+    inflation_interval: NotRequired[list[float]]
 
 
 class Comparison(Difference):
@@ -32,14 +84,29 @@ class Comparison(Difference):
 
     preset: str
     against: str
+    auc_difference: float
+    auc_interval: list[float]
 
 
 class MetadataScore(TypedDict):
     """How well one column of the manifest predicts the label with no audio."""
 
+    unit: Unit
     balanced_accuracy: float
     interval: list[float]
     predicts_label: bool
+
+
+class Cohort(TypedDict):
+    """The labelled audio that a preset was evaluated on."""
+
+    infants: int
+    infants_by_class: dict[str, int]
+    tested_infants: int
+    recordings: int
+    clips: int
+    seconds: float
+    unlabelled_clips: int  # beside those
 
 
 class Evaluation(TypedDict):
@@ -49,8 +116,14 @@ class Evaluation(TypedDict):
     segment: NotRequired[ProtocolScore]
     presets: dict[str, dict[str, ProtocolScore]]  # by preset, and then by protocol
     comparisons: list[Comparison]
+    not_compared: list[str]  # presets whose infants, labels or classes differ from the first's
     metadata_alone: dict[str, MetadataScore]
+    cohorts: dict[str, Cohort]  # by preset
     classes: list[str]
+    positive: str | None
+    validation: Validation
+    folds: int  # that were made, by infant
+    repeats: int
     hold_out: str | None
     out: str
 

@@ -5,7 +5,12 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from cryloop_platform.evaluation.intervals import interval, resampled_share, totals_by_infant
+from cryloop_platform.evaluation.intervals import (
+    CROSS_VALIDATION_EFFECT,
+    interval,
+    resampled_share,
+    totals_by_infant,
+)
 from cryloop_platform.store.results import Calibration, Score, Unit
 
 MIN_INFANTS = 5  # in each class, below which a score is withheld
@@ -19,6 +24,7 @@ class Scored(NamedTuple):
     proba: np.ndarray  # (rows, classes)
     infants: np.ndarray  # (rows,)
     unit: Unit = "clip"  # what a row is
+    is_cross_validated: bool = False  # whether each row trained the models that judge others
 
     @property
     def is_right(self) -> np.ndarray:
@@ -73,8 +79,16 @@ def balanced_accuracy(y: np.ndarray, predicted: np.ndarray) -> float:
     return float((np.bincount(y, predicted == y)[counts > 0] / counts[counts > 0]).mean())
 
 
+def design_effect_of(rows: Scored, repeats: int) -> float:
+    """Returns how many of the infants in `rows` an interval should count as one.
+
+    The spread between repeats, which intervals include, takes the place of that allowance.
+    """
+    return 1 + (CROSS_VALIDATION_EFFECT - 1) / repeats if rows.is_cross_validated else 1
+
+
 def class_mean(
-    values: np.ndarray, y: np.ndarray, infants: np.ndarray, worst: float = 0
+    values: np.ndarray, y: np.ndarray, infants: np.ndarray, worst: float, design_effect: float
 ) -> tuple[float, np.ndarray]:
     """Returns the mean of `values` with each class in `y` weighed alike, and draws of that mean.
 
@@ -83,10 +97,12 @@ def class_mean(
         y: (rows,), the class of each.
         infants: (rows,), who made each.
         worst: The least that a value can be.
+        design_effect: As `design_effect_of` gives it.
     """
     counts = totals_by_infant(np.ones(len(y)), y, infants)
     hits = np.array([totals_by_infant(repeat, y, infants) for repeat in values])
-    return float((hits.sum(1) / counts.sum(0)).mean()), resampled_share(hits, counts, worst)
+    draws = resampled_share(hits, counts, worst, design_effect)
+    return float((hits.sum(1) / counts.sum(0)).mean()), draws
 
 
 def paired_difference(first: Scored, second: Scored) -> Difference:
@@ -96,14 +112,15 @@ def paired_difference(first: Scored, second: Scored) -> Difference:
 
 def mean_difference(first: Sequence[Scored], second: Sequence[Scored]) -> Difference:
     """Returns `paired_difference`, averaged over the repeats of two cross-validations."""
-    y, _, infants, unit = first[0]
+    y, _, infants, unit, _ = first[0]
     if second[0].unit != unit or not np.array_equal(second[0].infants, infants):
         raise ValueError("Only scores of the same rows can be paired.")
     gains = [
         own.is_right.astype(float) - other.is_right
         for own, other in zip(first, second, strict=True)
     ]
-    difference, draws = class_mean(np.array(gains), y, infants, worst=-1)
+    effect = design_effect_of(first[0], len(first))
+    difference, draws = class_mean(np.array(gains), y, infants, worst=-1, design_effect=effect)
     return Difference(difference=difference, interval=interval(draws), unit=unit)
 
 
@@ -117,7 +134,7 @@ def mean_score(repeats: Sequence[Scored], classes: list[str]) -> Score:
 
     The interval covers both the infants and the draw of the folds.
     """
-    y, _, infants, unit = repeats[0]
+    y, _, infants, unit, _ = repeats[0]
     counts = {name: len(np.unique(infants[y == class_id])) for class_id, name in enumerate(classes)}
     if few := [f"{count} in {name}" for name, count in counts.items() if count < MIN_INFANTS]:
         reason = f"under {MIN_INFANTS} test infants in a class ({', '.join(few)})"
@@ -125,7 +142,8 @@ def mean_score(repeats: Sequence[Scored], classes: list[str]) -> Score:
             unit=unit, scored=len(y), infants=counts, balanced_accuracy=None, withheld=reason
         )
     is_right = np.array([repeat.is_right for repeat in repeats])
-    balanced, draws = class_mean(is_right, y, infants)
+    effect = design_effect_of(repeats[0], len(repeats))
+    balanced, draws = class_mean(is_right, y, infants, worst=0, design_effect=effect)
     matrices = np.array([_confusion(repeat, len(classes)) for repeat in repeats])
     hits = matrices.diagonal(axis1=1, axis2=2)
     labelled, guessed = matrices.sum(2), matrices.sum(1)[:, : len(classes)]

@@ -10,6 +10,10 @@ where McNemar's mid-p test does.
 import numpy as np
 
 _DRAWS = 2000  # the bounds are then good to a few thousandths
+# In a cross-validation each infant also trains the models that judge the others, so errors go
+# together and a score varies about this many times as much as with independent infants.
+# benchmarks/interval_coverage.py checks it.
+CROSS_VALIDATION_EFFECT = 1.5
 
 
 def totals_by_infant(values: np.ndarray, y: np.ndarray, infants: np.ndarray) -> np.ndarray:
@@ -20,7 +24,9 @@ def totals_by_infant(values: np.ndarray, y: np.ndarray, infants: np.ndarray) -> 
     return np.bincount(cells, values, len(names) * len(classes)).reshape(len(names), len(classes))
 
 
-def resampled_share(hits: np.ndarray, counts: np.ndarray, worst: float = 0) -> np.ndarray:
+def resampled_share(
+    hits: np.ndarray, counts: np.ndarray, worst: float = 0, design_effect: float = 1
+) -> np.ndarray:
     """Returns draws of the share of hits, averaged over classes. The same input repeats them.
 
     Args:
@@ -28,9 +34,10 @@ def resampled_share(hits: np.ndarray, counts: np.ndarray, worst: float = 0) -> n
             turn, so that they vary with the folds as well as with the infants.
         counts: (infants, classes), the most hits that each could have. No class is empty.
         worst: What one row scores at worst: 0, or -1 for the difference between two models.
+        design_effect: How many of the infants are worth one who is independent of the rest.
     """
     rng = np.random.default_rng(0)
-    weights = rng.standard_exponential((_DRAWS, len(counts)), np.float32)
+    weights = rng.standard_gamma(1 / design_effect, (_DRAWS, len(counts)), np.float32)
     drawn_hits = np.empty((_DRAWS, counts.shape[1]))
     for repeat, own in enumerate(hits):
         turns = slice(repeat, None, len(hits))
