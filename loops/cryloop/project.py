@@ -175,11 +175,14 @@ class Project(Workspace):
         )
         run(self, watched if source else None, share, on_ready, stop)
 
-    def status(self) -> "Status":
-        """Returns the counts, the latest score, and what to do next."""
+    def status(self, target: float | None = None) -> "Status":
+        """Returns the counts, the latest model's score, and what to do next.
+
+        With a `target` balanced accuracy, `outlook` forecasts the labels that it would take.
+        """
         from cryloop.report.status import status
 
-        return status(self)
+        return status(self, target)
 
     def report(self, out: Place | None = None, simulation: Place | None = None) -> Result:
         """Writes the HTML report, with the curves in the folder `simulation` if one is given."""

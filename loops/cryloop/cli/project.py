@@ -189,9 +189,15 @@ def train(
 
 
 @app.command()
-def status(common: Common) -> None:
+def status(
+    common: Common,
+    target: Annotated[
+        float | None,
+        typer.Option(metavar="SCORE", help="Forecast the labels for this balanced accuracy."),
+    ] = None,
+) -> None:
     """Show where the project stands, and what to do next."""
-    common.show(common.project().status(), messages.status)
+    common.show(common.project().status(target), messages.status)
 
 
 @app.command()
