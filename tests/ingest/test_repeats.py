@@ -100,4 +100,4 @@ def test_the_real_corpora_raise_no_false_alarm(tmp_path, data):
         project = Project.init(tmp_path / corpus, "a,b", overrides=["cohort.exclude=['*']"])
         result = project.ingest(data / corpus / "manifest.csv")
         found |= {tuple(sorted(repeat["infants"])) for repeat in result["repeats"]}
-    assert found == {("28314", "30322")}  # one recording that was uploaded twice
+    assert found == {("28314", "30322"), ("151080", "151085")}  # their waveforms are the same

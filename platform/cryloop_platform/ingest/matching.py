@@ -19,7 +19,7 @@ _MOST_SUSPECTS = 4  # pairs checked for each recording, which keeps the search l
 _FALSE_LEADS = 200  # suspects that may prove innocent before the still weaker ones are dropped
 _FALSE_LEADS_A_RECORDING = 0.02  # and this many more for each recording
 
-_COMPARED = 4 * RATE  # samples of the two waveforms that are compared
+_COMPARED = 2 * RATE  # samples compared; more would miss copies that were cut in several places
 _SHORTEST = RATE // 8  # a shorter overlap proves nothing
 _FRAME = 1024
 _MOST_LAG = 16 * RATE // 1000  # samples by which the landmarks may have misjudged the shift
