@@ -88,6 +88,7 @@ def run_round(
     with workspace.lock("round"):
         store, batch = workspace.store, workspace.settings.selection.batch
         _keep_repeats_apart(workspace)
+        workspace.choose_encoder()
         store.answers.record(annotator.pull())
         settled = workspace.settled()
         waiting = len(settled.untouched(*QUEUE))
@@ -109,6 +110,7 @@ def train(workspace: Workspace, self_train: int) -> RoundRecord:
     """Runs a round that asks nobody, with `self_train` students, and returns its record."""
     with workspace.lock("round"):
         _keep_repeats_apart(workspace)
+        workspace.choose_encoder()
         try:
             return _Round(workspace, workspace.settled(), _Mode.TRAIN).run(self_train)
         except UserError:
