@@ -20,7 +20,7 @@ def data() -> Path:
     """Returns the folder of real audio, or exits with advice."""
     if "CRYLOOP_DATA" not in os.environ:
         sys.exit(
-            "Set CRYLOOP_DATA to the folder with cries, sounds and digits; "
+            "Set CRYLOOP_DATA to the folder with the five corpora; "
             "docs/development.md describes it."
         )
     return Path(os.environ["CRYLOOP_DATA"]).absolute()
@@ -28,7 +28,7 @@ def data() -> Path:
 
 @functools.cache
 def study(name: str) -> Study:
-    """Returns the labelled corpus "cries", "sounds" or "digits"."""
+    """Returns the labelled corpus in the folder of that name."""
     return load_study(Source(data() / name / "manifest.csv"), Settings(), CACHE)
 
 

@@ -128,7 +128,7 @@ def test_what_the_halves_of_a_clip_disagree_on_is_discounted():
 
 def test_a_saved_head_has_no_row_for_a_clip():
     def state(clips):
-        X, truth = make_blobs(clips, 40, random_state=0)
+        X, truth = make_blobs(clips, 140, random_state=0)
         learner = Learner().fit(*with_few_labels(X, truth, clips // 10))
         saved = Learner.from_state(learner.state())
         assert np.allclose(saved.predict_proba(X), learner.predict_proba(X))

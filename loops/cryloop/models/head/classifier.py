@@ -15,7 +15,7 @@ from cryloop_platform.evaluation.calibration import balanced_weights, fit_invers
 
 EXPECTED_INVERSE_TEMPERATURE = 1.5  # of a head that has learnt well, before calibration says more
 _EVIDENCE_ROWS = 300  # labels that weigh the metrics and calibrate the teacher, at most
-_POOL_WORTH = 50  # labels: what the pseudo-labels of the whole pool weigh together, at most
+_POOL_WORTH = 25  # labels: what the pseudo-labels of the whole pool weigh together, at most
 _ABOVE_CHANCE = 0.1  # the default accepts a guess this far along the way from chance to certainty
 
 

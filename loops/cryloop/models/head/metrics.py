@@ -12,12 +12,8 @@ from scipy import linalg
 from cryloop.models.head.projection import unit
 from cryloop_platform.embedding.neighbours import nearest_in_other_groups
 
-METRICS = (
-    "plain",
-    "between infants",
-    "within infants",
-    "between neighbours",
-)  # what each discounts
+# Named for the variation that each discounts.
+METRICS = ("none", "between infants", "within infants", "between neighbours")
 _PRIOR = np.array([5, 1, 1, 0.5])
 # Few infants cannot teach what tells infants apart, so that is likelier to be noise among them.
 _FEW_INFANTS = 30
