@@ -1,123 +1,92 @@
-"""The tasks on which label efficiency is measured, and each seed's pool and test rows."""
+"""The suite on which label efficiency is measured, and each seed's pool and test clips."""
 
 import functools
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
 
 from cryloop_platform.config.settings import EncoderSettings
+from cryloop_platform.data.corpus import Corpus
 from cryloop_platform.embedding.cached import embeddings
+from cryloop_platform.embedding.matrix import Embeddings
 from shared import study
 
-REST = ()
-SEEDS = {"cries": 100, "sounds": 20, "digits": 15}
-DEVELOPMENT_SEEDS = range(1000, 1005)
-ENCODERS = {
-    "default": EncoderSettings(),
-    "layer 2": EncoderSettings(layers=[2], pooling="mean+std"),
-    "wav2vec": EncoderSettings(
-        name="facebook/wav2vec2-base-960h", layers=list(range(7)), pooling="mean"
-    ),
-}
+STEPS = (4, 8, 12, 16, 20, 30, 40, 50, 60, 80)  # labels at which a run is scored
+SEEDS = range(30)  # development used those from 1000
+HELD_OUT = 0.3  # of the groups
 
 
 @dataclass(frozen=True)
 class Task:
+    """One question about one corpus."""
+
     name: str
-    source: str
-    classes: tuple[tuple[str, ...], ...] | None = (
-        None  # each joins these labels; REST is all others
-    )
-    pool: int | None = None
-    is_thinned: bool = False
-    by_speaker: bool = False  # the label is who spoke, and the groups are the digits
+    corpus: str
+    only: tuple[str, ...] = ()  # the labels that it keeps, if not all
+    column: str | None = None  # what it predicts, if not the label
+    level: str = "clip"
+    is_thinned: bool = False  # one class, by turns, keeps a tenth of its clips in the pool
+    pool: int | None = 300
+    steps: tuple[int, ...] = STEPS
 
 
-def _small(name: str, source: str, pool: int, *classes: str) -> Task:
-    return Task(name, source, tuple(tuple(labels.split()) for labels in classes), pool)
-
-
-BALANCED = [Task(name, name) for name in SEEDS]
-IMBALANCED = [Task(f"{name}, imbalanced", name, is_thinned=True) for name in SEEDS]
-DEVELOPED_ON = [
-    _small("cries, 100 clips", "cries", 100, "cry", "not_cry"),
-    _small("cries, 250 clips", "cries", 250, "cry", "not_cry"),
-    _small("rain or sea", "sounds", 300, "rain", "sea_waves"),
-    _small("baby cry or the rest", "sounds", 300, "baby_cry", ""),
-    _small("helicopter or the rest", "sounds", 300, "helicopter", ""),
-    _small(
-        "five unlike sounds or the rest",
-        "sounds",
-        300,
-        "dog_bark rain clock_tick helicopter baby_cry",
-        "",
-    ),
-    _small("five or nine", "digits", 150, "five", "nine"),
-    _small("three or the rest", "digits", 300, "three", ""),
-    _small("even or odd", "digits", 200, "zero two four six eight", ""),
-    _small("0-2, 3-5 or 6-9", "digits", 300, "zero one two", "three four five", ""),
-    Task("two sets of speakers", "digits", pool=200, by_speaker=True),
+SUITE = [
+    Task("cries", "cries"),
+    Task("cries, one class thinned", "cries", is_thinned=True),
+    Task("sounds", "sounds"),
+    Task("digits", "digits"),
+    Task("diagnosis by clip", "voices"),
+    Task("diagnosis by person", "voices", level="infant"),
+    Task("sex", "voices", column="sex"),
+    Task("seven emotions", "emotions"),
+    Task("joy or anger", "emotions", only=("joy", "anger")),
+    Task("boredom or neutral", "emotions", only=("boredom", "neutral")),
 ]
-UNTOUCHED = [
-    _small("cries, 150 clips", "cries", 150, "cry", "not_cry"),
-    _small("fire or clock", "sounds", 300, "fire_crackling", "clock_tick"),
-    _small("chainsaw or the rest", "sounds", 300, "chainsaw", ""),
-    _small("sneeze or the rest", "sounds", 200, "person_sneeze", ""),
-    _small("rooster, sea, fire or the rest", "sounds", 300, "rooster sea_waves fire_crackling", ""),
-    _small(
-        "voices, machines or nature",
-        "sounds",
-        150,
-        "baby_cry person_sneeze dog_bark rooster",
-        "chainsaw helicopter clock_tick",
-        "",
-    ),
-    _small("six or eight", "digits", 100, "six", "eight"),
-    _small("one or nine", "digits", 200, "one", "nine"),
-    _small("zero or the rest", "digits", 300, "zero", ""),
-    _small("under five or not", "digits", 250, "zero one two three four", ""),
-    _small("two, three or eight", "digits", 150, "two", "three", "eight"),
-]
+ALL_CRIES = Task("all cries", "cries", pool=None, steps=(*STEPS, 100, 150, 200))
+
+
+@dataclass(frozen=True)
+class Part:
+    """The pool or the test clips of one seed."""
+
+    rows: np.ndarray  # of the corpus
+    corpus: Corpus
+    y: np.ndarray
+    groups: np.ndarray  # numbered from 0
 
 
 @functools.cache
-def vectors(source: str, encoder: str) -> np.ndarray:
-    found = embeddings(study(source).labelled.corpus, ENCODERS[encoder])
-    return (
-        np.mean([found.named(view) for view in found.views], axis=0)
-        if encoder == "wav2vec"
-        else found
-    )
+def vectors(corpus: str, **encoder: object) -> Embeddings:
+    """Returns the embeddings of a whole corpus, under the default settings but for `encoder`."""
+    return embeddings(study(corpus).labelled.corpus, EncoderSettings.model_validate(encoder))
 
 
-def draw(task: Task, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Pool rows, test rows, every row's label (-1 for none), and every row's group. 30% of the groups are held out."""
-    source, rng = study(task.source), np.random.default_rng(seed)
-    y, groups = source.labelled.y, source.labelled.corpus.infants
-    if task.by_speaker:
-        y, groups = np.unique(groups, return_inverse=True)[1] % 2, y
-    elif task.classes:
-        rest = task.classes.index(REST) if REST in task.classes else -1
-        joined = [
-            next((n for n, labels in enumerate(task.classes) if name in labels), rest)
-            for name in source.classes
-        ]
-        y = np.array([*joined, -1])[y]
-    names = np.unique(groups)
-    held = (
-        list(itertools.combinations(names, 2))[seed % 15]
-        if len(names) == 6
-        else rng.permutation(names)[: round(0.3 * len(names))]
-    )
-    is_test = np.isin(groups, held)
-    pool = np.flatnonzero(~is_test & ((y >= 0) | (task.pool is None)))
+def labels(task: Task) -> np.ndarray:
+    """Returns each clip's class, or -1 for a clip that is not in the task."""
+    source = study(task.corpus)
+    if task.column:
+        return np.unique([row[task.column] for row in source.metadata], return_inverse=True)[1]
+    kept = task.only or source.classes
+    numbers = [kept.index(name) if name in kept else -1 for name in source.classes]
+    return np.array([*numbers, -1])[source.labelled.y]
+
+
+def draw(task: Task, seed: int) -> tuple[Part, Part]:
+    """Returns the pool and the test clips, which are the same for every arm."""
+    corpus = study(task.corpus).labelled.corpus
+    rng = np.random.default_rng(seed)
+    y = labels(task)
+    # In the order of their first clips, which does not depend on that of the manifest's rows.
+    groups = list(dict.fromkeys(corpus.infants[y >= 0].tolist()))
+    is_test = np.isin(corpus.infants, rng.permutation(groups)[: round(HELD_OUT * len(groups))])
+    pool = np.flatnonzero(~is_test & (y >= 0))
     if task.is_thinned:
-        kept = np.append(rng.permutation(np.geomspace(1, 0.1, y.max() + 1)), 1)
-        pool = pool[rng.random(len(pool)) < kept[y[pool]]]
-    return (
-        np.sort(rng.permutation(pool)[: task.pool]),
-        np.flatnonzero(is_test & (y >= 0)),
-        y,
-        groups,
+        pool = pool[(y[pool] != seed % 2) | (rng.random(len(pool)) < 0.1)]
+
+    def part(rows: np.ndarray) -> Part:
+        numbered = np.unique(corpus.infants[rows], return_inverse=True)[1]
+        return Part(rows, corpus[rows], y[rows], numbered)
+
+    return part(np.sort(rng.permutation(pool)[: task.pool])), part(
+        np.flatnonzero(is_test & (y >= 0))
     )

@@ -1,6 +1,6 @@
 """Label efficiency against scikit-activeml. Prints the tables of docs/label-efficiency.md.
 
-    python benchmarks/label_efficiency.py [balanced] [imbalanced] [assembled] [small] [rare]
+    python benchmarks/label_efficiency.py [suite] [cries] [vectors] [parts]
 
 Each finished curve is cached under a hash of the code that made it, so an interrupted run resumes.
 """
@@ -11,291 +11,187 @@ import hashlib
 import json
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import cryloop
-from cryloop.models.head.projection import Pool
-from cryloop_platform.evaluation import learning_curves
-from efficiency_arms import PEERS, Trial, tuned_penalty
-from efficiency_tasks import (
-    BALANCED,
-    DEVELOPED_ON,
-    IMBALANCED,
-    SEEDS,
-    UNTOUCHED,
-    Task,
-    draw,
-    vectors,
-)
+import cryloop_platform
+from efficiency_arms import PARTS, Trial
+from efficiency_peer import STRATEGIES, peer_curve, plain_vectors
+from efficiency_tasks import ALL_CRIES, SEEDS, STEPS, SUITE, Task, draw
 from shared import CACHE, print_table
 
-STEPS = np.array([*range(2, 21, 2), *range(30, 201, 10)])
-SMALL_STEPS, SMALL_SEEDS = STEPS[STEPS <= 60], 20
+MATCHED_AT = (12, 20, 40)  # the peer's labels, whose scores cryloop must reach
+NEVER = 160  # labels, for a score that is never reached
+RATIO_LIMITS = (0.25, 8)
+
+_HERE = Path(__file__).parent
+_LOOPS = Path(cryloop.__file__).parent
+_PLATFORM = Path(cryloop_platform.__file__).parent
+_PEER_CODE = (_HERE / "efficiency_tasks.py", _HERE / "efficiency_peer.py")
+_OUR_CODE = (
+    *_PEER_CODE,
+    _HERE / "efficiency_arms.py",
+    *sorted(_LOOPS.glob("models/head/*.py")),
+    *sorted(_LOOPS.glob("selection/*.py")),
+    _PLATFORM / "embedding/pooling.py",
+    _PLATFORM / "features/acoustic.py",
+)
 
 
 @functools.cache
-def fingerprint(*patterns: str) -> str:
-    root = Path(cryloop.__file__).parent
-    files = [
-        *sorted(Path(__file__).parent.glob("efficiency_*.py")),
-        *(file for pattern in patterns for file in sorted(root.glob(pattern))),
-    ]
-    code = "".join(
-        re.sub(r'(?s)""".*?"""', "", ast.unparse(ast.parse(file.read_text()))) for file in files
-    )
-    return hashlib.sha256("".join(code.split()).encode()).hexdigest()[:12]
+def _fingerprint(files: tuple[Path, ...]) -> str:
+    """Returns a hash of the code in `files`, whatever its comments, docstrings and layout."""
+    code = "".join(ast.unparse(ast.parse(file.read_text())) for file in files)
+    bare = "".join(re.sub(r'(?s)""".*?"""', "", code).split())
+    return hashlib.sha256(bare.encode()).hexdigest()[:12]
 
 
-@functools.lru_cache(1)
-def trial(task: Task, seed: int) -> Trial:
-    return Trial(task, seed)
-
-
-def cached(
-    task: Task, seed: int, arm: str, code: str, compute: Callable[[Trial], object]
-) -> object:
-    path = CACHE / "curves" / code / f"{task.name} {seed} {arm}.json"
+def _cached(
+    task: Task, arm: str, code: tuple[Path, ...], curve: Callable[[int], list[float]]
+) -> np.ndarray:
+    """Returns an arm's curves (seeds, steps), in points."""
+    path = CACHE / "curves" / _fingerprint(code) / f"{task.name}, {arm}.json"
     if not path.exists():
+        curves = json.dumps([curve(seed) for seed in SEEDS])
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(compute(trial(task, seed))))
-    return json.loads(path.read_text())
+        path.write_text(curves)
+    return 100 * np.array(json.loads(path.read_text()))
 
 
-def play(task: Task, encoder: str, also_our_learner: bool = False) -> dict[str, np.ndarray]:
-    """By arm, an array of (seeds, steps). The peers get the vectors of `encoder`."""
-    steps, seeds = (SMALL_STEPS, SMALL_SEEDS) if task.pool else (STEPS, SEEDS[task.source])
-    vector_code = fingerprint("learning/representation.py", "neighbours.py")
-    learner_code = fingerprint("learning/*.py", "neighbours.py")
-    our_code = fingerprint("learning/*.py", "selection/*.py", "neighbours.py", "rounds/stopping.py")
-    peer_code = vector_code if encoder == "default" else fingerprint()
-    ours = {"default": ("default", "default"), "default, labels alone": ("none", "default")}
-    ours |= {"default on layer 2": ("default", "layer 2")} if task.pool else {}
-    found: dict[str, list] = {}
-    for seed in range(seeds):
-        print(f"{task.name}, {encoder}: seed {seed + 1} of {seeds}", file=sys.stderr)
-        runs = {
-            arm: cached(task, seed, arm, our_code, lambda t, how=how: t.ours(steps, *how))
-            for arm, how in ours.items()
-        }
-        for name in PEERS:
-            runs[name] = cached(
-                task,
-                seed,
-                f"{name} on {encoder}",
-                peer_code,
-                lambda t, name=name: t.peer(steps, name, encoder),
-            )
-            if also_our_learner:
-                arm = f"{name}, under our Learner"
-                runs[arm] = cached(
-                    task, seed, arm, learner_code, lambda t, rounds=runs[name]: t.relearned(rounds)
-                )
-        for arm, rounds in runs.items():
-            for measure in rounds[0].keys() - {"rows"}:
-                found.setdefault(arm if measure == "score" else f"{arm}: {measure}", []).append(
-                    [r[measure] for r in rounds]
-                )
-        if not task.pool:
-            found.setdefault("all labels", []).append(
-                cached(task, seed, "all labels", vector_code, all_labels)
-            )
-    return {arm: np.array(rows) for arm, rows in found.items()}
+def ours(task: Task, without: str = "") -> np.ndarray:
+    """Returns the default's curves, or those of the default without one of its parts."""
+    arm = f"without {without}" if without else "default"
+    return _cached(task, arm, _OUR_CODE, lambda seed: Trial(task, seed, without).curve())
 
 
-def all_labels(t: Trial) -> list[float]:
-    rows = np.flatnonzero(t.truth >= 0)
-    return [
-        *(
-            t.linear_score(name, tuned_penalty(t.task, name, (None,)), rows)
-            for name in ("default", "layer 2")
-        ),
-        1 / t.classes,
+def peer(task: Task, name: str) -> np.ndarray:
+    """Returns the curves of one of scikit-activeml's strategies, on the peer's own vectors."""
+
+    def curve(seed: int) -> list[float]:
+        pool, test = draw(task, seed)
+        return peer_curve(task, seed, name, pool, test, *plain_vectors(task, pool, test))
+
+    return _cached(task, name, _PEER_CODE, curve)
+
+
+def peer_on_our_vectors(task: Task, name: str) -> np.ndarray:
+    """Returns the curves of that strategy on cryloop's vectors, after every label-free step."""
+
+    def curve(seed: int) -> list[float]:
+        trial, X, X_test = _label_free(task, seed)
+        return peer_curve(task, seed, name, trial.training, trial.test, X, X_test)
+
+    return _cached(task, f"{name} on our vectors", _OUR_CODE, curve)
+
+
+@functools.lru_cache(len(SEEDS))
+def _label_free(task: Task, seed: int) -> tuple[Trial, np.ndarray, np.ndarray]:
+    trial = Trial(task, seed)
+    return trial, trial.pool.label_free_vectors(), trial.pool.label_free_vectors(trial.X_test)
+
+
+def best_peer(task: Task) -> str:
+    """Returns the name of the peer's strategy with the largest area."""
+    return max(STRATEGIES, key=lambda name: peer(task, name).mean())
+
+
+def _labels_to_reach(curve: np.ndarray, score: float) -> float:
+    if curve[-1] < score:
+        return NEVER
+    at = int(np.argmax(curve >= score))
+    return np.interp(score, curve[at - 1 : at + 1], STEPS[at - 1 : at + 1]) if at else STEPS[0]
+
+
+def _geometric_mean(ratios: Iterable[float]) -> float:
+    return float(np.exp(np.mean(np.log(list(ratios)))))
+
+
+def saving(peer_curves: np.ndarray, our_curves: np.ndarray) -> float:
+    """Returns how many times more labels the peer needs for its own scores at MATCHED_AT."""
+    theirs, own = (np.maximum.accumulate(curves.mean(0)) for curves in (peer_curves, our_curves))
+    scores = [theirs[STEPS.index(labels)] for labels in MATCHED_AT]
+    ratios = [_labels_to_reach(theirs, score) / _labels_to_reach(own, score) for score in scores]
+    return _geometric_mean(np.clip(ratios, *RATIO_LIMITS))
+
+
+def _lead(differences: np.ndarray) -> str:
+    """Returns the mean of paired differences (seeds,), with its standard error."""
+    return f"{differences.mean():+.1f} ± {differences.std(ddof=1) / np.sqrt(len(differences)):.1f}"
+
+
+def suite() -> None:
+    """Prints each task's areas and saving, and the saving over all."""
+    pairs = [(peer(task, best_peer(task)), ours(task)) for task in SUITE]
+    rows = [
+        [
+            task.name,
+            f"{peer(task, 'random').mean():.1f}",
+            f"{theirs.mean():.1f} ({best_peer(task)})",
+            f"{own.mean():.1f}",
+            _lead((own - theirs).mean(1)),
+            f"{saving(theirs, own):.2f}",
+        ]
+        for task, (theirs, own) in zip(SUITE, pairs, strict=True)
     ]
-
-
-def target(played: dict[str, np.ndarray], share: float) -> float:
-    *ceilings, chance = played["all labels"].mean(0)
-    return chance + share * (max(ceilings) - chance)
-
-
-def needed(played: dict[str, np.ndarray], arm: str, share: float = 0.9) -> float:
-    return (
-        learning_curves.labels_to_target(STEPS, played[arm].mean(0), target(played, share))
-        or np.inf
+    print_table(["Task", "Peer, random", "Best peer", "cryloop", "Lead", "Saving"], rows)
+    draws = np.random.default_rng(0).integers(len(SEEDS), size=(500, len(SEEDS)))
+    overall, *resampled = (
+        _geometric_mean(saving(theirs[seeds], own[seeds]) for theirs, own in pairs)
+        for seeds in [np.arange(len(SEEDS)), *draws]
     )
+    low, high = np.quantile(resampled, [0.025, 0.975])
+    print(f"Saving over the suite: {overall:.2f} ({low:.2f} to {high:.2f}, 95% over seeds)\n")
 
 
-def labels(count: float) -> str:
-    return f"{count:.1f}" if np.isfinite(count) else f"over {STEPS[-1]}"
+def cries() -> None:
+    """Prints the curves on the whole pool of cries."""
+    arms = {"cryloop": ours(ALL_CRIES)} | {name: peer(ALL_CRIES, name) for name in STRATEGIES}
+    rows = [[name, *(f"{score:.1f}" for score in curves.mean(0))] for name, curves in arms.items()]
+    print_table(["Labels", *map(str, ALL_CRIES.steps)], rows)
 
 
-def area(played: dict[str, np.ndarray], arm: str) -> float:
-    return 100 * learning_curves.area(STEPS[: played[arm].shape[1]], played[arm].mean(0))
-
-
-def by_arm(tasks: list[Task], results: list[dict[str, np.ndarray]], arms: list[str]) -> None:
-    rows = [["targets", *(f"{target(r, 0.9):.3f} / {target(r, 0.95):.3f}" for r in results)]]
-    for arm in arms:
-        cells = [
-            f"{labels(needed(r, arm))} / {labels(needed(r, arm, 0.95))} / {area(r, arm):.1f}"
-            for r in results
-        ]
-        rows.append([arm, *cells])
-    print_table(["Labels to 90% / to 95% / area", *(task.name for task in tasks)], rows)
-
-
-def saving(name: str, results: list[dict[str, np.ndarray]], rivals: list[str]) -> list[str]:
-    """Against whichever rival needs the fewest labels on each task. One that never gets there counts as the budget."""
-    cells, means = [], []
-    for share in (0.9, 0.95):
-        ratios, draws, is_bound = [], [], False
-        for r in results:
-            best = min(rivals, key=lambda arm: (needed(r, arm, share), -area(r, arm)))
-            is_bound |= (is_over := not np.isfinite(needed(r, best, share)))
-            ratios.append(min(needed(r, best, share), STEPS[-1]) / needed(r, "default", share))
-            draws.append(
-                np.divide(
-                    *(
-                        learning_curves.resampled_labels(STEPS, r[arm], target(r, share))
-                        for arm in (best, "default")
-                    )
-                )
-            )
-            cells.append(f"{'over ' * is_over}{ratios[-1]:.2f}" + f" ({best})" * (len(rivals) > 1))
-        low, high = np.quantile(np.prod(draws, axis=0) ** (1 / len(results)), [0.025, 0.975])
-        mean = f"{'over ' * is_bound}{np.prod(ratios) ** (1 / len(ratios)):.2f} ({low:.2f} to {high:.2f})"
-        means.append(mean if all(ratios) else "the default misses it on a task")
-    return [name, *cells[: len(results)], f"**{means[0]}**", means[1]]
-
-
-def stopping_advice(tasks: list[Task], results: list[dict[str, np.ndarray]]) -> None:
-    rows = []
-    for task, r in zip(tasks, results, strict=True):
-        said = r["default: stop"].any(1)
-        at = r["default: stop"].argmax(1)[said]
-        left = 100 * (r["default"][said, -1] - r["default"][said, at])
-        figures = (
-            [f"{np.median(STEPS[at]):.0f}", f"{left.mean():.1f}", f"{np.quantile(left, 0.9):.1f}"]
-            if said.any()
-            else ["-"] * 3
-        )
-        rows.append([task.name, f"{said.sum()} of {len(said)}", *figures])
-    print_table(
-        [
-            "Task",
-            "Runs told to stop",
-            "Median labels then",
-            "Points still to be had by 200 labels, mean",
-            "90th percentile",
-        ],
-        rows,
-    )
-
-
-def small_tasks() -> None:
-    results = {task: play(task, "layer 2") for task in DEVELOPED_ON + UNTOUCHED}
-    best = max(PEERS, key=lambda name: np.mean([area(r, name) for r in results.values()]))
-    arms = ["default", "default, labels alone", "default on layer 2", best, "random"]
-    rows = []
-    for half, tasks in (("developed on", DEVELOPED_ON), ("untouched", UNTOUCHED)):
-        areas = np.array(
-            [
-                [
-                    *(area(results[t], arm) for arm in arms),
-                    max(area(results[t], name) for name in PEERS),
-                ]
-                for t in tasks
-            ]
-        )
-        rows += [
-            [task.name, *(f"{value:.1f}" for value in row)]
-            for task, row in zip(tasks, areas, strict=True)
-        ]
-        rows.append([f"**mean, {half}**", *(f"**{value:.1f}**" for value in areas.mean(0))])
-    print_table(
-        [
-            "Area to 60 labels",
-            *arms[:3],
-            f"{best} (best peer overall)",
-            "random",
-            "best peer for the task",
-        ],
-        rows,
-    )
-
-
-def until_found(task: Task, seed: int) -> list[int]:
-    """Labels spent, two at a time, until a class thinned to 2% of the pool turns up: by the default, then at random."""
-    rng = np.random.default_rng(seed)
-    (rows, _, y, groups) = draw(task, seed)
-    rare, rows = seed % (y.max() + 1), rows[y[rows] >= 0]
-    common = rng.permutation(rows[y[rows] != rare])[:490]
-    rows = np.sort([*common, *rng.permutation(rows[y[rows] == rare])[: round(len(common) / 49)]])
-    pool = Pool.of(vectors(task.source, "default")[rows], groups[rows])
-    spent = []
-    for strategy in ("default", "random"):
-        known = np.full(len(rows), -1)
-        while rare not in known:
-            picks = cryloop.select(pool, known, 2, strategy=strategy, seed=rng.integers(2**31))
-            known[picks] = y[rows[picks]]
-        spent.append(int((known >= 0).sum()))
-    return spent
-
-
-def rare_classes() -> None:
-    means = [np.mean([until_found(task, seed) for seed in range(100)], axis=0) for task in BALANCED]
+def vectors() -> None:
+    """Prints the areas of the peer's strategies on cryloop's vectors."""
     rows = (
-        [arm, *(f"{mean[n]:.0f}" for mean in means)] for n, arm in enumerate(("default", "random"))
-    )
-    print_table(["Labels until a class of 2% turns up, mean of 100 seeds", *SEEDS], rows)
-
-
-def main(parts: list[str]) -> None:
-    savings = []
-    strategies = [name for name in PEERS if name != "random"]
-    ours = ["default", "default, labels alone"]
-    if "balanced" in parts:
-        results = [play(task, "default", also_our_learner=True) for task in BALANCED]
-        by_arm(
-            BALANCED, results, [*ours, *PEERS, *(f"{name}, under our Learner" for name in PEERS)]
-        )
-        stopping_advice(BALANCED, results)
-        savings += [
-            saving("random, on the same vectors", results, ["random"]),
-            saving("the best strategy, on the same vectors", results, strategies),
+        [
+            task.name,
+            *(f"{peer_on_our_vectors(task, name).mean():.1f}" for name in STRATEGIES),
+            f"{ours(task).mean():.1f}",
         ]
-    if "imbalanced" in parts:
-        results = [play(task, "default") for task in IMBALANCED]
-        by_arm(IMBALANCED, results, [*ours, *PEERS])
-        stopping_advice(IMBALANCED, results)
-        savings.append(saving("the same, on imbalanced pools", results, strategies))
-    if "assembled" in parts:
-        results = [play(task, "wav2vec") for task in BALANCED]
-        by_arm(BALANCED, results, list(PEERS))
-        savings.append(saving("the assembled peer", results, list(PEERS)))
-    if "small" in parts:
-        small_tasks()
-    if "rare" in parts:
-        rare_classes()
-    if savings:
-        print_table(
-            [
-                "Saving against",
-                *SEEDS,
-                "Geometric mean (95% over seeds)",
-                "The same, to the 95% target",
-            ],
-            savings,
+        for task in SUITE
+    )
+    print_table(["Task", *STRATEGIES, "cryloop"], rows)
+
+
+def parts() -> None:
+    """Prints what each part adds on each corpus, and whether the other four would have kept it."""
+    corpora = list(dict.fromkeys(task.corpus for task in SUITE))
+
+    def row(part: str) -> list[str]:
+        gains = {task: (ours(task) - ours(task, part)).mean() for task in SUITE}
+        by_corpus = np.array(
+            [np.mean([gains[task] for task in SUITE if task.corpus == name]) for name in corpora]
         )
+        is_kept = by_corpus.sum() - by_corpus > 0
+        worst = min(gains, key=gains.__getitem__)
+        return [
+            part,
+            *(f"{gain:+.1f}" for gain in by_corpus),
+            f"{is_kept.sum()} of {len(corpora)}",
+            f"{(by_corpus * is_kept).mean():+.1f}",
+            f"{gains[worst]:+.1f} ({worst.name})",
+        ]
+
+    header = ["Part", *corpora, "Kept by the other four", "Gain on the fifth", "Worst task"]
+    print_table(header, map(row, PARTS))
 
 
 if __name__ == "__main__":
-    for source in SEEDS:
-        for encoder in ("default", "layer 2", "wav2vec"):
-            vectors(source, encoder)  # on all cores, before the rest is held to one
+    tables = {table.__name__: table for table in (suite, cries, vectors, parts)}
     with threadpool_limits(1):
-        main(sys.argv[1:] or ["balanced", "imbalanced", "assembled", "small", "rare"])
+        for name in sys.argv[1:] or tables:
+            tables[name]()
