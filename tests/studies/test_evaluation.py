@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from cryloop import Project, UserError, evaluate
+from cryloop import Project, UserError, evaluate, simulate
 from cryloop.studies import cross_validation, evaluation
 from cryloop_platform.ingest.sources import read_source
 from tests.support.processes import as_flags
@@ -179,6 +179,12 @@ def test_presets_with_other_infants_are_not_compared(run, tmp_path):
     result = run("--preset", "default", "--preset", young, "--repeats", 1, "--json")
     assert result["presets"]["young"]["infant"]["scored"] == 21
     assert (result["comparisons"], result["not_compared"]) == ([], ["young"])
+
+
+def test_a_simulation_names_its_unit(cohort, quick):
+    source = evaluation.Source(cohort / "recordings.csv", infants=cohort / "infants.csv")
+    result = simulate(source, ["random"], ["none"], 1, out=cohort / "out", overrides=quick)
+    assert result["unit"] == "infant"
 
 
 def test_infants_with_clips_of_two_classes_get_no_score_by_infant(manifest, quick, tmp_path):

@@ -31,7 +31,8 @@ def simulated(result: dict[str, Any]) -> str:
         "saving (95% over seeds)",
     )
     footer = (
-        f"Balanced accuracy on unseen infants; {result['all_labels']:.3f} with all labels, "
+        f"Balanced accuracy by {result['unit']}, on unseen infants; "
+        f"{result['all_labels']:.3f} with all labels, "
         f"{result['chance']:.3f} by chance. See {Path(result['out'], 'report.html')}."
     )
     return f"{table(header, rows)}\n{footer}"

@@ -292,5 +292,6 @@ def paired_curves(axes: Axes, summary: Record, title: str) -> None:
             label=name,
         )
     axes.axhline(summary["target"], color=_ORANGE, linewidth=0.8, label="target")
-    unit = LEVELS[summary["level"]].cost_name
-    axes.set(title=title, xlabel=unit, ylabel="balanced accuracy, test infants", xlim=(0, None))
+    cost = LEVELS[summary["level"]].cost_name
+    measure = f"balanced accuracy by {_unit(summary)}"
+    axes.set(title=title, xlabel=cost, ylabel=measure, xlim=(0, None))

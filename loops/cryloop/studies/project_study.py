@@ -1,6 +1,7 @@
 """A project's clips and present labels, as a study."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from cryloop_platform.data.levels import level_of
 from cryloop_platform.errors import UserError
 
 # The settings that take effect as recordings are ingested, and so are fixed for a project's clips.
-_SET_AT_INGEST = {
+_SET_AT_INGEST: dict[str, Any] = {
     "clips": {"whole_up_to_s", "window_s", "hop_s"},
     "cohort": {"merge", "exclude"},
     "level": True,

@@ -66,6 +66,11 @@ def run_repeats(
             if thresholds is not None and positive is not None and design.specificity:
                 guesses = _held_out(fitted, own, len(study.classes), unit_of_study(study))
                 negatives = guesses.proba[guesses.y != positive, positive]
+                if not len(negatives):
+                    raise UserError(
+                        "A fold has too few training infants to fix a specificity. "
+                        "--specificity 0 leaves that out."
+                    )
                 thresholds[repeat, held] = threshold_for(design.specificity, negatives)
 
         folds = design.draw_folds(study, protocol, seed_of_repeat(seed, repeat))
@@ -93,6 +98,7 @@ def _held_out(fitted: FitResult, settings: Settings, classes: int, unit: Unit) -
             proba = cross_validation.out_of_fold(own, classes, settings, folds).proba
         except UserError as error:
             raise UserError(f"{error}\n--specificity 0 does without the inner folds.") from error
+    known = known & ~np.isnan(proba[:, 0])
     return by_unit(own.y[known], proba[known], own.corpus.infants[known], own.units[known], unit)
 
 

@@ -143,7 +143,7 @@ def _subjects(run: Run) -> list[tuple[str, str, int]]:
     own, names = run.study.labelled, run.study.infant_names
     rows = np.flatnonzero(run.repeats[0].tested)
     if unit_of_study(run.study) == "infant":
-        rows = rows[np.lexsort(([names[row] for row in rows], own.corpus.infants[rows]))]
+        rows = rows[np.lexsort((np.array(names)[rows], own.corpus.infants[rows]))]
         firsts = rows[np.unique(own.corpus.infants[rows], return_index=True)[1]]
         return [(names[row], "", own.y[row]) for row in firsts]
     firsts = rows[np.unique(own.units[rows], return_index=True)[1]]

@@ -17,6 +17,7 @@ from cryloop.rounds import stopping
 from cryloop.rounds.chance import above_chance
 from cryloop.rounds.core import ActiveLearner, FitResult, Request
 from cryloop.selection import find_strategy
+from cryloop.studies.design import unit_of_study
 from cryloop.studies.savings import Arm, CurvePoint, Savings, summarise
 from cryloop.studies.study import Study, load_study, study_settings
 from cryloop.workspace.ingest import Source
@@ -25,9 +26,9 @@ from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.embedding.cached import embeddings
 from cryloop_platform.errors import UserError
-from cryloop_platform.evaluation.classification import balanced_accuracy, by_unit
+from cryloop_platform.evaluation.classification import balanced_accuracy, by_unit, unit_of
 from cryloop_platform.io.tables import write_table
-from cryloop_platform.store.results import Step
+from cryloop_platform.store.results import Step, Unit
 from cryloop_platform.system.cluster import map_jobs
 from cryloop_platform.system.progress import track
 
@@ -39,6 +40,7 @@ class Simulation(Savings):
 
     seeds: int
     level: str
+    unit: Unit  # what the scores count
     classes: list[str]
     out: str
 
@@ -94,6 +96,7 @@ def simulate(
         **summarise(points, arms, ceiling, len(study.classes)),
         "seeds": seeds,
         "level": settings.level,
+        "unit": unit_of_study(study),
         "classes": study.classes,
         "out": str(out),
     }
@@ -130,7 +133,7 @@ def replay_seed(
         settings.selection.strategy, settings.pseudo.method = arm
         points += replay(learner, truth, test, steps, study.classes, seed)
     with_all_labels = learner.learn(truth, np.random.default_rng(seed), self_train=0)
-    return points, _score(with_all_labels, test)
+    return points, _score(with_all_labels, test, unit_of_study(study))
 
 
 def replay(
@@ -152,6 +155,9 @@ def replay(
         seed: The number of this run, which is only recorded.
     """
     arm = Arm(learner.settings.selection.strategy, learner.settings.pseudo.method)
+    y = np.concatenate([truth.y, test.y])
+    infants = np.concatenate([truth.corpus.infants, test.corpus.infants])
+    unit = unit_of(y[y >= 0], infants[y >= 0])
     units = learner.level.units(truth.corpus)
     known = replace(truth, y=np.full(len(truth), -1), units=units)
     rng = np.random.default_rng(learner.settings.seed)
@@ -171,7 +177,7 @@ def replay(
                 *arm,
                 seed=seed,
                 labels=spent,
-                balanced_accuracy=_score(result.fitted, test),
+                balanced_accuracy=_score(result.fitted, test, unit),
                 pseudo_labels=int((result.fitted.pseudo >= 0).sum()),
                 stop_advised=int(stopping.advice(history)["stop"]),
             )
@@ -195,10 +201,10 @@ def _request(truth: Labelled, count: int, fitted: FitResult) -> Request:
     return Request(count, queued=np.zeros_like(has_answer), askable=has_answer)
 
 
-def _score(fitted: FitResult, test: Labelled) -> float:
+def _score(fitted: FitResult, test: Labelled, unit: Unit) -> float:
     """Returns the balanced accuracy. With labels of one class only, every guess is that class."""
     if not fitted.model:
         return balanced_accuracy(test.y, np.full(len(test), fitted.training.y.max()))
     proba = fitted.model.ranking_proba(test.corpus)
-    scored = by_unit(test.y, proba, test.corpus.infants, test.units)
+    scored = by_unit(test.y, proba, test.corpus.infants, test.units, unit)
     return balanced_accuracy(scored.y, scored.proba.argmax(1))

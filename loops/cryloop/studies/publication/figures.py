@@ -68,7 +68,8 @@ def _forest(axes: Axes, scores: Mapping[str, Score]) -> None:
     """Draws each named score as a point with its interval."""
     names = []
     for row, (name, score) in enumerate(scores.items()):
-        axes.hlines(row, *score["interval"], color=charts.BLUE)
+        low, high = score["interval"]
+        axes.hlines(row, low, high, color=charts.BLUE)
         face = "white" if score.get("inflated") else charts.BLUE
         axes.plot(score["balanced_accuracy"] or 0, row, "o", color=charts.BLUE, mfc=face)
         names.append(f"{textwrap.fill(name, _NAME_WIDTH)}\n{many(score['scored'], score['unit'])}")

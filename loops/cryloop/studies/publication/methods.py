@@ -98,12 +98,13 @@ def _audio(settings: Settings) -> str:
 
 def _model(name: str, settings: Settings, unlabelled_clips: int) -> str:
     model, encoder, training = settings.model, settings.encoder, settings.training
-    features = ", ".join(model.features)
+    features = " and ".join(model.features)
     if model.kind == "head":
         layers = ", ".join(map(str, encoder.layers))
         text = (
-            f"cryloop's default linear classifier on the hidden states (layers {layers}) of the frozen "
-            f"encoder {encoder.name}, summarised by {_POOLING[encoder.pooling]}"
+            f"cryloop's default linear classifier on the hidden states (layers {layers}) of "
+            f"the frozen encoder {encoder.name}, summarised by "
+            f"{_POOLING[encoder.pooling]}"
         )
     elif model.kind == "network":
         text = f"the neural network {model.network} on {features}"
@@ -192,11 +193,11 @@ def _measures(result: Evaluation, score: ProtocolScore) -> str:
     if values := score.get("predictive_values"):
         whose = "an assumed" if values["is_stated"] else "the study's"
         text += (
-            ", sensitivity, specificity, and predictive values at "
+            ", as well as sensitivity, specificity, and predictive values at "
             f"{whose} prevalence of {100 * values['prevalence']:.3g}%"
         )
     text += (
-        ", and plot calibration. The 95% intervals come from a Bayesian bootstrap over infants, "
+        ". Calibration is plotted. The 95% intervals come from a Bayesian bootstrap over infants, "
         "with a mid-p correction for small samples"
     )
     text += ", whose draws were spread over the repeats." if result["repeats"] > 1 else "."
