@@ -17,6 +17,8 @@ _OWN_SHARE = 0.5  # of the network's own guess in a target, once it teaches itse
 _SELF_TRAINING_EPOCHS = 1 / 3  # as a share of the epochs under the head
 # Neither changes what a voice is like, so they are safe for a diagnosis.
 _SELF_TRAINING_CHANGES = ["shift", "gain"]
+_CHANGE_CHANCE = 0.5  # of each
+_FINAL_RATE = 0.1  # as a share of the first rate; falling steps let the weights settle
 
 
 class Distillation:
@@ -66,7 +68,9 @@ class Distillation:
         changes = {
             "epochs": math.ceil(stage.settings.epochs * _SELF_TRAINING_EPOCHS),
             "augment": _SELF_TRAINING_CHANGES,
-            "augment_chance": 1,
+            "augment_chance": _CHANGE_CHANCE,
+            "schedule": "linear",
+            "final_rate": stage.settings.rate * _FINAL_RATE,
         }
         stage = replace(stage, settings=stage.settings.model_copy(update=changes))
         verdict = try_student(
