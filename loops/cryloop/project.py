@@ -15,6 +15,7 @@ from cryloop_platform.store.results import RoundRecord
 if TYPE_CHECKING:
     from cryloop.report.status import Status
     from cryloop.rounds.adapt import Adapted
+    from cryloop.rounds.comparison import Comparison
     from cryloop.rounds.similar import Similar
     from cryloop_labeling.quality import TeamReport
 
@@ -142,14 +143,56 @@ class Project(Workspace):
         publish_rounds(self)
         return record
 
-    def train(self, self_train: int = 1) -> RoundRecord:
-        """Fits on the labels, lets `self_train` students follow, and returns the record."""
+    def train(
+        self, self_train: int | None = None, name: str | None = None, like: str | int | None = None
+    ) -> RoundRecord:
+        """Fits on the labels, lets students follow, and returns the round's record.
+
+        Args:
+            self_train: How many generations follow the first. Default: 1, or as many as in `like`.
+            name: Stands for the round's number in other commands, and names its W&B run.
+            like: The number or name of a round whose settings to use in place of the project's.
+                This object's preset and overrides are laid over them.
+        """
+        from cryloop.report.experiment_runs import add_training, training_run
         from cryloop.report.publish import publish_rounds
+        from cryloop.rounds.experiments import find_round, settings_like
         from cryloop.rounds.runner import train
 
-        record = train(self, self_train)
+        project, generations = self, 1
+        if like is not None:
+            earlier = find_round(self, like)
+            project = self.based_on(settings_like(self.settings, earlier))
+            if earlier["generations"]:
+                generations = len(earlier["generations"]) - 1
+        if self_train is not None:
+            generations = self_train
+        with training_run(project, name, generations) as run:
+            record = train(project, generations, name)
+            add_training(run, record)
         publish_rounds(self)
         return record
+
+    def rounds(self) -> Result:
+        """Returns each round's name, model and method, with its score on today's test labels."""
+        from cryloop.rounds.comparison import list_rounds
+
+        return {"rounds": list_rounds(self)}
+
+    def compare(self, first: str | int, second: str | int) -> "Comparison":
+        """Returns by how much one round's model beats another's, with a paired interval.
+
+        Each is a round's number or name. "cnn:0" is the round cnn before self-training.
+        """
+        from cryloop.rounds.comparison import compare
+
+        return compare(self, first, second)
+
+    def sync(self) -> Result:
+        """Uploads to W&B what it lacks of the project's runs, and waits for that."""
+        from cryloop.report.publish import sync_project
+
+        return sync_project(self)
 
     def run(
         self,
@@ -221,14 +264,16 @@ class Project(Workspace):
         onnx: bool = False,
         false_alarms_per_hour: float | None = None,
         target: str | None = None,
+        round: str | int | None = None,
     ) -> Result:
-        """Writes the latest model to the folder `out`, where it works without the project.
+        """Writes a model to the folder `out`, where it works without the project.
 
+        It is the latest, or that of the `round` with this number or name.
         With `false_alarms_per_hour`, it gets the threshold that detects `target` at that rate.
         """
         from cryloop.serving.export import export_model
 
-        return export_model(self, Path(out), onnx, false_alarms_per_hour, target)
+        return export_model(self, Path(out), onnx, false_alarms_per_hour, target, round)
 
     def backup(self, out: Place | None = None) -> Result:
         """Copies all that cannot be rebuilt, and returns where to."""

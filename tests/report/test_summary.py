@@ -15,6 +15,7 @@ from cryloop import Project
 from cryloop.models.serialization import load_model, pool_guesses
 from cryloop.report import publish
 from cryloop.report.progress import progress_of
+from cryloop.report.progress import progress_of
 from cryloop.rounds import history
 from cryloop_platform.ingest.sources import read_source
 from tests.support.annotators import simulated_team
@@ -57,12 +58,10 @@ class Study:
             self.rows = [row for row in self.rows if row.infant != name]
 
 
-def sent_to_wandb(project, monkeypatch):
-    """The last row that W&B is given."""
-    sent = []
-    monkeypatch.setattr(publish, "publish", lambda *arguments: sent.extend(arguments[3]))
-    publish.publish_rounds(Project(project.folder, overrides=["wandb.mode=offline"]))
-    return sent[-1]
+def sent_to_wandb(project):
+    """The summary that W&B is given, less the figures that it is told to clear."""
+    summary = publish.project_run(project, progress_of(project)).summary
+    return {name: value for name, value in summary.items() if value is not None}
 
 
 def assert_views_agree(project, out, monkeypatch):
@@ -72,7 +71,7 @@ def assert_views_agree(project, out, monkeypatch):
         "training_labels": (is_known & ~is_test).sum(),
         "test_labels": (is_known & is_test).sum(),
     }
-    report, row = project.report(), sent_to_wandb(project, monkeypatch)
+    report, row = project.report(), sent_to_wandb(project)
     page = Path(report["report"]).read_text()
     for view in (status, report, row):
         assert {name: view[name] for name in counts} == counts

@@ -7,7 +7,7 @@ import signal
 import sqlite3
 import sys
 
-from cryloop.cli import adapt, infants, project, results, serving, sources, studies, team
+from cryloop.cli import adapt, experiments, infants, project, results, serving, sources, studies, team
 from cryloop.cli.options import Commands
 from cryloop_platform.errors import UserError
 
@@ -15,7 +15,7 @@ app = Commands(
     "The best infant-cry classifier from the fewest expert answers. "
     "Try `cryloop demo`, then `cryloop run`."
 )
-for commands in (project, adapt, studies, results, serving):
+for commands in (project, adapt, experiments, studies, results, serving):
     app.add_typer(commands.app)
 app.add_typer(results.export, name="export")
 app.add_typer(sources.sources, name="sources")

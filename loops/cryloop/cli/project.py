@@ -181,11 +181,19 @@ def one_round(common: Common) -> None:
 def train(
     common: Common,
     self_train: Annotated[
-        int, typer.Option(min=0, max=100, help="Rounds in which each model teaches the next.")
-    ] = 1,
+        int | None,
+        typer.Option(min=0, max=100, help="Generations in which a model teaches the next. Default: 1."),
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option(help="A name for `compare`, `export model --round` and W&B.")
+    ] = None,
+    like: Annotated[
+        str | None,
+        typer.Option(metavar="NUMBER|NAME", help="Use the settings that this round saved."),
+    ] = None,
 ) -> None:
     """Train on the labels so far, with no annotator or server."""
-    common.show(common.project().train(self_train), messages.trained)
+    common.show(common.project().train(self_train, name, like), messages.trained)
 
 
 @app.command()

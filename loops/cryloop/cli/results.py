@@ -84,9 +84,12 @@ def model(
         float | None, typer.Option(min=0, metavar="X", help="Set the threshold for this rate.")
     ] = None,
     target: Target = None,
+    round: Annotated[
+        str | None, typer.Option(metavar="NUMBER|NAME", help="Whose model. Default: the latest.")
+    ] = None,
 ) -> None:
-    """Write the latest model and its card to one folder."""
-    result = common.project().export_model(out, onnx, false_alarms_per_hour, target)
+    """Write a model and its card to one folder."""
+    result = common.project().export_model(out, onnx, false_alarms_per_hour, target, round)
     score = messages.in_words(result["score"])
     words = f"Wrote the model of round {result['round']} to {out}: {score}."
     if result["detection"]:

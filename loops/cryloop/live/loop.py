@@ -7,7 +7,7 @@ from typing import Any
 
 from cryloop.live.background_ingest import BackgroundIngest, remembered
 from cryloop.report import messages
-from cryloop.report.publish import publish_rounds
+from cryloop.live.publisher import Publisher
 from cryloop.rounds.runner import input_fingerprint, run_round
 from cryloop.workspace import backups
 from cryloop.workspace.core import Workspace
@@ -24,10 +24,8 @@ from cryloop_platform.system.progress import say, warn
 
 POLL_S = 1.0  # between looks at Label Studio's counts
 PULL_ANYWAY_S = 20.0  # an edit changes no count
-PUBLISH_AGAIN_S = 300.0  # after W&B has failed
 FIRST_BATCH_WITHIN_S = 120.0  # after this, the first batch comes from the clips embedded so far
 _POLLS_AFTER_TROUBLE = 5  # left out before the next try
-_PUBLISHING_SHARE = 0.2  # of the loop's time, at most
 _BACKLOG = 200  # clips that a round would rather embed itself than leave out
 
 
@@ -89,8 +87,7 @@ class _Watch:
         self.background = background
         self.seen: object = None  # the counts and inputs at the last pull
         self.pulled_at = 0.0
-        self.publish_from = 0.0
-        self.is_published = False
+        self.publisher = Publisher(workspace)
         self.trouble = ""  # the last error, which is reported only once
 
     def keep(self, stop: threading.Event, on_ready: Callable[[dict[str, Any]], None]) -> None:
@@ -105,8 +102,7 @@ class _Watch:
                     on_ready(self._addresses())
                     is_announced = True
                 backups.daily(self.workspace)
-                if time.monotonic() >= self.publish_from:
-                    self.publish()
+                self.publisher.poll()
                 self.trouble = ""
                 (self.workspace.folder / ".alive").touch()  # for health checks
             except (UserError, OSError) as error:
@@ -119,22 +115,13 @@ class _Watch:
                 stop.wait(_POLLS_AFTER_TROUBLE * POLL_S)
             stop.wait(POLL_S)
 
-    def publish(self) -> None:
-        """Sends new rounds to W&B. That scores all rounds again, so it is rationed."""
-        if not self.is_published:
-            started = time.monotonic()
-            self.publish_from = time.monotonic() + PUBLISH_AGAIN_S
-            if publish_rounds(self.workspace):
-                self.is_published = True
-                self.publish_from = started + (time.monotonic() - started) / _PUBLISHING_SHARE
-
     def finish(self) -> None:
         """Stores the last answers and publishes the last rounds."""
         try:
             self.workspace.store.answers.record(self.studio.pull())
         except UserError:
             warn("The last answers stay in Label Studio until the next `cryloop run`.")
-        self.publish()
+        self.publisher.finish()
 
     def _step(self) -> None:
         signs = self.studio.projects(), input_fingerprint(self.workspace)[1:]
@@ -146,7 +133,7 @@ class _Watch:
         self.seen, self.pulled_at = signs, time.monotonic()
         if record:
             say(messages.round_done(record))
-            self.is_published = False
+            self.publisher.is_behind = True
 
     def _embedded(self) -> Corpus | None:
         """The clips embedded so far, for a round to work on, or None once that is nearly all."""

@@ -12,6 +12,8 @@ import jinja2
 from cryloop.report import charts
 from cryloop.report.messages import NOT_A_DEVICE, counts, coverage, many, scored_by
 from cryloop.report.progress import progress_of
+from cryloop.report.publish import publish_rounds
+from cryloop.rounds.experiments import method_name, model_name
 from cryloop.report.status import status
 from cryloop.workspace.core import Workspace
 from cryloop_labeling.consensus import settle
@@ -31,6 +33,7 @@ def _write(out: Path, **content: Any) -> None:
         "\N{EN DASH}" if value is None else format(value, form)
     )
     pages.globals.update(counts=counts, coverage=coverage, many=many, scored_by=scored_by)
+    pages.globals.update(model_name=model_name, method_name=method_name)
     with atomic_write(out) as partial:
         page = pages.get_template("report.html").render(
             today=f"{datetime.now(UTC):%Y-%m-%d}", notice=NOT_A_DEVICE, **content
@@ -74,6 +77,7 @@ def project_report(workspace: Workspace, out: Path, simulation: Path | None) -> 
         team=team,
         **simulated,
     )
+    publish_rounds(workspace, progress=progress)  # so that W&B shows what the report does
     if out != workspace.folder / "report.html":
         workspace.note_export(out)
     return {"report": str(out), **progress.figures, "score": score, "advice": state["advice"]}

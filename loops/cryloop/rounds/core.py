@@ -16,6 +16,7 @@ from cryloop_platform.data.cohort import balanced
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.data.levels import level_of
 from cryloop_platform.store.results import Step
+from cryloop_platform.training.curves import in_generation
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,8 @@ class ActiveLearner:
         self.model.fit(training)
         for generation in range(self_train + 1):
             if generation:
-                pseudo = self.model.self_train()
+                with in_generation(generation):
+                    pseudo = self.model.self_train()
             if after_each:
                 after_each(FitResult(training, self.model, pseudo))
         return FitResult(training, self.model, pseudo)

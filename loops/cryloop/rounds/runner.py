@@ -2,17 +2,19 @@
 
 import hashlib
 import importlib.metadata
+import shutil
 import time
 from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, datetime
 from enum import Enum, auto
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cryloop.models.serialization import POOL, pool_guesses, save_model, write_arrays
-from cryloop.rounds import history
+from cryloop.rounds import experiments, history
 from cryloop.rounds.chance import above_chance
 from cryloop.rounds.core import ActiveLearner, FitResult, Request, RoundResult
 from cryloop.rounds.retention import thin
@@ -28,7 +30,7 @@ from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.repeats import search_repeats
 from cryloop_platform.store.records import Answer, Task
 from cryloop_platform.store.results import Generation, PseudoLabels, RoundRecord
-from cryloop_platform.system.files import atomic_write
+from cryloop_platform.system.files import atomic_write, private_folder, remove
 from cryloop_platform.system.progress import warn
 
 _PACKAGES = (
@@ -43,6 +45,7 @@ _PACKAGES = (
     "av",
 )
 _CONFIDENCE_BINS = 20  # in the histogram of the pool
+_GENERATIONS = ".partial-generations"  # where those of a training wait for their round's folder
 _SETTINGS_BESIDE_ROUNDS = {"descriptions", "studio", "wandb", "search"}  # no round reads these
 
 
@@ -106,16 +109,20 @@ def run_round(
         return record
 
 
-def train(workspace: Workspace, self_train: int) -> RoundRecord:
+def train(workspace: Workspace, self_train: int, name: str | None = None) -> RoundRecord:
     """Runs a round that asks nobody, with `self_train` students, and returns its record."""
     with workspace.lock("round"):
+        if name is not None:
+            experiments.check_name(workspace, name)
         _keep_repeats_apart(workspace)
         workspace.choose_encoder()
         try:
-            return _Round(workspace, workspace.settled(), _Mode.TRAIN).run(self_train)
+            return _Round(workspace, workspace.settled(), _Mode.TRAIN).run(self_train, name)
         except UserError:
             workspace.store.identity.abandon_round()
             raise
+        finally:
+            remove(workspace.folder / _GENERATIONS)
 
 
 def _keep_repeats_apart(workspace: Workspace) -> None:
@@ -164,7 +171,8 @@ class _Round:
         self.planner = TaskPlanner(self.settings, settled, self.number, self.rng)
         self.generations: list[Generation] = []
 
-    def run(self, self_train: int = 1) -> RoundRecord:
+    def run(self, self_train: int = 1, name: str | None = None) -> RoundRecord:
+        self.self_train = self_train
         waiting = [task.subject for task in self.settled.untouched("train")]
         result = self.learner.run_round(
             self.training,
@@ -187,6 +195,8 @@ class _Round:
             tasks += self.planner.batch(result.fitted, result.picks)
             tasks += self.planner.reserve(self.training, round(quality.answers_a_day(answers)))
         record = self._record(result, tasks, answers)
+        if name:
+            record["name"] = name
         self._save_files(record, result)
         record["seconds"] = time.monotonic() - self.started
         with self.workspace.store.transaction():  # picks are safe before anything is pushed
@@ -213,7 +223,14 @@ class _Round:
         score = fitted.model.score(self.test, self.classes)
         pseudo = _pseudo_labels(fitted, self.classes)
         students = list(fitted.model.students)
+        if self.mode is _Mode.TRAIN and len(self.generations) < self.self_train:
+            folder = self._waiting_generation(len(self.generations))
+            save_model(folder, fitted.model, self.settings, self.classes)
         self.generations.append(Generation(score=score, pseudo=pseudo, students=students))
+
+    def _waiting_generation(self, generation: int) -> Path:
+        waiting = private_folder(self.workspace.folder / _GENERATIONS)
+        return experiments.generation_folder(waiting, generation)
 
     def _record(self, result: RoundResult, tasks: list[Task], answers: list[Answer]) -> RoundRecord:
         training = self.training
@@ -268,6 +285,9 @@ class _Round:
         with atomic_write(self.workspace.round_folder(record)) as folder:
             save_model(folder, fitted.model, self.settings, self.classes, at=record["at"])
             write_arrays(folder / POOL, pool)
+            for generation in range(self.self_train if self.mode is _Mode.TRAIN else 0):
+                kept = experiments.generation_folder(folder, generation)
+                shutil.move(self._waiting_generation(generation), kept)
         history.remember_predictions(self.workspace, record, fitted.model, self.test)
 
 

@@ -1,4 +1,4 @@
-"""`export model`: writes the latest model as a folder that needs no project and names no infant."""
+"""`export model`: writes a round's model as a folder that needs no project and names no infant."""
 
 import shutil
 from pathlib import Path
@@ -11,7 +11,9 @@ from cryloop.models import serialization
 from cryloop.models.protocol import Model
 from cryloop.report.messages import NOT_A_DEVICE, coverage, detected, in_words
 from cryloop.report.summary import summary_of
-from cryloop.rounds.outputs import fits_the_classes
+from cryloop.report.experiment_runs import publish_model
+from cryloop.rounds.experiments import find_round, model_folder
+from cryloop.rounds.history import rescore
 from cryloop.serving import abstention
 from cryloop.serving.predictor import DEFAULT_THRESHOLD
 from cryloop.serving.threshold import choose_threshold, held_out_detection
@@ -44,8 +46,9 @@ def export_model(
     onnx: bool,
     false_alarms_per_hour: float | None,
     target: str | None,
+    reference: str | int | None = None,
 ) -> dict[str, Any]:
-    """Writes the latest round's model, its threshold and its model card to a folder.
+    """Writes a round's model, its threshold and its model card to a folder.
 
     Args:
         workspace: The project.
@@ -53,15 +56,16 @@ def export_model(
         onnx: Whether to add an ONNX graph, which only spectrogram networks allow.
         false_alarms_per_hour: The rate to choose the threshold for. With None, it is one half.
         target: The class to detect. Default: "cry", if there is such a class.
+        reference: The round's number or name. Default: the latest that made a model.
 
     Returns:
         The folder, the round's number, and the model's `score` and `detection` on test infants.
     """
-    record = _latest(workspace)
+    record = _latest(workspace) if reference is None else find_round(workspace, reference)
+    folder = model_folder(workspace, record)
     held = {path.name for path in out.iterdir()} if out.is_dir() else set()
     if out.is_file() or (held and not {"familiar.safetensors"} <= held <= _EXPORTED):
         raise UserError(f"{out} holds more than a cryloop model. Name a new folder.")
-    folder = workspace.round_folder(record)
     description = serialization.read_description(folder)
     settings = serialization.settings_of(folder)
     model = serialization.load_model(folder)
@@ -82,7 +86,7 @@ def export_model(
     description |= {
         "classes": classes,
         "data": counts,
-        "score": summary["score"],
+        "score": rescore(workspace, record, labelled[labelled.corpus.is_test]),
         "note": workspace.store.facts.note,
     }
     description["detection"] = _detector(
@@ -108,6 +112,7 @@ def export_model(
         serialization.write_description(partial, description)
         (partial / "README.md").write_text(_model_card(description), "utf-8")
     workspace.note_export(out)
+    publish_model(workspace, record, settings, out.absolute(), description["score"])
     return {
         "out": str(out),
         "round": record["round"],
@@ -124,28 +129,12 @@ def _model_card(description: dict[str, Any]) -> str:
 
 
 def _latest(workspace: Workspace) -> RoundRecord:
-    record = next(
-        (record for record in workspace.store.rounds.all()[::-1] if record["has_model"]), None
-    )
-    if record and record.get("heard_forgotten"):
-        raise UserError(
-            "The latest model heard an infant who has since been forgotten. "
-            "Run `cryloop train` first."
-        )
-    if record and record.get("is_tainted"):
-        raise UserError(
-            "When the latest model was made, an infant or a sound was in both splits. "
-            "Run `cryloop train` first."
-        )
-    if not record or not workspace.round_folder(record).is_dir():
+    with_model = [record for record in workspace.store.rounds.all() if record["has_model"]]
+    if not with_model:
         raise UserError(
             "The project has no trained model. `cryloop train` makes one from the labels so far."
         )
-    if not fits_the_classes(workspace, workspace.round_folder(record)):
-        raise UserError(
-            "The latest model knows a class that has since been removed. Run `cryloop train` first."
-        )
-    return record
+    return with_model[-1]
 
 
 def _detector(

@@ -8,7 +8,7 @@ import numpy as np
 
 from cryloop.models.registry import make_model
 from cryloop.report.messages import many
-from cryloop.report.publish import publish_evaluation
+from cryloop.report.experiment_runs import add_evaluation, study_run
 from cryloop.studies import scoring
 from cryloop.studies.design import PROTOCOLS, Design
 from cryloop.studies.project_study import project_study
@@ -86,9 +86,11 @@ def evaluate(
         studies = _of_manifest(manifest, candidates, out, project)
     else:
         studies = _of_project(project, candidates, out, not (cross_validate or hold_out))
-    result, runs = _evaluated(studies, candidates, design, by, out)
-    pictures = write_results(out, result, runs)
-    publish_evaluation(out, next(iter(candidates.values())), result, pictures)
+    first = next(iter(studies.values()))
+    data = first.labelled, first.classes
+    with study_run("evaluate", out, project, candidates, data, protocol=protocol) as logged:
+        result, runs = _evaluated(studies, candidates, design, by, out)
+        add_evaluation(logged, result, write_results(out, result, runs))
     return result
 
 

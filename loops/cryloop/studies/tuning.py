@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cryloop.report.experiment_runs import add_tuning, study_run
 from cryloop.rounds.runner import versions
 from cryloop.studies import cross_validation
 from cryloop.studies.results import Tuning
@@ -125,24 +126,29 @@ def tune(
                     for (key, values), at in zip(settings.search.items(), point, strict=True)
                 }
             )
-    for done in range(0, trials, _AT_ONCE):
-        asked = [search.ask(space) for _ in range(min(_AT_ONCE, trials - done))]  # type: ignore[arg-type]
-        for trial, reached in zip(
-            asked, map_jobs(work, [trial.params for trial in asked], ray), strict=True
-        ):
-            search.tell(trial, reached)
-            say(f"Trial {trial.number + 1} of {trials}: {reached:.3f} with {trial.params}")
+    data = study.labelled, study.classes
+    with study_run("tune", out, project, {"": settings}, data, folds=folds, trials=trials) as run:
+        for done in range(0, trials, _AT_ONCE):
+            asked = [search.ask(space) for _ in range(min(_AT_ONCE, trials - done))]  # type: ignore[arg-type]
+            for trial, reached in zip(
+                asked, map_jobs(work, [trial.params for trial in asked], ray), strict=True
+            ):
+                search.tell(trial, reached)
+                say(f"Trial {trial.number + 1} of {trials}: {reached:.3f} with {trial.params}")
 
-    best = _with(settings, search.best_params)
-    final = cross_validation.out_of_fold(
-        study.labelled,
-        len(study.classes),
-        best,
-        np.where(is_final, 0, cross_validation.ALWAYS_TRAINED),
-    )
+        best = _with(settings, search.best_params)
+        final = cross_validation.out_of_fold(
+            study.labelled,
+            len(study.classes),
+            best,
+            np.where(is_final, 0, cross_validation.ALWAYS_TRAINED),
+        )
+        final_score = score(final.scored(), study.classes)
+        tried = [(_with(settings, trial.params), trial.value) for trial in search.trials]
+        add_tuning(run, tried, best, final_score)
     result: Tuning = {
         "best": search.best_params,
-        "score": score(final.scored(), study.classes),
+        "score": final_score,
         "trials": [
             {"settings": trial.params, "search_score": trial.value} for trial in search.trials
         ],

@@ -1,5 +1,6 @@
 """A project's folder: its settings, its store, and its clips with their labels."""
 
+import copy
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -123,6 +124,12 @@ class Workspace:
     def choose_encoder(self) -> None:
         """Puts into the settings the adapted encoder that is in use, or else the configured one."""
         self.settings.encoder = encoders.in_use(self.folder, self.store, self.configured_encoder)
+
+    def based_on(self, settings: Settings) -> Self:
+        """Returns the same project with these settings in place of those in its file."""
+        other = copy.copy(self)
+        other.settings = load_settings(settings, *self._layers)
+        return other
 
     def reopen(self) -> Self:
         """Returns the same project on a connection of its own, for another thread."""

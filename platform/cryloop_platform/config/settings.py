@@ -288,6 +288,10 @@ class WandbSettings(Section):
     )
     entity: str | None = Field(default=None, description="W&B team or user.")
     project: str = Field(default="cryloop", description="W&B project.")
+    artifacts: list[Literal["model", "data"]] = Field(
+        default=[],
+        description="model: `export model` also logs its folder. data: runs log a hash of theirs.",
+    )
 
 
 class Settings(Section):

@@ -16,6 +16,7 @@ import torch
 
 from cryloop_platform.errors import UserError
 from cryloop_platform.system.parallel import cores
+from cryloop_platform.training import curves
 
 
 def run_in_processes(work: Callable[[], None], count: int) -> None:
@@ -49,7 +50,8 @@ def run_in_processes(work: Callable[[], None], count: int) -> None:
             running.callback(process.kill)
         for process in ranks:
             assert process.stdin
-            pickle.dump(work, process.stdin)  # through our own pipe: no file is ever unpickled
+            # Through our own pipe: no file is ever unpickled.
+            pickle.dump((work, curves.current()), process.stdin)
             process.stdin.close()
         while any(process.poll() != 0 for process in ranks):
             if any(process.poll() for process in ranks):
@@ -60,8 +62,10 @@ def run_in_processes(work: Callable[[], None], count: int) -> None:
 
 
 if __name__ == "__main__":
+    given_work, given_curves = pickle.load(sys.stdin.buffer)
     try:
-        pickle.load(sys.stdin.buffer)()
+        with curves.recording(given_curves):
+            given_work()
     except UserError as error:
         sys.exit(str(error))
     torch.distributed.barrier()

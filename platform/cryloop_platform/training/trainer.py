@@ -7,6 +7,30 @@ from pathlib import Path
 from typing import Any
 
 import lightning
+from lightning.pytorch.loggers import Logger
+from lightning.pytorch.utilities import rank_zero_only
+
+from cryloop_platform.training import curves
+
+
+class _CurveLogger(Logger):
+    """Passes on what a module logs, with the generation that it belongs to."""
+
+    name = "cryloop"
+    version = 0
+
+    def __init__(self, listener: curves.Listener, generation: int) -> None:
+        super().__init__()
+        self.listener = listener
+        self.generation = generation
+
+    @rank_zero_only
+    def log_metrics(self, metrics: dict[str, float], step: int | None = None) -> None:
+        epoch = int(metrics["epoch"]) + 1  # as the console counts
+        self.listener({**metrics, "epoch": epoch, "generation": self.generation})
+
+    def log_hyperparams(self, *_: Any, **__: Any) -> None:
+        """The run has its settings already."""
 
 
 def run_trainer(
@@ -16,7 +40,7 @@ def run_trainer(
     enable_checkpointing: bool = False,
     **options: Any,
 ) -> None:
-    """Trains a module with no logger, progress bar or advice from Lightning.
+    """Trains a module with no progress bar or advice from Lightning, and logs to `curves`.
 
     Args:
         module: What to train. Its weights change in place.
@@ -27,10 +51,11 @@ def run_trainer(
     """
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
+    listener, generation = curves.current().listener, curves.current().generation
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")
         trainer = lightning.Trainer(
-            logger=False,
+            logger=_CurveLogger(listener, generation) if listener else False,
             enable_checkpointing=enable_checkpointing,
             enable_progress_bar=False,
             enable_model_summary=False,

@@ -43,7 +43,10 @@ class _TaggerModule(lightning.LightningModule):
         loss = nn.functional.cross_entropy(
             logits.mT, self.targets[frames], ignore_index=UNKNOWN, reduction="sum"
         )
-        return loss / frames.numel()
+        loss = loss / frames.numel()
+        rate = self.trainer.optimizers[0].param_groups[0]["lr"]
+        self.log_dict({"train/loss": loss, "learning_rate": rate})  # every 50 steps of one epoch
+        return loss
 
 
 def train_tagger(

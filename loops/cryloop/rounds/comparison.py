@@ -1,0 +1,116 @@
+"""`compare` and `rounds`: a project's models side by side, on its present test labels."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict, cast
+
+import numpy as np
+
+from cryloop.models.protocol import probabilities
+from cryloop.models.serialization import load_model
+from cryloop.rounds import experiments
+from cryloop.rounds.history import history
+from cryloop.rounds.outputs import by_present_class
+from cryloop.workspace.core import Workspace
+from cryloop_platform.data.labelled import Labelled
+from cryloop_platform.data.levels import level_of
+from cryloop_platform.evaluation.classification import Scored, by_unit, paired_difference, score
+from cryloop_platform.store.results import RoundRecord, Score
+
+if TYPE_CHECKING:
+    from cryloop.models.frames.model import FrameModel
+
+_WITH_GENERATION = re.compile(r"(.+):([0-9]{1,3})")
+
+
+class Listed(TypedDict):
+    """One model of a project."""
+
+    round: int
+    name: str | None
+    generation: int  # 0 learnt from labels alone
+    model: str
+    method: str  # of self-training
+    labels: int  # the training labels that there were then
+    score: Score | None  # on the present test labels; None where the model is gone
+
+
+class Comparison(TypedDict):
+    """The first model's balanced accuracy minus the second's, with a paired 95% interval."""
+
+    first: Listed
+    second: Listed
+    unit: str
+    difference: float | None  # None where the scores are withheld, as is the interval
+    interval: list[float] | None
+
+
+def list_rounds(workspace: Workspace) -> list[Listed]:
+    """Returns the last model of every round that made one."""
+    return [
+        _listed(record, None, record["score"])
+        for record in history(workspace)
+        if record["has_model"]
+    ]
+
+
+def compare(workspace: Workspace, first: str | int, second: str | int) -> Comparison:
+    """Scores two models on the same test labels, and pairs them by infant.
+
+    Args:
+        workspace: The project.
+        first: A round's number or name. With ":0" or ":1" after it, one of its generations.
+        second: The same, for the model that `first` is measured against.
+    """
+    chosen = [_find(workspace, str(reference)) for reference in (first, second)]
+    folders = [experiments.model_folder(workspace, *model) for model in chosen]
+    labelled = workspace.labelled()
+    test = labelled[labelled.corpus.is_test & (labelled.y >= 0)]
+    (ours, our_score), (theirs, their_score) = (
+        _tested(workspace, folder, test) for folder in folders
+    )
+    result = Comparison(
+        first=_listed(*chosen[0], our_score),
+        second=_listed(*chosen[1], their_score),
+        unit=our_score["unit"],
+        difference=None,
+        interval=None,
+    )
+    is_given = all(one["balanced_accuracy"] is not None for one in (our_score, their_score))
+    if ours and theirs and is_given:
+        paired = paired_difference(ours, theirs)
+        result["difference"], result["interval"] = paired["difference"], paired["interval"]
+    return result
+
+
+def _find(workspace: Workspace, reference: str) -> tuple[RoundRecord, int | None]:
+    if parts := _WITH_GENERATION.fullmatch(reference):
+        return experiments.find_round(workspace, parts[1]), int(parts[2])
+    return experiments.find_round(workspace, reference), None
+
+
+def _tested(workspace: Workspace, folder: Path, test: Labelled) -> tuple[Scored | None, Score]:
+    """Returns a saved model's probabilities beside the test labels, and its score."""
+    model, classes = load_model(folder), workspace.classes
+    if level_of(workspace.settings).marks_regions:
+        frames = cast("FrameModel", model).scored(test, len(classes))
+        return frames, model.score(test, classes)
+    proba = np.zeros((0, len(classes)))
+    if len(test):
+        proba = by_present_class(workspace, folder, probabilities(model, test.corpus))
+    scored = by_unit(test.y, proba, test.corpus.infants, test.units)
+    return scored, score(scored, classes)
+
+
+def _listed(record: RoundRecord, generation: int | None, result: Score | None) -> Listed:
+    if generation is None:
+        generation = max(len(record["generations"]) - 1, 0)
+    return Listed(
+        round=record["round"],
+        name=record.get("name"),
+        generation=generation,
+        model=experiments.model_name(record),
+        method=experiments.method_name(record) if generation else "none",
+        labels=record["labels"],
+        score=result,
+    )
