@@ -15,7 +15,6 @@ from cryloop import Project
 from cryloop.models.serialization import load_model, pool_guesses
 from cryloop.report import publish
 from cryloop.report.progress import progress_of
-from cryloop.report.progress import progress_of
 from cryloop.rounds import history
 from cryloop_platform.ingest.sources import read_source
 from tests.support.annotators import simulated_team
@@ -64,7 +63,7 @@ def sent_to_wandb(project):
     return {name: value for name, value in summary.items() if value is not None}
 
 
-def assert_views_agree(project, out, monkeypatch):
+def assert_views_agree(project, out):
     status, labelled = project.status(), project.labelled()
     is_test, is_known = labelled.corpus.is_test, labelled.y >= 0
     counts = {
@@ -117,7 +116,7 @@ def test_the_four_views_agree_whatever_happens(project, manifest, tmp_path, monk
         rng = np.random.default_rng(seed)
         for step in steps:
             study.take(step, rng)
-            assert_views_agree(study.project, folder / "model", monkeypatch)
+            assert_views_agree(study.project, folder / "model")
 
     check()
 

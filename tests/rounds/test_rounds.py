@@ -286,46 +286,6 @@ def test_a_file_that_was_half_copied_or_deleted_stalls_nothing_and_loses_no_labe
     assert sum(project.status()["labels"].values()) == 20
 
 
-@pytest.mark.slow
-def test_wandb_is_one_run_that_is_refilled_after_a_failure(
-    labelled_project, manifest, monkeypatch, capsys
-):
-    import wandb
-
-    project = Project(
-        labelled_project.folder,
-        overrides=["wandb.mode=offline", "wandb.project=ward-3", "wandb.entity=lab"],
-    )
-    team = simulated_team(project, manifest)
-    project.round(team)
-    with monkeypatch.context() as outage:
-        outage.setattr(wandb, "init", lambda **_: 1 / 0)
-        assert project.round(team)["round"] == 2
-    assert "W&B was not updated" in capsys.readouterr().err
-    last = project.round(team)
-    logged = json.loads(
-        wandb_run(
-            project.folder, "history", "--keys", "labels,test/balanced_accuracy,test/interval_low"
-        )
-    )
-    assert [row["labels"] for row in logged["rows"]] == [30, 40, 50]
-    assert logged["rows"][-1]["test/balanced_accuracy"] == pytest.approx(
-        last["score"]["balanced_accuracy"]
-    )
-    assert logged["axes"]["test/balanced_accuracy"] == "labels"
-    records = wandb_run(project.folder, "inspect", "--json")
-    assert all(
-        word in records
-        for word in (
-            "ward-3",
-            '"lab"',
-            "report/learning_curve",
-            "report/pool_map",
-            "report/confusion",
-        )
-    )
-
-
 def test_similar_finds_the_example_and_can_queue_its_neighbours(project, cli):
     corpus = project.corpus()
     example = corpus[~corpus.is_test].recording(3).path

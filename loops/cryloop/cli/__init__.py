@@ -7,7 +7,17 @@ import signal
 import sqlite3
 import sys
 
-from cryloop.cli import adapt, experiments, infants, project, results, serving, sources, studies, team
+from cryloop.cli import (
+    adapt,
+    experiments,
+    infants,
+    project,
+    results,
+    serving,
+    sources,
+    studies,
+    team,
+)
 from cryloop.cli.options import Commands
 from cryloop_platform.errors import UserError
 

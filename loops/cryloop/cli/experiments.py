@@ -24,7 +24,9 @@ def rounds(common: Common) -> None:
         (one["round"], one["name"], one["model"], _method(one), one["labels"], _figure(one))
         for one in result["rounds"]
     ]
-    common.show(result, table(header, rows) if rows else "No models yet. `cryloop train` makes one.")
+    common.show(
+        result, table(header, rows) if rows else "No models yet. `cryloop train` makes one."
+    )
 
 
 @app.command()

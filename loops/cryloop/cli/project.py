@@ -182,7 +182,7 @@ def train(
     common: Common,
     self_train: Annotated[
         int | None,
-        typer.Option(min=0, max=100, help="Generations in which a model teaches the next. Default: 1."),
+        typer.Option(min=0, max=100, help="Times that a model teaches the next. Default: 1."),
     ] = None,
     name: Annotated[
         str | None, typer.Option(help="A name for `compare`, `export model --round` and W&B.")

@@ -8,8 +8,8 @@ from typing import Any
 from cryloop.demo import synthetic
 from cryloop.project import Project
 from cryloop.report import messages
-from cryloop.report.publish import publish_rounds
 from cryloop.report.progress import progress_of
+from cryloop.report.publish import publish_rounds
 from cryloop.rounds.runner import run_round
 from cryloop.workspace.core import STORE
 from cryloop_labeling.simulated import SimulatedTeam

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from cryloop.live.background_ingest import BackgroundIngest, remembered
-from cryloop.report import messages
 from cryloop.live.publisher import Publisher
+from cryloop.report import messages
 from cryloop.rounds.runner import input_fingerprint, run_round
 from cryloop.workspace import backups
 from cryloop.workspace.core import Workspace

@@ -107,9 +107,7 @@ def add_evaluation(run: Run, result: Mapping[str, Any], pictures: Mapping[str, b
 def add_simulation(run: Run, summary: Mapping[str, Any], pictures: Mapping[str, bytes]) -> None:
     """Adds each arm's mean curve."""
     # A plug-in's name may be a path.
-    arms = {
-        f"{arm['strategy'].rpartition(':')[2]}/{arm['pseudo']}": arm for arm in summary["arms"]
-    }
+    arms = {f"{arm['strategy'].rpartition(':')[2]}/{arm['pseudo']}": arm for arm in summary["arms"]}
     run.axes = dict.fromkeys(arms, "labels")
     for step, labels in enumerate(summary["labels"]):
         run.add({"labels": labels} | {name: arm["mean"][step] for name, arm in arms.items()})

@@ -13,8 +13,8 @@ from cryloop.report import charts
 from cryloop.report.messages import NOT_A_DEVICE, counts, coverage, many, scored_by
 from cryloop.report.progress import progress_of
 from cryloop.report.publish import publish_rounds
-from cryloop.rounds.experiments import method_name, model_name
 from cryloop.report.status import status
+from cryloop.rounds.experiments import method_name, model_name
 from cryloop.workspace.core import Workspace
 from cryloop_labeling.consensus import settle
 from cryloop_labeling.quality import team_report

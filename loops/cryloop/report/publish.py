@@ -46,7 +46,9 @@ def _present_run(workspace: Workspace) -> Run:
         return project_run(workspace, progress_of(workspace))
 
 
-def publish_rounds(workspace: Workspace, wait: bool = True, progress: Progress | None = None) -> delivery.Delivery | None:
+def publish_rounds(
+    workspace: Workspace, wait: bool = True, progress: Progress | None = None
+) -> delivery.Delivery | None:
     """Starts to bring the project's run up to date, and returns the delivery if there is one.
 
     Args:

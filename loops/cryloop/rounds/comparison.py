@@ -14,6 +14,7 @@ from cryloop.rounds.outputs import by_present_class
 from cryloop.workspace.core import Workspace
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.data.levels import level_of
+from cryloop_platform.errors import UserError
 from cryloop_platform.evaluation.classification import Scored, by_unit, paired_difference, score
 from cryloop_platform.store.results import RoundRecord, Score
 
@@ -78,6 +79,8 @@ def compare(workspace: Workspace, first: str | int, second: str | int) -> Compar
     )
     is_given = all(one["balanced_accuracy"] is not None for one in (our_score, their_score))
     if ours and theirs and is_given:
+        if not np.array_equal(ours.y, theirs.y):
+            raise UserError("The two models mark different classes. Train the older one again.")
         paired = paired_difference(ours, theirs)
         result["difference"], result["interval"] = paired["difference"], paired["interval"]
     return result
@@ -93,8 +96,8 @@ def _tested(workspace: Workspace, folder: Path, test: Labelled) -> tuple[Scored 
     """Returns a saved model's probabilities beside the test labels, and its score."""
     model, classes = load_model(folder), workspace.classes
     if level_of(workspace.settings).marks_regions:
-        frames = cast("FrameModel", model).scored(test, len(classes))
-        return frames, model.score(test, classes)
+        result = model.score(test, classes)
+        return cast("FrameModel", model).scored(test), result
     proba = np.zeros((0, len(classes)))
     if len(test):
         proba = by_present_class(workspace, folder, probabilities(model, test.corpus))

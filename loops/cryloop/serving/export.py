@@ -9,9 +9,9 @@ import numpy as np
 
 from cryloop.models import serialization
 from cryloop.models.protocol import Model
+from cryloop.report.experiment_runs import publish_model
 from cryloop.report.messages import NOT_A_DEVICE, coverage, detected, in_words
 from cryloop.report.summary import summary_of
-from cryloop.report.experiment_runs import publish_model
 from cryloop.rounds.experiments import find_round, model_folder
 from cryloop.rounds.history import rescore
 from cryloop.serving import abstention

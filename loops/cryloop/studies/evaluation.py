@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from cryloop.models.registry import make_model
-from cryloop.report.messages import many
 from cryloop.report.experiment_runs import add_evaluation, study_run
+from cryloop.report.messages import many
 from cryloop.studies import scoring
 from cryloop.studies.design import PROTOCOLS, Design
 from cryloop.studies.project_study import project_study

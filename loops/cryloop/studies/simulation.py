@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from cryloop.report.html import simulation_report
-from cryloop.report.publish import publish_simulation
+from cryloop.report.experiment_runs import add_simulation, study_run
 from cryloop.rounds import stopping
 from cryloop.rounds.chance import above_chance
 from cryloop.rounds.core import ActiveLearner, FitResult, Request
@@ -87,21 +87,24 @@ def simulate(
     embeddings(study.labelled.corpus, settings.encoder)
     steps = [*range(batch, budget, batch), budget]
     play = functools.partial(replay_seed, study, settings, arms, steps)
-    jobs = map_jobs(play, range(seeds), ray, is_light=settings.model.kind == "head")
-    played = list(track(jobs, "Simulating", seeds))
-    points = [point for seed_points, _ in played for point in seed_points]
-    write_table(out / "curves.csv", CurvePoint._fields, points)
-    ceiling = float(np.mean([ceiling for _, ceiling in played]))
-    summary: Simulation = {
-        **summarise(points, arms, ceiling, len(study.classes)),
-        "seeds": seeds,
-        "level": settings.level,
-        "unit": unit_of_study(study),
-        "classes": study.classes,
-        "out": str(out),
-    }
-    (out / "simulation.json").write_text(json.dumps(summary))
-    publish_simulation(out, settings, summary, simulation_report(summary, out))
+    data = study.labelled, study.classes
+    options = {"seeds": seeds, "batch": batch, "budget": budget}
+    with study_run("simulate", out, project, {"": settings}, data, **options) as run:
+        jobs = map_jobs(play, range(seeds), ray, is_light=settings.model.kind == "head")
+        played = list(track(jobs, "Simulating", seeds))
+        points = [point for seed_points, _ in played for point in seed_points]
+        write_table(out / "curves.csv", CurvePoint._fields, points)
+        ceiling = float(np.mean([ceiling for _, ceiling in played]))
+        summary: Simulation = {
+            **summarise(points, arms, ceiling, len(study.classes)),
+            "seeds": seeds,
+            "level": settings.level,
+            "unit": unit_of_study(study),
+            "classes": study.classes,
+            "out": str(out),
+        }
+        (out / "simulation.json").write_text(json.dumps(summary))
+        add_simulation(run, summary, simulation_report(summary, out))
     return summary
 
 

@@ -29,6 +29,7 @@ _PASSED_ON = (
     "WANDB_ENTITY",
     "WANDB_HTTP",
     "WANDB_IDENTITY_TOKEN_FILE",
+    "WANDB_INIT_TIMEOUT",
     "WANDB_INSECURE_DISABLE_SSL",
     "WANDB_X_",
     "WANDB__",
@@ -160,4 +161,4 @@ def _wait_at_exit() -> None:
         for delivery in list(_awaited_at_exit):
             delivery.wait(max(deadline - time.monotonic(), 0))
     if _awaited_at_exit:
-        say("W&B is slow. The upload goes on by itself, and `cryloop sync` repeats it if it fails.")
+        say("W&B has not taken the run yet. The upload goes on; `cryloop sync` shows how it fares.")

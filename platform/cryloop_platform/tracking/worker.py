@@ -99,7 +99,7 @@ def main() -> None:
     parser.add_argument("--upload", action="store_true")
     given = parser.parse_args()
     # W&B takes its settings from the user's folder, but must not find a config-defaults.yaml there.
-    os.environ.setdefault("WANDB_DIR", os.getcwd())
+    os.environ.setdefault("WANDB_DIR", str(Path.cwd()))
     os.chdir(given.folder / "outbox")
     try:
         _empty_outbox(given.folder, given.first, given.command, given.upload)

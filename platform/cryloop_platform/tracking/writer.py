@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import os
 import secrets
 import shutil
 import tempfile
@@ -35,12 +36,7 @@ _NOTHING_ABOUT_THIS_MACHINE: dict[str, Any] = {
     "symlink": False,
 }
 # By default W&B tries for hours. The outbox keeps the run, so giving up costs nothing.
-_GIVE_UP_SOON: dict[str, Any] = {
-    "init_timeout": 20,
-    "finish_timeout_raises": True,
-    "x_graphql_retry_max": 1,
-    "x_graphql_retry_wait_min_seconds": 0.5,
-}
+_INIT_S = 15  # for a server to open the run
 _FINISH_S = 30  # for the last rows and pictures to go
 _FINISH_WITH_FILES_S = 1800  # a model may be hundreds of megabytes
 _REFUSED_ROWS = "Fatal error while uploading"  # W&B prints this, and raises nothing
@@ -58,17 +54,19 @@ def send(versions: Iterable[Run], first: Run, receipt: Receipt, scratch: Path) -
         scratch: An empty folder for W&B's own files.
     """
     run = first
-    with redirect_stderr(io.StringIO()) as printed:
-        with _opened(run, receipt.id, "online", scratch) as remote:
-            # The server may know of rows that this outbox does not, but its summary can lag.
-            sent = max(receipt.sent, remote.summary.get(ORDER, NO_ROW))
-            if not remote.resumed:
-                sent = NO_ROW
-            for run in versions:
-                rows = run.rows_after(sent)
-                _log(remote, run, rows, scratch)
-                sent = rows[-1][ORDER] if rows else sent
-            _finish(remote, run)
+    with (
+        redirect_stderr(io.StringIO()) as printed,
+        _opened(run, receipt.id, "online", scratch) as remote,
+    ):
+        # The server may know of rows that this outbox does not, but its summary can lag.
+        sent = max(receipt.sent, remote.summary.get(ORDER, NO_ROW))
+        if not remote.resumed:
+            sent = NO_ROW
+        for run in versions:
+            rows = run.rows_after(sent)
+            _log(remote, run, rows, scratch)
+            sent = rows[-1][ORDER] if rows else sent
+        _finish(remote, run)
     if _REFUSED_ROWS in printed.getvalue():
         raise ConnectionRefusedError("the server refused the rows")
     receipt.sent = sent
@@ -115,7 +113,8 @@ def _opened(run: Run, run_id: str, mode: Any, scratch: Path) -> Iterator[Any]:
     has_files = any(artifact["folder"] for artifact in run.artifacts)
     settings = wandb.Settings(
         **_NOTHING_ABOUT_THIS_MACHINE,
-        **_GIVE_UP_SOON,
+        init_timeout=float(os.environ.get("WANDB_INIT_TIMEOUT", _INIT_S)),
+        finish_timeout_raises=True,
         finish_timeout=_FINISH_WITH_FILES_S if has_files else _FINISH_S,
     )
     with wandb.init(

@@ -18,8 +18,9 @@ from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.errors import UserError
 from cryloop_platform.evaluation import frames as framing
 from cryloop_platform.evaluation.calibration import fit_inverse_temperature
+from cryloop_platform.evaluation.classification import Scored
 from cryloop_platform.evaluation.folds import validation_infants
-from cryloop_platform.evaluation.segmentation import score_frames
+from cryloop_platform.evaluation.segmentation import score_frames, scored_frames
 from cryloop_platform.store.records import Region
 from cryloop_platform.store.results import Score
 
@@ -195,6 +196,11 @@ class FrameModel(Model):
         return score_frames(
             self._targets(test), proba, levels, test.corpus.infants, classes[: self.classes]
         )
+
+    def scored(self, test: Labelled) -> Scored | None:
+        """Returns the frames behind `score`, given reviewed clips, or None if it is withheld."""
+        proba = self.frame_proba(test.corpus)
+        return scored_frames(self._targets(test), proba, test.corpus.infants, self.classes)
 
     def state(self) -> Arrays:
         own = {
