@@ -5,7 +5,7 @@ import pytest
 
 from cryloop import Project
 from cryloop.rounds import runner, stopping
-from cryloop.rounds.chance import agreement_z
+from cryloop.rounds.chance import agreement_z, likeness_z
 from cryloop_labeling.simulated import SimulatedTeam
 from cryloop_platform.config.settings import SelectionSettings
 from cryloop_platform.evaluation.classification import Scored
@@ -35,6 +35,8 @@ def rounds(movement, rare=10, z=6.0):
         (rounds(0.005, z=0.3), "nothing_learnt"),
         (rounds(0.08, z=0.3)[-1:], "nothing_learnt"),
         (rounds(0.005, z=0.3)[:2], "too_early"),
+        (rounds(0.005)[:4] + rounds(0.005, z=1)[4:], "learning"),
+        (rounds(0.005)[:4] + rounds(0.5, z=1)[4:], "nothing_learnt"),
         (rounds(0.005, z=2.8), "learning"),
         (rounds(0.005, z=None), "unchecked"),
     ],
@@ -69,6 +71,14 @@ def test_many_clips_of_few_infants_are_little_evidence():
     assert agreement_z(held_out(by_clip, np.full(200, 0.5), infants)) == 0
 
 
+def test_only_a_likeness_between_infants_counts():
+    rng = np.random.default_rng(0)
+    infants = rng.permutation(np.repeat(np.arange(40), 5))
+    voices, y = rng.normal(size=(40, 16))[infants], infants % 2
+    assert abs(likeness_z(voices, y, infants)) < 2
+    assert likeness_z(voices + y[:, None], y, infants) > 5
+
+
 def test_measuring_ends_with_an_interval_that_is_narrow_enough():
     def is_measuring(past, interval, **settings):
         score = {"balanced_accuracy": interval and 0.8, "interval": interval}
@@ -86,7 +96,7 @@ def test_a_settled_project_spends_its_batches_on_test_clips_in_their_fixed_order
 ):
     # The tiny random encoder neither settles nor learns much.
     monkeypatch.setattr(stopping, "SETTLED_BELOW", 1)
-    monkeypatch.setattr(runner, "above_chance", lambda *_: 9.0)
+    monkeypatch.setattr(runner, "above_chance", lambda *_, **__: 9.0)
     team = simulated_team(project, manifest)
     while project.status()["advice"]["state"] != "measuring":
         assert project.round(team)["queued"]["test"] == 2

@@ -133,6 +133,7 @@ def learning_curve(
         ylim=(None, 1.01),
         xlim=(0, None),
     )
+    axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
 
 
 @picture

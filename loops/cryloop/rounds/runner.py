@@ -238,6 +238,8 @@ class _Round:
         spent = Counter[str]()
         for task in self.settled.tasks:
             spent[task.purpose] += len(self.settled.opinions(task))
+        picked = {task.subject for task in self.settled.tasks if task.purpose == "train"}
+        picked &= self.settled.labels.keys()
         purposes = Counter[str](task.purpose for task in tasks)
         queued = {purpose: purposes[purpose] for purpose in (*QUEUE, "reserve", "adjudication")}
         waiting = len(self.settled.untouched(*QUEUE, "reserve"))
@@ -266,7 +268,7 @@ class _Round:
             queued=None if self.mode is _Mode.TRAIN else queued,
             queue_depth=waiting + len(tasks) - purposes["adjudication"],
             movement=result.step["movement"],
-            above_chance=above_chance(result.fitted.model, result.fitted.training),
+            above_chance=above_chance(result.fitted.model, result.fitted.training, len(picked)),
             seconds=time.monotonic() - self.started,
         )
 

@@ -12,7 +12,8 @@ SETTLED_BELOW = 0.02  # of the pool's predictions, changed by ten more labels
 _OVER_LABELS = 30  # the latest labels, over which movement is averaged
 _LEAST_PER_CLASS = 3  # labels, below which a still pool may just be missing a class
 LEARNT_FROM = 3.5  # standard errors above chance; high, because it is looked at every round
-UNLEARNT_BELOW = 2.0  # standard errors above chance
+UNLEARNT_BELOW = 1.5  # standard errors above chance
+_UPHEAVAL = 0.25  # movement in one round, after which earlier signs of learning say nothing
 _LABELS_TO_JUDGE = 40  # with fewer, a task that can be learnt often shows no sign of it
 
 State = Literal[
@@ -83,11 +84,22 @@ def has_settled(rounds: Sequence[Step]) -> bool:
     return rate is not None and rate < SETTLED_BELOW
 
 
-def _has_learnt_nothing(step: Step) -> bool:
+def _has_learnt_nothing(rounds: Sequence[Step]) -> bool:
+    step = rounds[-1]
     z = step.get("above_chance")
     counts = sorted(step["labels_by_class"].values())
     can_judge = step["labels"] >= _LABELS_TO_JUDGE and sum(counts[:-1]) >= _LEAST_PER_CLASS
-    return z is not None and can_judge and z < UNLEARNT_BELOW
+    return z is not None and can_judge and z < UNLEARNT_BELOW and not _had_learnt(rounds)
+
+
+def _had_learnt(rounds: Sequence[Step]) -> bool:
+    """Returns whether much the same model once showed learning, which hard picks can dilute."""
+    for step in reversed(rounds):
+        if (step.get("above_chance") or 0) >= LEARNT_FROM:
+            return True
+        if step["movement"] is None or step["movement"] > _UPHEAVAL:
+            break
+    return False
 
 
 def advice(rounds: Sequence[Step]) -> Advice:
@@ -97,12 +109,12 @@ def advice(rounds: Sequence[Step]) -> Advice:
     def advise(state: State, text: str) -> Advice:
         return Advice(state=state, stop=state == "settled", movement=rate, text=text)
 
-    if rounds and _has_learnt_nothing(rounds[-1]):
+    if rounds and _has_learnt_nothing(rounds):
         return advise(
             "nothing_learnt",
-            f"Nothing has been learnt from {rounds[-1]['labels']:,} labels: on held-out training "
-            "infants the model cannot be told from chance. The audio may not predict this "
-            "label, or only faintly.",
+            f"Nothing has been learnt so far: with {rounds[-1]['labels']:,} labels, the model "
+            "cannot be told from chance on held-out training infants. The audio may not predict "
+            "this label, or so faintly that it takes more labels to show.",
         )
     if rate is None:
         text = "Keep labelling: it is too early to tell what more labels would change."
@@ -110,7 +122,7 @@ def advice(rounds: Sequence[Step]) -> Advice:
     change = f"ten more labels change {rate:.1%} of the pool's predictions"
     z = rounds[-1].get("above_chance")
     if z is not None and z < LEARNT_FROM:
-        text = f"Keep labelling: the signs that anything has been learnt are weak, and {change}."
+        text = f"Keep labelling: it is not yet sure that anything has been learnt; {change}."
         return advise("learning", text)
     if not has_settled(rounds):
         return advise("learning", f"Keep labelling: {change}.")
