@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from cryloop_labeling.revisions import NO_OPINION, rulers, standing
+from cryloop_labeling.revisions import NO_OPINION, corrected_before_ruling, rulers, standing
 from cryloop_labeling.voting import UNUSABLE, count_votes
 from cryloop_platform.data.spans import joined
 from cryloop_platform.data.windowing import subject_key
@@ -106,9 +106,10 @@ class Settled:
 def settle(store: Store) -> Settled:
     """Works out the labels. A ruling is final; then come gold labels, votes and imported labels."""
     aside = set(store.facts.set_aside)
+    revisions = store.answers.all()
     answers = {
         task: {person: answer for person, answer in said.items() if person not in aside}
-        for task, said in standing(store.answers.all()).items()
+        for task, said in standing(revisions).items()
     }
     settled = Settled(
         store.tasks.all(),
@@ -117,13 +118,22 @@ def settle(store: Store) -> Settled:
         rulers=rulers(store),
     )
     imported = store.labels.current()
-    _settle_labels(settled, imported, len(store.classes.names()))
+    classes = len(store.classes.names())
+    corrected = corrected_before_ruling(revisions, settled.tasks)
+    ended = corrected.keys() - count_votes(corrected, {}, classes).disputed
+    _settle_labels(settled, imported, classes, ended)
     settled.withdrawn = _withdrawn(settled, store, imported)
     return settled
 
 
-def _settle_labels(settled: Settled, imported: Mapping[Subject, Label], classes: int) -> None:
-    """Fills in what became of each subject."""
+def _settle_labels(
+    settled: Settled, imported: Mapping[Subject, Label], classes: int, ended: Container[Subject]
+) -> None:
+    """Fills in what became of each subject.
+
+    `ended` holds those whose dispute a correction ended before the adjudicator answered. Such an
+    answer is a ruling only while the votes are in dispute again.
+    """
     votes: dict[Subject, dict[str, Answer]] = defaultdict(dict)
     rulings: dict[Subject, Answer] = {}
     for task in settled.tasks:
@@ -131,10 +141,14 @@ def _settle_labels(settled: Settled, imported: Mapping[Subject, Label], classes:
             rulings[task.subject] = word
         elif opinions := settled.opinions(task):
             votes[task.subject].update(opinions)
-    certain = {subject: label for subject, label in imported.items() if label.source == GOLD}
-    for subject, word in rulings.items():
-        certain[subject] = Label(subject, word.class_id, word.regions)
-    tally = count_votes(votes, certain, classes)
+    gold = {subject: label for subject, label in imported.items() if label.source == GOLD}
+    ruled = {
+        subject: Label(subject, word.class_id, word.regions) for subject, word in rulings.items()
+    }
+    tally = count_votes(votes, gold | _without(ruled, ended), classes)
+    needless = {subject for subject in tally.labels | tally.unusable if subject in ended}
+    rulings = _without(rulings, needless)
+    certain = gold | _without(ruled, needless)
     settled.accuracy = tally.accuracy
     settled.confidence = _without(tally.confidence, certain)
     settled.disputed = tally.disputed - certain.keys()

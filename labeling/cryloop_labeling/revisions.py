@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from cryloop_platform.store import Store
-from cryloop_platform.store.records import Answer
+from cryloop_platform.store.records import Answer, Subject, Task
 
 NO_OPINION = ("skip", "invalid")
 
@@ -40,6 +40,30 @@ def rulers(store: Store) -> set[tuple[str, str]]:
         if in_office in (None, person) or person == lead:
             found.add((task, person))
     return found
+
+
+def corrected_before_ruling(
+    revisions: Sequence[Answer], tasks: Sequence[Task]
+) -> dict[Subject, dict[str, Answer]]:
+    """The subjects whose last vote before any answer in Adjudication was a correction.
+
+    Returns:
+        By subject and person, the votes as they stood after that correction.
+    """
+    by_key = {task.key: task for task in tasks}
+    votes: dict[Subject, dict[str, Answer]] = defaultdict(dict)
+    was_corrected: dict[Subject, bool] = {}
+    adjudicated = set()
+    for person, answer in _by_person(revisions):
+        task = by_key.get(answer.task)
+        if not task or task.subject in adjudicated or answer.verdict in NO_OPINION:
+            continue
+        if task.purpose == "adjudication":
+            adjudicated.add(task.subject)
+        else:
+            was_corrected[task.subject] = person in votes[task.subject]
+            votes[task.subject][person] = answer
+    return {subject: votes[subject] for subject in adjudicated if was_corrected.get(subject)}
 
 
 def _by_person(revisions: Sequence[Answer]) -> Iterator[tuple[str, Answer]]:

@@ -8,6 +8,7 @@ from cryloop.rounds.tasks import rows_of_subjects
 from tests.support.audio import noise
 from tests.support.labelling import annotate, queued
 from tests.support.people import ChosenTasks, choice_result, join, key_of, lead_of, project_id
+from tests.support.projects import write_manifest
 
 
 @pytest.fixture
@@ -111,6 +112,40 @@ def test_rulings_outlast_a_change_of_adjudicator(ward, cli):
     assert not settled.lacking()
 
 
+def test_an_answer_to_a_task_that_was_withdrawn_meanwhile_is_stored(ward, tmp_path):
+    (task,) = ward.ask([0])
+    anna, ben = join(ward.studio, 2)
+    queue = project_id(ward.studio)
+    (ticket,) = anna.tickets(queue)
+    path = ward.project.store.recordings.get(task.subject.recording).path
+    ward.project.ingest(write_manifest(tmp_path / "records.csv", [(path, path.parent.name, "cry")]))
+    assert not ward.sync().lacking() and not anna.tickets(queue) and not ben.tickets(queue)
+    ward.sync()
+    anna.answer(queue, "babble", ticket)
+    assert ward.sync().labels[task.subject].class_id == 1
+
+
+@pytest.mark.parametrize("has_loop_seen_it", [False, True])
+def test_a_ruling_after_a_correction_that_ended_the_dispute_overrides_nothing(
+    ward, server, has_loop_seen_it
+):
+    (task,) = ward.ask([0])
+    (anna,), lead = join(ward.studio, 1), lead_of(server)
+    queue = project_id(ward.studio)
+    ticket = anna.answer(queue, "unsure")
+    ward.sync()
+    disputes = project_id(ward.studio, "adjudication")
+    (stale,) = lead.tickets(disputes)
+    anna.answer(queue, "cry", ticket)
+    if has_loop_seen_it:
+        ward.sync()
+    lead.answer(disputes, "babble", stale)
+    settled = ward.sync()
+    assert settled.labels[task.subject].class_id == 0 and not settled.lacking()
+    anna.answer(queue, "unsure", ticket)
+    assert ward.sync().labels[task.subject].class_id == 1
+
+
 def test_a_dispute_ends_with_a_correction_or_is_counted_as_unresolved(ward, cli):
     corrected, hopeless = ward.ask(range(2))
     anna, judge = join(ward.studio, 2)
@@ -120,14 +155,11 @@ def test_a_dispute_ends_with_a_correction_or_is_counted_as_unresolved(ward, cli)
     ward.sync()
     cli("team", "adjudicator", judge.email, *ward.flags)
     disputes = project_id(ward.studio, "adjudication")
-    stale, _ = judge.tickets(disputes)
+    assert len(judge.tickets(disputes)) == 2
 
     anna.answer(queue, "cry", ticket)
     ward.sync()
-    late = judge.http.post(
-        f"/cryloop/api/{disputes}/answers", json={"ticket": stale, "choice": "babble"}
-    )
-    assert late.status_code == 410 and len(judge.tickets(disputes)) == 1
+    assert len(judge.tickets(disputes)) == 1
     judge.answer(disputes, "unsure")
     settled, status = ward.sync(), ward.project.status()
     assert settled.labels[corrected.subject].class_id == 0
@@ -137,6 +169,8 @@ def test_a_dispute_ends_with_a_correction_or_is_counted_as_unresolved(ward, cli)
     anna.answer(queue, "unsure", ticket)
     ward.sync()
     assert len(judge.tickets(disputes)) == 1
+    with ward.project.lock("run"):
+        assert "Adjudication" in ward.project.status()["next"]
 
 
 def test_six_rulings_do_not_yet_settle_a_disagreement(ward):

@@ -166,12 +166,10 @@ def test_tasks_that_records_answer_leave_the_queue(project, connect, tmp_path):
     rows = [(path, path.parent.name, "cry") for path in files[:2]]
     project.ingest(write_manifest(tmp_path / "records.csv", rows))
     project.round()
-    keys = [task["data"]["task"] for task in queued(studio)]
-    assert (
-        answered in keys
-        and unanswered not in keys
-        and project.status()["queued"] == len(keys) - 1 == 18
-    )
+    served = {task["data"]["task"] for task in queued(studio) if not task["is_labeled"]}
+    assert not served & {answered, unanswered}
+    assert project.status()["queued"] == len(served) == 18
+    assert [answer.task for answer in project.store.answers.all()] == [answered]
 
 
 def test_answers_given_since_a_backup_come_back_after_a_restore(project, connect):

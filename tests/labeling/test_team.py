@@ -101,6 +101,25 @@ def test_a_tie_is_settled_only_by_a_known_difference_in_accuracy(
     assert label(project, answered(project, 0, good=1, poor=2)) == expected
 
 
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        ([("a", 0), ("b", 1), ("b", 0), ("judge", 2)], 0),
+        ([("a", 0), ("b", 1), ("b", 0), ("judge", "unsure")], 0),
+        ([("a", 0), ("b", 1), ("c", "unsure"), ("c", 0), ("judge", 2)], 0),
+        ([("a", 0), ("b", 1), ("b", "unsure"), ("judge", 2)], 2),
+        ([("a", 0), ("b", 1), ("judge", 2), ("b", 0)], 2),
+        ([("a", 0), ("b", 1), ("judge", 2), ("b", 0), ("judge", 1)], 1),
+    ],
+)
+def test_a_ruling_is_final_unless_a_correction_had_ended_the_dispute(project, said, expected):
+    for person, what in said:
+        purpose = "adjudication" if person == "judge" else "train"
+        subject = answered(project, 0, purpose, **{person: what})
+    assert label(project, subject) == expected
+    assert not settle(project.store).unresolved
+
+
 def test_naming_someone_who_voted_on_a_ruled_task_flips_nothing(project):
     hand_over(project.store, "first")
     subject = answered(project, 0, "adjudication", first=1, second=2)

@@ -2,7 +2,8 @@
 
 A task usually has one copy there. It has more after an import that was sent twice, after an
 invalid answer, and after a reserve task was moved back. One copy at most is open, and none that
-holds an annotation is deleted.
+holds an annotation is deleted. On cryloop's server neither is a task's last copy: a browser may
+have kept an answer to it, for any length of time.
 """
 
 from collections import defaultdict
@@ -74,19 +75,22 @@ class Reconciler:
             if usable := [copy for copy in copies[task.key] if not self._has_invalid_answer(copy)]:
                 served[task] = max(usable, key=lambda copy: (bool(copy["annotations"]), copy["id"]))
                 copies[task.key].remove(served[task])
-        for others in copies.values():
+        served_keys = {task.key for task in served}
+        for key, others in copies.items():
             for copy in others:
-                self._retire(copy)
+                self._retire(copy, is_replaced=key in served_keys)
         return served
 
     def _has_invalid_answer(self, copy: RemoteTask) -> bool:
         key = copy["data"]["task"]
         return any(self.pulled.get((key, origin_of(a))) == "invalid" for a in copy["annotations"])
 
-    def _retire(self, copy: RemoteTask) -> None:
+    def _retire(self, copy: RemoteTask, is_replaced: bool) -> None:
+        """Closes a copy, or deletes it if no answer can be on its way there."""
         age = datetime.now(UTC) - datetime.fromisoformat(copy["updated_at"])
         is_off_screen = copy["is_labeled"] and age > _ON_SCREEN_FOR
-        if not copy["annotations"] and (self.has_roles or is_off_screen):
+        may_go = is_replaced if self.has_roles else is_off_screen
+        if may_go and not copy["annotations"]:
             self.client.delete_task(copy["id"])
         elif not copy["is_labeled"]:
             self.client.update_task(copy["id"], is_labeled=True)

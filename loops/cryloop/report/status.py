@@ -102,6 +102,8 @@ def _next_step(status: Status, is_running: bool) -> str:
         return "Check the labels and the recordings before you pay for more labels."
     if is_running and status["queued"]:
         return "The loop is running. Label the queue."
+    if is_running and status["disputed"]:
+        return "The loop is running. Answer the tasks in Adjudication."
     if is_running:
         return "The loop is running, and will queue the next tasks."
     if state == "empty":
