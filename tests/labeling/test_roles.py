@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.labelling import (
+    log_in,
     new_annotator,
     new_page,
     open_queue,
@@ -192,6 +193,22 @@ def test_removal_changes_no_figure_and_a_new_invitation_undoes_it(ward, cli, ser
     anna.answer(queue, "background", ticket)
     assert len(ward.sync().disputed) == 1
     assert {row["answers"] for row in ward.project.team()["annotators"]} == {3}
+
+
+def test_invite_members_shows_the_invitation_and_only_a_command_voids_it(
+    ward, cli, browser, server
+):
+    invitation = ward.studio.client.invitation()
+    page = log_in(new_page(browser), server.access.url, server.access.login_file)
+    page.goto(server.access.url)
+    page.get_by_role("button", name="Invite Members").click()
+    expect(page.locator("input[readonly]")).to_have_value(invitation)
+    expect(page.get_by_text("Reset Link")).to_be_hidden()
+    assert ward.studio.client.invitation() == invitation
+
+    new = cli("team", "invite", "--new", *ward.flags, "--json")["invitation"]
+    assert Person(server.access.url).sign_up(invitation).status_code == 403
+    assert Person(server.access.url).sign_up(new).is_redirect
 
 
 def test_a_personal_invitation_sets_a_new_password_once(ward, cli, server):

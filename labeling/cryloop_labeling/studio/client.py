@@ -227,8 +227,13 @@ class Client:
             token = self._get("api/invite", email=email)["token"]
         return f"{self.access.public_url}/user/signup/?token={token}"
 
+    def void_invitations(self) -> None:
+        """Replaces the link to sign up with, which ends all personal links too."""
+        with self.explained():
+            self._request("POST", "api/invite/reset-token")
+
     def remove(self, user: int) -> None:
         """Voids the invitation, and then takes a user off the team."""
         organization = self._get("api/current-user/whoami")["active_organization"]
-        self._request("POST", "api/invite/reset-token")
+        self.void_invitations()
         self._request("DELETE", f"api/organizations/{organization}/memberships/{user}/")

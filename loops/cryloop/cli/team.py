@@ -89,12 +89,15 @@ def invite(
         str | None,
         typer.Argument(help="Someone who was removed or lost their password, to set a new one."),
     ] = None,
+    new: Annotated[bool, typer.Option("--new", help="Void all earlier links first.")] = False,
 ) -> None:
     """Print the link with which an annotator signs up."""
     from cryloop_labeling.studio.connect import open_studio
 
     project = common.project()
     with open_studio(project.folder, project.store, project.settings) as (studio, server):
+        if new:
+            studio.client.void_invitations()
         link = studio.client.invitation(email)
     text = f"{link}\nIt works while `cryloop run` is going." if server else link
     common.show({"invitation": link}, text)

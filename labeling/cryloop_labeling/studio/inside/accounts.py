@@ -11,6 +11,7 @@ from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.utils.crypto import constant_time_compare
 from organizations.models import Organization, OrganizationMember
 from roles import is_lead, is_member
@@ -44,6 +45,12 @@ def invitation_token(email: str) -> str:
     if user := _annotator(email):
         return f"{user.pk}-{_PersonalTokens().make_token(user)}"
     return Organization.objects.first().token
+
+
+def present_invitation() -> dict[str, str]:
+    """The team's invitation, in the form in which Label Studio's API gives a new one."""
+    token = Organization.objects.first().token
+    return {"token": token, "invite_url": f"{reverse('user-signup')}?token={token}"}
 
 
 def sign_up(request: HttpRequest) -> HttpResponse | None:

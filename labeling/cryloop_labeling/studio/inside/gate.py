@@ -28,6 +28,7 @@ _PUBLIC_ROUTES = (
 )
 _SIGN_UP_ROUTE = "^user/signup/"
 _INVITATION_ROUTE = "^api/invite"
+_NEW_INVITATION_ROUTE = "^api/invite/reset-token"
 _LABELLING_ROUTES = "cryloop/"  # their views check each task and answer themselves
 _API_PATHS = ("/api/", "/data/", "/cryloop/api/")  # refused in JSON, and never redirected
 _LEAD_ONLY = "Only the project's lead may do this."
@@ -63,6 +64,9 @@ class Gate:
             return _turn_away(request)
         if route == _INVITATION_ROUTE and "email" in request.GET:
             return JsonResponse({"token": accounts.invitation_token(request.GET["email"])})
+        # Label Studio's dialog Invite Members asks for a new invitation whenever it opens.
+        if route == _NEW_INVITATION_ROUTE and auth.SESSION_KEY in request.session:
+            return JsonResponse(accounts.present_invitation())
         return None
 
 
