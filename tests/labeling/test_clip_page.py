@@ -169,6 +169,34 @@ def test_going_back_corrects_an_answer_and_answers_a_skip(ward, browser):
     assert project.status()["labels"] == {"cry": 0, "babble": 1, "background": 1}
 
 
+def test_a_slip_is_corrected_at_once_but_an_earlier_answer_is_heard_first(ward, browser):
+    project, studio = ward
+    page = new_annotator(browser, studio)
+    page.clock.install()
+    first = open_queue(page, queue_address(studio))
+    second = press(page, "1")
+    page.clock.pause_at(datetime.now() + timedelta(minutes=5))
+    for key in ("1", "Backspace", "2", "2", "Backspace", "Backspace", "3"):
+        page.keyboard.press(key)
+    page.clock.resume()
+    wait_until_sent(page)
+    answers = stored_answers(project, studio)
+    assert {key: said.class_id for key, said in answers.items()} == {first: 0, second: 1}
+
+
+def test_a_second_tab_does_not_ask_what_the_first_has_answered(ward, browser):
+    project, studio = ward
+    left = new_annotator(browser, studio)
+    first = open_queue(left, queue_address(studio))
+    used = left.context.new_page()
+    assert open_queue(used, queue_address(studio)) == first
+    second = press(used, "1")
+    expect(left.get_by_text("You went on in another tab")).to_be_visible()
+    screenshot(left, "another-tab")
+    assert press(left, "2") == second
+    assert stored_answers(project, studio)[first].class_id == 0
+
+
 def test_changed_classes_arrive_with_the_next_task_and_stay_text(ward, browser, cli):
     project, studio = ward
     page = new_annotator(browser, studio)

@@ -97,6 +97,36 @@ def test_regions_are_drawn_in_a_row_named_and_never_relabelled(ward, browser):
     assert project.store.tasks.all()[-1].proposal, "the model should now propose regions"
 
 
+def test_a_drawing_outlasts_a_wrong_key_a_reload_and_the_removal_of_a_class(ward, browser, cli):
+    project, studio = ward
+    page = new_annotator(browser, studio)
+    key = open_queue(page, queue_address(studio))
+    regions, last_class = page.locator(".region"), project.store.classes.names()[-1]
+    drag(page, 0.1, 0.2)
+    page.locator("#classes button").last.click()
+    drag(page, 0.3, 0.4)
+    drag(page, 0.5, 0.6)
+    for pressed in ("z", "Control+z", "Control+z"):
+        page.keyboard.press(pressed)
+    expect(regions).to_have_text(["EXP", last_class])
+    page.reload()
+    shown(page)
+    expect(regions).to_have_text(["EXP", last_class])
+
+    cli("classes", "remove", last_class, "-p", project.folder)
+    project.reload()
+    studio.settings = project.settings
+    studio.push(project.settled().lacking())
+    page.keyboard.press("Enter")
+    expect(page.locator("#notice")).to_contain_text(f"Not saved. “{last_class}” is not one")
+    assert shown(page) == key
+    expect(regions).to_have_text(["EXP", last_class])
+    regions.last.click()
+    page.keyboard.press("m")
+    assert press(page, "Enter") is None
+    assert len(stored_answers(project, studio)[key].regions) == 2
+
+
 def test_proposals_are_accepted_once_heard_and_contradictions_are_refused(ward, browser):
     project, studio = ward
     (plain,) = project.store.tasks.all()

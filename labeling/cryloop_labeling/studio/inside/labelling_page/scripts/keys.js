@@ -6,6 +6,7 @@ function keyName(event) {
   // Label Studio's own page submits with Ctrl+Enter, and skips with Ctrl+Space.
   if (isControl && event.key === "Enter") return "ctrl+enter";
   if (isControl && event.key === " ") return "arrowright";
+  if (isControl && event.key === "z") return "ctrl+z";
   if (isControl || event.altKey) return null;
   if (event.key === " ") return "space";
   // A French keyboard has its digits under Shift, and a Greek one has no X: those go by place.

@@ -1,6 +1,7 @@
 // The page's steps: answer, move on, go back. `render` draws whatever state they leave.
 
 import { byId, element, many, say, sayBriefly } from "./dom.js";
+import { dropDraft, keepDraft, keptDraft } from "./drafts.js";
 import { showHistory, summary } from "./history.js";
 import "./keys.js";
 import { zoomBy } from "./plots.js";
@@ -16,18 +17,22 @@ const stage = new Stage({ onSound: () => editor.open(draft().regions, stage.soun
 const editor = new RegionEditor({
   onEdit: () => {
     draft().isEdited = true;
+    keepDraft(stage.task.ticket, draft().regions);
     say("");
   },
   onPick: (region) => stage.play(region),
 });
 
 let correcting = null; // the earlier task that is on screen in place of the next one
+let lastHeard = null; // the task that was answered last, if it had been heard
 let drawnQuestion = "";
 
 /** The regions as they stand on the task on screen. They outlast a look at another task. */
 function draft() {
-  const { answer, proposal } = stage.task;
-  stage.task.draft ??= { regions: structuredClone(answer?.regions ?? proposal), isEdited: false };
+  const { ticket, answer, proposal } = stage.task;
+  const kept = keptDraft(ticket);
+  const regions = kept ?? structuredClone(answer?.regions ?? proposal);
+  stage.task.draft ??= { regions, isEdited: Boolean(kept) };
   return stage.task.draft;
 }
 
@@ -42,7 +47,7 @@ function answer(choice) {
 /** Why the page cannot take this answer, or null if it can. */
 function objectionTo(choice) {
   const { regions, isEdited } = draft();
-  if (!stage.isHeard) {
+  if (!stage.isHeard && stage.task !== lastHeard) {
     const missed = stage.task.study_id ? "read this id" : "heard this clip";
     return `Not saved: you had not ${missed} yet.`;
   }
@@ -61,6 +66,8 @@ function objectionTo(choice) {
 function moveOn(choice, regions) {
   const task = stage.task;
   const seconds = (task.answer?.seconds ?? 0) + stage.seconds;
+  if (task !== lastHeard) lastHeard = stage.isHeard ? task : null;
+  dropDraft(task.ticket);
   queue.answer(task, { choice, regions: structuredClone(regions), seconds });
   open(null);
 }
@@ -81,7 +88,10 @@ async function goBack() {
 
 /** Opens an earlier task to correct it, or with null returns to the queue. */
 function open(task) {
-  if (correcting) delete correcting.draft;
+  if (correcting) {
+    delete correcting.draft;
+    dropDraft(correcting.ticket);
+  }
   correcting = task;
   say("");
   render();
@@ -89,9 +99,10 @@ function open(task) {
 
 function render() {
   const task = correcting ?? queue.waiting[0] ?? null;
-  const isEmpty = !task && queue.isFresh;
+  let idleState = queue.isFresh ? "empty" : "waiting";
+  if (queue.isElsewhere) idleState = "elsewhere";
   document.body.dataset.level = queue.question?.level ?? "";
-  document.body.dataset.state = task ? "task" : isEmpty ? "empty" : "waiting";
+  document.body.dataset.state = task ? "task" : idleState;
   document.body.classList.toggle("correcting", Boolean(correcting));
   if (task !== stage.task) {
     editor.open([], 0);
@@ -168,6 +179,7 @@ const actions = {
   submit: () => answer(null),
   remove: () => editor.removeSelected(),
   clear: () => editor.clear(),
+  undo: () => editor.undo(),
   relabel: () => editor.relabelSelected(),
   "zoom-in": () => zoomBy(2),
   "zoom-out": () => zoomBy(1 / 2),

@@ -1,6 +1,7 @@
 // The person's tasks, kept in step with the server in the background so that no key waits for it.
 
-import { ask, keepAnswer, sendAnswers, setup, unsentAnswers } from "./server.js";
+import { keepDraft } from "./drafts.js";
+import { ask, keepAnswer, onAnswerElsewhere, sendAnswers, setup, unsentAnswers } from "./server.js";
 import { loadSound } from "./sound.js";
 
 const POLL_MS = 2000; // how often an empty queue, or a server that is away, is asked again
@@ -13,6 +14,7 @@ export class Queue {
   today = 0;
   trouble = null; // the error that keeps the page from the server
   isFresh = false; // whether the server has been heard since the last answer
+  isElsewhere = false; // whether the person has gone on with this queue in another tab
   #heldUntil = 0;
   #isSyncing = false;
   #timer = 0;
@@ -20,6 +22,24 @@ export class Queue {
   /** `onChange()` follows every exchange with the server, and `onRefusal(reason)` a refusal. */
   constructor({ onChange, onRefusal }) {
     Object.assign(this, { onChange, onRefusal });
+    onAnswerElsewhere((url) => url.startsWith(setup.api) && this.#standAside());
+    for (const type of ["focus", "keydown", "pointerdown"]) {
+      addEventListener(type, () => this.#resume());
+    }
+  }
+
+  /** Both tabs were given the same tasks, and a key here would replace the answer given there. */
+  #standAside() {
+    this.isElsewhere = true;
+    this.waiting = [];
+    this.forgetAnswers();
+    this.onChange();
+  }
+
+  #resume() {
+    if (!this.isElsewhere) return;
+    this.isElsewhere = this.isFresh = false;
+    this.sync();
   }
 
   /** Takes an answer or a correction. It is safe in the browser before anything moves on. */
@@ -55,11 +75,13 @@ export class Queue {
 
   /** Returns false if an answer came in meanwhile, which makes the server's reply out of date. */
   async #exchange() {
-    await sendAnswers((reason) => this.#refused(reason));
+    await sendAnswers((reason, answer) => this.#refused(reason, answer));
+    if (this.isElsewhere) return true;
     const [onScreen, askedAt] = [this.waiting[0], Date.now()];
     const midnight = new Date(new Date().setHours(0, 0, 0, 0));
     const reply = await ask("next", { on_screen: onScreen?.ticket, midnight });
     if (unsentAnswers().length || onScreen !== this.waiting[0]) return false;
+    if (this.isElsewhere) return true;
     // The task on screen stays, whatever became of it: the next key is meant for that one.
     const others = reply.tasks.filter(({ ticket }) => ticket !== onScreen?.ticket);
     this.waiting = onScreen ? [onScreen, ...others.slice(0, 1)] : others;
@@ -71,7 +93,8 @@ export class Queue {
     return true;
   }
 
-  #refused(reason) {
+  #refused(reason, { ticket, regions }) {
+    if (regions.length) keepDraft(ticket, regions); // for when the task is asked again
     this.forgetAnswers();
     this.onRefusal(`Not saved. ${reason}`);
   }

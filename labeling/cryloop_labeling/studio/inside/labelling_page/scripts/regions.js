@@ -10,6 +10,7 @@ export class RegionEditor {
   selected = null;
   #layer = byId("regions");
   #regions = [];
+  #earlier = []; // the regions as they were before each change, latest last
   #duration = 0;
   #classes = [];
 
@@ -22,6 +23,7 @@ export class RegionEditor {
   /** Edits the array `regions` in place, on a sound of `duration` seconds. */
   open(regions, duration) {
     this.#regions = regions;
+    this.#earlier = [];
     this.#duration = duration;
     this.select(null);
   }
@@ -39,12 +41,15 @@ export class RegionEditor {
 
   removeSelected() {
     if (!this.selected) return;
+    this.#remember();
     this.#regions.splice(this.#regions.indexOf(this.selected), 1);
     this.select(null);
     this.onEdit();
   }
 
   clear() {
+    if (!this.#regions.length) return;
+    this.#remember();
     this.#regions.length = 0;
     this.select(null);
     this.onEdit();
@@ -52,9 +57,22 @@ export class RegionEditor {
 
   relabelSelected() {
     if (!this.selected) return;
+    this.#remember();
     this.selected.label = this.pen;
     this.#draw();
     this.onEdit();
+  }
+
+  /** Takes back the latest change. */
+  undo() {
+    if (!this.#earlier.length) return;
+    this.#regions.splice(0, Infinity, ...this.#earlier.pop());
+    this.select(null);
+    this.onEdit();
+  }
+
+  #remember() {
+    this.#earlier.push(structuredClone(this.#regions));
   }
 
   #press(event) {
@@ -82,12 +100,15 @@ export class RegionEditor {
     const laterStarts = others.map(({ start }) => start).filter((start) => start >= anchor);
     const latest = Math.min(this.#duration, ...laterStarts);
     let hasMoved = false;
+    let hasChanged = false;
     this.#layer.setPointerCapture(press.pointerId);
     this.#layer.onpointermove = (event) => {
       hasMoved ||= Math.abs(event.clientX - press.clientX) >= LEAST_DRAG_PX;
       const time = Math.min(Math.max(this.#timeAt(event), earliest), latest);
       const isStillOpen = regions === this.#regions;
       if (!hasMoved || !isStillOpen || Math.abs(time - anchor) < LEAST_REGION_S) return;
+      if (!hasChanged) this.#remember();
+      hasChanged = true;
       [region.start, region.end] = [Math.min(anchor, time), Math.max(anchor, time)];
       if (!regions.includes(region)) regions.push(region);
       this.select(region);
@@ -104,6 +125,7 @@ export class RegionEditor {
   #draw() {
     this.#layer.replaceChildren(...this.#regions.map((region) => this.#box(region)));
     byId("remove").disabled = byId("relabel").disabled = !this.selected;
+    byId("undo").disabled = !this.#earlier.length;
   }
 
   #box(region) {

@@ -37,6 +37,13 @@ export function keepAnswer(ticket, answer) {
   localStorage.setItem(OUTBOX_PREFIX + ticket, JSON.stringify(entry));
 }
 
+/** Calls `listener(url)` when this person answers in another tab, with where that answer goes. */
+export function onAnswerElsewhere(listener) {
+  addEventListener("storage", ({ key, newValue }) => {
+    if (key?.startsWith(OUTBOX_PREFIX) && newValue) listener(JSON.parse(newValue).url);
+  });
+}
+
 /** The answers that are still to be sent, oldest first. */
 export function unsentAnswers() {
   return Object.entries(localStorage)
@@ -45,14 +52,14 @@ export function unsentAnswers() {
     .sort((one, other) => one.at - other.at);
 }
 
-/** Sends every kept answer. `onRefusal(reason)` hears of each that the server refuses. */
+/** Sends every kept answer. `onRefusal(reason, answer)` hears of each that the server refuses. */
 export async function sendAnswers(onRefusal) {
   for (const { key, text, url, body } of unsentAnswers()) {
     try {
       await (await request(url, body)).json(); // a proxy's own page is no receipt
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      onRefusal(error.message);
+      onRefusal(error.message, body);
     }
     const wasCorrectedMeanwhile = localStorage.getItem(key) !== text;
     if (!wasCorrectedMeanwhile) localStorage.removeItem(key);
