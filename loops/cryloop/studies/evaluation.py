@@ -10,7 +10,7 @@ from cryloop.models.registry import make_model
 from cryloop.report.experiment_runs import add_evaluation, study_run
 from cryloop.report.messages import many
 from cryloop.studies import scoring
-from cryloop.studies.design import PROTOCOLS, Design
+from cryloop.studies.design import PROTOCOLS, Design, seed_of_repeat
 from cryloop.studies.project_study import project_study
 from cryloop.studies.publication.folder import write_results
 from cryloop.studies.results import Evaluation, ProtocolScore
@@ -75,7 +75,9 @@ def evaluate(
     if isinstance(manifest, Source) and not manifest.path:
         raise UserError("Those options say how to read a manifest or a folder, so name one.")
     if manifest and cross_validate:
-        raise UserError("--cross-validate is for a project. In a manifest, use --column split=")
+        raise UserError(
+            "--cross-validate is for a project. `--column split=` ignores a manifest's split."
+        )
     out, overrides = Path(out), list(overrides)
     candidates = {
         name: study_settings(project, preset, overrides) for name, preset in _named(presets).items()
@@ -178,6 +180,8 @@ def _evaluated(
     first = main[baseline]
     paired = [name for name in others if scoring.can_be_paired(main[name], first)]
     positive = design.positive_id(first.study)
+    seeds = [seed_of_repeat(seed, repeat) for repeat in range(repeats)]
+    draws = [design.draw_folds(first.study, "infant", own) for own in seeds]
     result = Evaluation(
         presets=scores,
         comparisons=[
@@ -186,7 +190,7 @@ def _evaluated(
             if scores[name][protocol]["balanced_accuracy"] is not None
         ],
         not_compared=[name for name in others if name not in paired],
-        metadata_alone=metadata_alone(first),
+        metadata_alone=metadata_alone(first.study, draws),
         cohorts={name: scoring.cohort_of(run) for name, run in main.items()},
         classes=first.study.classes,
         positive=None if positive is None else first.study.classes[positive],

@@ -1,14 +1,14 @@
 """A study's further columns: as subgroups to score, and as rivals of the audio."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from cryloop.studies import cross_validation
+from cryloop.studies.cross_validation import ALWAYS_TRAINED, OutOfFold
 from cryloop.studies.design import unit_of_study
 from cryloop.studies.results import MetadataScore
-from cryloop.studies.runs import Run
 from cryloop.studies.study import Study
 from cryloop_platform.errors import UserError
 from cryloop_platform.evaluation.classification import MIN_INFANTS, mean_score
@@ -76,19 +76,16 @@ def _bin_edges(study: Study, numbers: np.ndarray) -> np.ndarray:
     return np.quantile(once_an_infant, np.arange(1, bins) / bins, method="lower")
 
 
-def metadata_alone(run: Run) -> dict[str, MetadataScore]:
-    """Scores each column as a classifier on a run's folds. One that does well may be learnt."""
-    study, classes = run.study, run.study.classes
+def metadata_alone(study: Study, draws: Sequence[np.ndarray]) -> dict[str, MetadataScore]:
+    """Scores each column as a classifier, on `draws` of folds. One that does well may be learnt."""
+    classes = study.classes
     unit = unit_of_study(study)
     found = {}
     for column in sorted({name for row in study.metadata for name, cell in row.items() if cell}):
         groups = _groups(study, column)
         if not 1 < len(groups.names) <= _MOST_VALUES:
             continue
-        guesses = [
-            replace(repeat, proba=_guesses(study, groups, repeat.folds, repeat.tested))
-            for repeat in run.repeats
-        ]
+        guesses = [_guesses(study, groups, folds) for folds in draws]
         score = mean_score([repeat.scored(unit=unit) for repeat in guesses], classes)
         if score["balanced_accuracy"] is not None:
             found[column] = MetadataScore(
@@ -100,13 +97,14 @@ def metadata_alone(run: Run) -> dict[str, MetadataScore]:
     return found
 
 
-def _guesses(study: Study, groups: Groups, folds: np.ndarray, tested: np.ndarray) -> np.ndarray:
-    """Returns (rows, classes): how common each row's subgroup is in each class, in other folds."""
+def _guesses(study: Study, groups: Groups, folds: np.ndarray) -> OutOfFold:
+    """Returns as probabilities how common each row's subgroup is in each class, in other folds."""
     y = study.labelled.y
+    tested = (folds != ALWAYS_TRAINED) & (y >= 0)
     proba = np.full((len(y), len(study.classes)), np.nan)
     for fold in np.unique(folds[tested]):
         trained, held = (folds != fold) & (y >= 0), (folds == fold) & tested
         counts = np.zeros((len(groups.names), len(study.classes)))
         np.add.at(counts, (groups.of_row[trained], y[trained]), 1)
         proba[held] = (counts / counts.sum(0).clip(1))[groups.of_row[held]]
-    return proba
+    return OutOfFold(study.labelled, folds, proba)
