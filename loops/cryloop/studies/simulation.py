@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cryloop.report.html import simulation_report
 from cryloop.report.experiment_runs import add_simulation, study_run
+from cryloop.report.html import simulation_report
 from cryloop.rounds import stopping
 from cryloop.rounds.chance import above_chance
 from cryloop.rounds.core import ActiveLearner, FitResult, Request
