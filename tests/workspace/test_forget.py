@@ -14,10 +14,11 @@ from cryloop.workspace.ingest import Source
 from cryloop_platform.data import corpus
 from cryloop_platform.embedding.cached import vectoriser
 from cryloop_platform.io.audio import write_wav
+from cryloop_platform.system.files import file_hash
 from tests.support import first_release
 from tests.support.annotators import simulated_team
 from tests.support.audio import noise, tone
-from tests.support.projects import write_manifest
+from tests.support.projects import exported, write_manifest
 from tests.support.traces import files_holding, traces_of
 
 NAME = "Rosalind"
@@ -230,3 +231,61 @@ def test_forgetting_reaches_old_clips_studies_and_embedding_under_way(
     assert result["backups_and_exports"] == [str(tmp_path / "study")]
     cached = project.corpus().vector_cache(encoder)._entries()["key"]
     assert np.array_equal(np.setdiff1d(cached, [0]), project.corpus().keys)
+
+
+def test_tables_from_before_the_audio_moved_lose_the_infant(tmp_path, cli):
+    project = Project.init(tmp_path / "ward", "cry,not_cry")
+    for name in (NAME, "other"):
+        noise(tmp_path / "old" / name / "0.wav")
+    noise(tmp_path / "old/loose/take-5.wav")
+    rows = [(f"{name}/0.wav", name, "") for name in (NAME, "other")]
+    write_manifest(tmp_path / "old/m.csv", [*rows, ("loose/take-5.wav", NAME, "")])
+    project.ingest(tmp_path / "old/m.csv")
+    table = project.folder / "units.csv"
+    paths = sorted((tmp_path / "old").rglob("*.wav"))
+    write_manifest(table, [(path, 0, 1) for path in paths], "path,start,end")
+    project.note_export(table)
+    project.ingest((tmp_path / "old").rename(tmp_path / "new") / "m.csv")
+
+    assert project.forget(NAME)["cleaned"] == [str(table)]
+    assert table.read_text().splitlines()[1:] == [f"{tmp_path}/old/other/0.wav,0,1"]
+
+
+def test_a_table_with_a_path_that_nobody_owns_is_not_called_clean(project, tmp_path):
+    add_infant(project, tmp_path)
+    table = write_manifest(project.folder / "units.csv", [(tmp_path / "renamed.wav",)], "path")
+    project.note_export(table)
+    result = project.forget(NAME)
+    assert result["cleaned"] == [] and result["backups_and_exports"] == [str(table)]
+
+
+def test_the_predictions_of_a_study_in_the_project_lose_the_infant(project, tmp_path):
+    files = add_infant(project, tmp_path)
+    (study := project.folder / "study").mkdir()
+    rows = [(files[0], NAME, "cry"), (project.corpus().recording(0).path, "other", "cry")]
+    table = write_manifest(study / "predictions-default-infant.csv", rows)
+    project.note_export(study)
+    project.forget(NAME)
+    assert files_holding(project.folder, [NAME.encode()]) == []
+    assert len(table.read_text().splitlines()) == 2
+
+
+@pytest.mark.parametrize("kept_in", ["ward", "."])
+@pytest.mark.parametrize("place", ["ward", "elsewhere"])
+def test_an_infant_who_had_the_forgotten_id_by_mistake_survives_in_a_backup(
+    tmp_path, kept_in, place
+):
+    project = Project.init(tmp_path / "ward", "cry,not_cry")
+    own, other = noise(tmp_path / "0.wav"), noise(tmp_path / "1.wav")
+    manifest = tmp_path / "m.csv"
+    project.ingest(write_manifest(manifest, [(own, "ben", "cry"), (other, NAME, "not_cry")]))
+    backup = project.backup(tmp_path / kept_in / "swapped.zip")["backup"]
+    project.ingest(write_manifest(manifest, [(own, NAME, "cry"), (other, "ben", "not_cry")]))
+    traces = [NAME.encode(), file_hash(own).encode()]
+    project.forget(NAME)
+
+    restored = Project.restore(backup, tmp_path / place)
+    assert files_holding(restored.folder, traces) == []
+    assert [label.class_id for label in restored.store.labels.current().values()] == [1]
+    restored.ingest(manifest)
+    assert exported(restored) == [("1.wav", "ben", "not_cry", 0, 1)]

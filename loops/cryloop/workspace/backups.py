@@ -1,5 +1,6 @@
 """`backup` and `restore`: keeping what cannot be rebuilt, and bringing it back."""
 
+from collections.abc import Iterator
 from contextlib import closing, nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -59,12 +60,19 @@ def restore(source: Path, folder: Path) -> None:
         if home.resolve() != folder.resolve():
             store.facts.exports = [str(home / path) for path in store.facts.exports]
         replaced = _take_over(folder, store)
+        later = list(_later_states(store, {folder, home}))
         with replacing(folder / STORE):
             ledger = Entries()
             for other in sorted({*source.parent.glob("*.zip"), *folder.glob("backups/*.zip")}):
                 ledger |= archive.ledger_of(other, store.facts.id)
             ledger |= store.ledger.entries() | Entries.read(home) | Entries.read(folder) | replaced
-            if store.forgotten.erase(ledger.forgotten):
+            spared = {
+                content
+                for forgotten, recordings in later
+                if forgotten >= ledger.forgotten  # otherwise it may still have their audio
+                for content in recordings
+            }
+            if store.forgotten.erase(ledger.forgotten, spared):
                 store.forgotten.mark_rounds()
             ledger.write(folder)
             _set_aside(folder, {record["round"]: record["at"] for record in store.rounds.all()})
@@ -83,6 +91,14 @@ def _take_over(folder: Path, restored: Store) -> Entries:
                 new.tasks_to_delete = sorted({*new.tasks_to_delete, *old.tasks_to_delete})
                 return replaced.ledger.entries()
     return Entries()
+
+
+def _later_states(restored: Store, folders: set[Path]) -> Iterator[tuple[set[str], set[str]]]:
+    """Yields the forgotten digests and the recordings' hashes of this project's stores there."""
+    for path in (folder / STORE for folder in folders if (folder / STORE).exists()):
+        with suppress(StoreFailure, UserError), closing(Store(path)) as store:
+            if store.facts.id == restored.facts.id:
+                yield store.forgotten.all(), {r.hash for r in store.recordings.all().values()}
 
 
 def _set_aside(folder: Path, times: dict[int, str]) -> None:

@@ -1,6 +1,7 @@
 """Backups and exports: finding them, and taking an infant out of those in the project's folder."""
 
 import csv
+import functools
 import shutil
 from contextlib import closing, suppress
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from cryloop.workspace import archive, label_files
 from cryloop.workspace.core import CONFIG, STORE, Workspace
 from cryloop.workspace.footprint import Footprint
+from cryloop.workspace.owners import PathOwner
 from cryloop.workspace.traces import has_heard, keep_vectors
 from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store import Store
@@ -22,6 +24,7 @@ _MODEL_FILES = (
     "pretrained",
     "familiar.safetensors",  # last, as it shows what the folder is
 )
+_STUDY_TABLES = ("predictions-*-infant.csv", "predictions-*-segment.csv")  # from `evaluate`
 
 
 def find_copies(workspace: Workspace) -> list[Path]:
@@ -43,6 +46,10 @@ class Cleaner:
         self.infant = infant
         self.digests = digests
         self.names = set(map(normalize_key, infant.identifiers))
+        recordings = workspace.store.recordings.all().values()
+        others = [r for r in recordings if r.hash not in infant.identifiers]
+        self.spared = {recording.hash for recording in others}
+        self.is_infants = functools.cache(PathOwner(infant, (r.path for r in others)).is_infants)
 
     def clean(self, copy: Path) -> bool:
         """Rewrites or deletes a copy, and returns whether it is now free of the infant.
@@ -75,11 +82,14 @@ class Cleaner:
                     folder.rmdir()
             return self.infant.is_training
         keep_vectors(folder / "cache", self.infant.others)  # a study's
+        for pattern in _STUDY_TABLES:
+            for table in folder.glob(pattern):
+                self._clean_table(table)
         label_files.remove_annotations(folder, self.infant.paths)
         return False
 
     def _clean_store(self, store: Store) -> None:
-        if store.forgotten.erase(self.digests):
+        if store.forgotten.erase(self.digests, self.spared):
             store.forgotten.mark_rounds()
 
     def _clean_backup(self, backup: Path) -> bool:
@@ -117,13 +127,17 @@ class Cleaner:
             return False
         if not {"infant", "path"} & set(header):
             return False
-        kept = [row for row in rows if not self._is_about_infant(header, row)]
+        verdicts = [self._is_about_infant(header, row) for row in rows]
+        kept = [row for row, is_about in zip(rows, verdicts, strict=True) if not is_about]
         if len(kept) < len(rows):
             label_files.rewrite_csv(path, [header, *kept])
-        return True
+        return None not in verdicts
 
-    def _is_about_infant(self, header: list[str], cells: list[str]) -> bool:
+    def _is_about_infant(self, header: list[str], cells: list[str]) -> bool | None:
+        """Returns whether a row is about the infant, or None if that cannot be told."""
         row = dict(zip(header, cells, strict=False))
         # An apostrophe keeps a spreadsheet from running a cell as a formula.
         name, path = (row.get(column, "").removeprefix("'") for column in ("infant", "path"))
-        return normalize_key(name) in self.names or Path(path).absolute() in self.infant.paths
+        if normalize_key(name) in self.names:
+            return True
+        return self.is_infants(Path(path)) if path else False

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import re
+import secrets
 from collections.abc import Iterable, Set
 from pathlib import Path
 from typing import Any
@@ -57,15 +58,22 @@ class Forgotten:
             infant,
         )
 
-    def erase(self, digests: Set[str]) -> bool:
+    def erase(self, digests: Set[str], spared: Set[str] = frozenset()) -> bool:
         """Erases the infants and recordings with these digests, and keeps them out from now on.
 
         Their tasks are noted for deletion in Label Studio. Returns whether there were any.
+
+        Args:
+            digests: of the ids and the recordings' hashes.
+            spared: the hashes of recordings that are known to be other infants'. An older store
+                may have them under a forgotten id, which was mended since.
         """
         with self._db.transaction():
             tasks = set(self._db.column("SELECT key FROM tasks"))
             names = "SELECT name, id FROM infants UNION SELECT name, infant FROM former_names"
             infants = self._matching(names, digests)
+            for infant in infants:
+                self._part_from(infant, spared)
             identifiers = [text for infant in infants for text in self.identifiers(infant)]
             digests = {*digests, *self.digests_by_text(identifiers).values()}
             self._db.run_many("INSERT OR IGNORE INTO forgotten VALUES (?)", zip(digests))
@@ -97,6 +105,31 @@ class Forgotten:
         rows = self._db.rows(query)
         digest_of = self.digests_by_text(text for text, _ in rows)
         return {value for text, value in rows if digest_of[text] in digests}
+
+    def _part_from(self, infant: int, spared: Set[str]) -> None:
+        """Gives an infant's `spared` recordings to a new id in the same split.
+
+        Ingesting their source again tells whose they are.
+        """
+        own = self._db.column("SELECT hash FROM recordings WHERE infant = ?", infant)
+        if not (moving := [content for content in own if content in spared]):
+            return
+        heir = self._db.value(
+            """INSERT INTO infants (name, folded, split, is_split_drawn, was_tested)
+            SELECT ?1, ?1, split, is_split_drawn, was_tested FROM infants WHERE id = ?2
+            RETURNING id""",
+            f"unnamed-{secrets.token_hex(4)}",
+            infant,
+        )
+        for table, column in (
+            ("recordings", "hash"),
+            ("imported", "recording"),
+            ("tasks", "recording"),
+        ):
+            self._db.run_many(
+                f"UPDATE {table} SET infant = ? WHERE infant = ? AND {column} = ?",
+                [(heir, infant, content) for content in moving],
+            )
 
     def _erase_strays(self, digests: Set[str]) -> bool:
         """Erases forgotten audio under other ids, as a backup from before a mended id has it."""
