@@ -5,7 +5,7 @@ import csv
 import numpy as np
 import pytest
 
-from cryloop import predict
+from cryloop import UserError, predict
 from cryloop.serving.segment import segment
 from cryloop_platform.io import audio
 from tests.support import first_release
@@ -66,3 +66,13 @@ def test_predict_classifies_the_spans_of_a_manifest(model, tmp_path):
     assert [row["reason"] for row in result["skipped"]] == [
         "the span ends at 20 s, and the audio at 14 s"
     ]
+
+
+def test_predictions_that_a_person_corrected_are_not_replaced(model, tmp_path):
+    path, out = noise(tmp_path / "a.wav"), tmp_path / "out.csv"
+    for _ in range(2):
+        predict(model, path, out=out)
+    out.write_text(corrected := out.read_text() + "b.wav,0,1,cry\n")
+    with pytest.raises(UserError, match="changed by someone else"):
+        predict(model, path, out=out)
+    assert out.read_text() == corrected

@@ -12,14 +12,15 @@ import numpy as np
 
 from cryloop.serving.abstention import SILENCE
 from cryloop.serving.predictor import Predictor
+from cryloop.workspace import label_files
 from cryloop_platform.data.windowing import clips_of_file, clips_of_spans
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.evaluation.detection import Window, episodes
 from cryloop_platform.ingest.rows import Skipped
 from cryloop_platform.ingest.sources import listed_audio
 from cryloop_platform.io.audio import RATE, UnreadableAudio
-from cryloop_platform.io.tables import Columns, normalize_key, write_table
-from cryloop_platform.system.files import check_output, file_hash, file_stamp
+from cryloop_platform.io.tables import Columns, normalize_key
+from cryloop_platform.system.files import file_hash, file_stamp
 from cryloop_platform.system.progress import track
 
 _AT_ONCE = 128  # clips in memory
@@ -84,7 +85,7 @@ def predict(
     if by not in _UNITS:
         raise unknown("unit", by, _UNITS)
     if out:
-        check_output(Path(out), rb"(path,start,end|infant),label,(abstained|peak)")
+        label_files.check_destination(Path(out), "csv")
     predictor = Predictor(Path(model), preset, overrides)
     infants: dict[Path, str] = {}
     files: dict[Path, list[tuple[float, float] | None]] = defaultdict(list)
@@ -128,7 +129,7 @@ def predict(
         raise UserError(f"No audio could be read. {skipped[-1].path}: {skipped[-1].reason}.")
     if out and journal:
         header = list(rows[0]) if rows else ["path", "start", "end", "label", "peak"]
-        write_table(Path(out), header, (list(row.values()) for row in rows))
+        label_files.write_csv(Path(out), header, (list(row.values()) for row in rows))
         journal.unlink()
     return {
         "predictions": rows,
