@@ -187,3 +187,39 @@ def test_a_source_that_only_adds_withdraws_nothing(tmp_path, ward):
         path = write_manifest(tmp_path / "m.csv", [(name, "A", "")])
         ingest(ward, Source(path, adds_only=True))
     assert ward.status()["clips"] == 2
+
+
+def test_a_label_that_an_ingested_export_keeps_standing_is_named(tmp_path, ward):
+    rows = [("0.wav", "A", "cry"), ("1.wav", "A", "cry")]
+    ward.ingest(path := write_manifest(tmp_path / "m.csv", rows))
+    ward.ingest(export := ward.export_labels(tmp_path / "labels.csv")["out"])
+    (remark,) = ward.ingest(write_manifest(path, rows[:1]))["remarks"]
+    assert remark["path"].endswith("1.wav")
+    assert remark["reason"] == f"'cry' still counts, because {export} gives it too"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ("cohort.merge={fuss: cry}", "cohort.merge={fuss: not_cry}", [("0.wav", "not_cry")]),
+        ("cohort.merge={fuss: cry}", "cohort.exclude=[fuss]", []),
+        ("cohort.exclude=['*']", "cohort.merge={fuss: cry}", [("0.wav", "cry")]),
+    ],
+)
+@pytest.mark.parametrize("is_diagnosis", [False, True])
+def test_labels_from_other_cohort_settings_are_not_used(
+    tmp_path, ward, before, after, expected, is_diagnosis
+):
+    label = "" if is_diagnosis else "fuss"
+    manifest = write_manifest(tmp_path / "m.csv", [("0.wav", "A", label)])
+    table = write_manifest(tmp_path / "t.csv", [("A", "fuss")], "infant,diagnosis")
+    options = {"infants": table} if is_diagnosis else {}
+    Project(ward.folder, overrides=[before]).ingest(manifest, **options)
+    labels(ward)  # a setting that held for the ingest alone is no change
+
+    changed = Project(ward.folder, overrides=[after])
+    for command in (labels, Project.train):
+        with pytest.raises(UserError, match=r"'fuss' .* Ingest it again"):
+            command(changed)
+    changed.ingest(manifest, **options)
+    assert labels(changed) == expected

@@ -1,7 +1,5 @@
 """Mending who was recorded: by ingesting again, by merging and by renaming."""
 
-import struct
-
 import pytest
 
 from cryloop import Project
@@ -10,7 +8,7 @@ from cryloop_labeling.consensus import settle
 from cryloop_platform.errors import UserError
 from cryloop_platform.io.tables import write_table
 from cryloop_platform.store.records import Answer, Subject, Task
-from tests.support.audio import noise
+from tests.support.audio import add_tag, noise
 from tests.support.infants import manifest_of, splits
 from tests.support.projects import exported, write_manifest
 
@@ -180,10 +178,29 @@ def test_a_file_with_a_new_tag_is_the_same_recording(tmp_path, ward):
     ward.ingest(tmp_path / "in", infant_from="folder")
     answer(ward, ward.corpus().subject(0))
     keys = ward.corpus().keys.tolist()
-    body = path.read_bytes()[8:] + b"LIST\x10\0\0\0INFOINAM\x04\0\0\0cry\0"
-    path.write_bytes(b"RIFF" + struct.pack("<I", len(body)) + body)
+    add_tag(path)
 
     result = ward.ingest(tmp_path / "in", infant_from="folder")
     assert result["added"] == 0 and result["skipped"] == []
     assert ward.corpus().keys.tolist() == keys and len(list(ward.corpus().waves())) == 1
     assert exported(ward) == [("a.wav", "anna", "cry", 0, 0.3)]
+
+
+def test_ingesting_an_earlier_source_again_undoes_no_corrected_id(tmp_path, ward):
+    ward.ingest(first := manifest_of(tmp_path, {"a.wav": "ana"}))
+    ward.ingest(second := manifest_of(tmp_path, {"a.wav": "anna"}, "corrected.csv"))
+    result = ward.ingest(first)
+    assert list(splits(ward)) == ["anna"] and result["reassigned"] == []
+    assert str(second) in result["remarks"][0]["reason"]
+    second.unlink()
+    ward.ingest(first)
+    assert list(splits(ward)) == ["ana"]
+
+
+def test_an_export_from_before_a_correction_does_not_undo_it(tmp_path, ward):
+    path = noise(tmp_path / "a.wav", 0.3)
+    ward.ingest(manifest := write_manifest(tmp_path / "m.csv", [(path, "ana", "cry")]))
+    ward.ingest(export := ward.export_labels(tmp_path / "old.csv")["out"])
+    ward.ingest(write_manifest(manifest, [(path, "anna", "cry")]))
+    ward.ingest(export)
+    assert list(splits(ward)) == ["anna"]

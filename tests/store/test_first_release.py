@@ -12,6 +12,7 @@ from cryloop.models.serialization import load_model
 from cryloop_platform.system.files import file_hash
 from tests.support import first_release
 from tests.support.annotators import Silent
+from tests.support.audio import add_tag
 
 # Vectors are rounded to float16, and processors differ in the digits before that.
 TOLERANCE = 2e-3
@@ -108,3 +109,10 @@ def test_the_loop_goes_on_from_the_stored_rounds(expected):
     assert len(annotator.lacking) >= expected["status"]["queued"]
     assert project.status()["rounds"] > expected["status"]["rounds"]
     assert Path(project.report()["report"]).exists()
+
+
+def test_a_file_that_is_tagged_after_the_upgrade_stays_its_recording(expected):
+    project = Project("ward")
+    add_tag(Path("audio/infant001/0.wav"))
+    result = project.ingest("manifest.csv")
+    assert result["added"] == result["withdrawn"]["recordings"] == 0

@@ -1,5 +1,7 @@
 """Small sound files."""
 
+import struct
+
 import av
 import numpy as np
 
@@ -13,6 +15,11 @@ def noise(path, seconds=1.0):
         np.random.default_rng(list(str(path).encode())).normal(0, 0.1, round(seconds * 16_000)),
     )
     return path
+
+
+def add_tag(wav):
+    body = wav.read_bytes()[8:] + b"LIST\x10\0\0\0INFOINAM\x04\0\0\0cry\0"
+    wav.write_bytes(b"RIFF" + struct.pack("<I", len(body)) + body)
 
 
 def encode(path, channels, rate, codec, container=None, with_video=False):

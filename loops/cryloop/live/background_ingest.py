@@ -52,6 +52,7 @@ class BackgroundIngest(threading.Thread):
 
     def _feed(self, workspace: Workspace) -> None:
         source = self.source
+        workspace.reload()  # cohort and window settings act at an ingest
         job = IngestJob(workspace, source.as_last_read(workspace.store)) if source else None
         for share_read in job.shares_read() if job else [1.0]:
             for _ in self._embed(workspace, everything=share_read >= 1):

@@ -13,6 +13,7 @@ from cryloop_platform.data.cohort import within_ranges
 from cryloop_platform.data.corpus import Corpus
 from cryloop_platform.data.levels import level_of
 from cryloop_platform.errors import UserError
+from cryloop_platform.ingest.label_map import check_cohort
 
 # The settings that take effect as recordings are ingested, and so are fixed for a project's clips.
 _SET_AT_INGEST: dict[str, Any] = {
@@ -32,6 +33,7 @@ def project_study(project: Workspace, settings: Settings, keeps_test_infants: bo
     """
     _check_settings(project.settings, settings)
     store = project.store
+    check_cohort(store, project.settings.cohort)
     corpus = within_ranges(Corpus.from_store(store, project.cache), store, settings.cohort)
     labelled = project.labelled(corpus=corpus)
     if not keeps_test_infants:

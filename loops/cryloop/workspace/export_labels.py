@@ -13,8 +13,9 @@ from cryloop.workspace.core import Workspace
 from cryloop_labeling.consensus import settle
 from cryloop_platform.data.labelled import Labelled, widest_first
 from cryloop_platform.data.spans import joined, without
+from cryloop_platform.data.windowing import LONGEST_CLIP
 from cryloop_platform.errors import unknown
-from cryloop_platform.ingest.label_map import normalize_label
+from cryloop_platform.ingest.label_map import check_cohort, normalize_label
 from cryloop_platform.ingest.statements import REVIEWED_COLUMNS, UNREVIEWED
 from cryloop_platform.io.annotations.marks import Mark
 from cryloop_platform.io.audio import MIN_SAMPLES, RATE, Span
@@ -40,6 +41,7 @@ def export_labels(
     """
     label_files.check_format(out, format)
     classes, store = workspace.classes, workspace.store
+    check_cohort(store, workspace.settings.cohort)
     wanted = _class_ids(only, classes)
     settled = settle(store)
     labelled = workspace.labelled(settled)
@@ -179,13 +181,10 @@ def _write_manifest(
 
     With `with_empty_stretches`, a reviewed stretch that holds no mark gets a row with no label.
     """
-    # The first release kept no hash of what it wrote.
-    is_noted = any(
-        (workspace.folder / path) == out.absolute() for path in workspace.store.facts.exports
-    )
     is_plain = all(marks[r] and own == [(0, r.samples)] for r, own in reviewed.items())
     if is_plain:
-        rows = label_files.manifest_rows(workspace, marks)
+        rows = label_files.manifest_rows(workspace, marks, _short_but_cut(workspace, marks))
+        is_noted = label_files.is_export(workspace, out)  # the first release kept no hash of it
         label_files.write_csv(out, label_files.MANIFEST_COLUMNS, rows, may_extend=is_noted)
         return
     with_empty, stretches_of_rows = {}, []
@@ -201,6 +200,19 @@ def _write_manifest(
         (*label_files.MANIFEST_COLUMNS, *REVIEWED_COLUMNS),
         [(*row, s.start_s, s.end_s) for row, s in zip(rows, stretches_of_rows, strict=True)],
     )
+
+
+def _short_but_cut(workspace: Workspace, recordings: Iterable[Recording]) -> set[Recording]:
+    """Returns the recordings that are in windows, but would be one clip if given as a span."""
+    if workspace.settings.level == "region":
+        return set()
+    store = workspace.store
+    return {
+        recording
+        for recording in recordings
+        if workspace.settings.clips.whole_up_to_s * RATE < recording.samples <= LONGEST_CLIP
+        and any(clip.is_cut for clip in store.clips.of(recording.id).values())
+    }
 
 
 def _stretch_of(mark: Mark, stretches: Sequence[Mark]) -> Mark:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+from cryloop.workspace import label_files
 from cryloop.workspace.core import Workspace
 from cryloop.workspace.infants import infant_rows
 from cryloop_platform.errors import UserError
@@ -17,6 +18,7 @@ from cryloop_platform.ingest.infant_table import (
 )
 from cryloop_platform.ingest.label_map import LabelMap
 from cryloop_platform.ingest.pipeline import Ingest, replace_source
+from cryloop_platform.ingest.precedence import IS_EXPORT
 from cryloop_platform.ingest.reconcile import Reconciler
 from cryloop_platform.ingest.result import Ingested
 from cryloop_platform.ingest.sources import Row, Skipped, is_manifest, read_source
@@ -120,11 +122,11 @@ class IngestJob:
         self.ingested = Ingested(skipped=skipped, remarks=remarks)
         self.in_table: set[Topic] | None = None
         self.ingest: Ingest | None = None
-        label_map = LabelMap(store, settings.cohort, source.only)
         if source.path:
             options: dict[str, Any] = {
                 "reading": source.reading_options(),
                 ADDS_ONLY: source.adds_only,
+                IS_EXPORT: label_files.is_export(workspace, source.path),
             }
             options |= self._annotation_places()
             self.ingest = Ingest(
@@ -132,15 +134,17 @@ class IngestJob:
                 settings,
                 source.path.resolve(),
                 options,
-                label_map,
+                LabelMap(store, settings.cohort, source.only),
                 self._annotation_files(options["folders"], options["beside"]),
                 self.ingested,
             )
         with store.transaction():
             if source.infants:
+                label_map = LabelMap(store, settings.cohort, source.only)
                 said = read_infant_table(store, settings, infant_table, label_map)
                 reconciler = Reconciler(store, settings.clips, self.ingested)
-                replace_source(reconciler, "infants", source.infants.resolve(), said)
+                table = source.infants.resolve()
+                replace_source(reconciler, "infants", table, said, label_map.meanings)
                 self.in_table = set(said)
             if self.ingest:
                 self.ingest.begin(self.rows)

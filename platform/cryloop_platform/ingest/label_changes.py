@@ -1,7 +1,7 @@
 """Tells the user which labels an ingest changed, and where sources disagree."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from cryloop_platform.data.spans import regions_within
 from cryloop_platform.ingest.result import Ingested
@@ -35,6 +35,23 @@ class LabelChanges:
             else:
                 continue
             self.result.changes.append(Skipped(self._place(subject), change))
+
+    def name_kept(
+        self,
+        said_before: Sequence[Sourced],
+        says_now: Collection[Statement],
+        counting: Mapping[Subject, Sourced],
+    ) -> None:
+        """Notes each label that a source gave up, and that another source keeps standing."""
+        labelled = {statement.subject for statement in says_now if statement.is_label}
+        for _, old, _ in said_before:
+            kept = counting.get(old.subject)
+            if kept and old.subject not in labelled and not disagree(old, kept.statement):
+                self.result.remark(
+                    self._place(old.subject),
+                    f"{self._in_words(old)} still counts, because "
+                    f"{self.store.sources.get(kept.source).path} gives it too",
+                )
 
     def name_conflicts(
         self, source: int, said: Sequence[Sourced], counting: Mapping[Subject, Sourced]

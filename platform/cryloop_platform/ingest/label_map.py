@@ -8,6 +8,11 @@ from cryloop_platform.errors import UserError
 from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store import Store
 
+MEANINGS = "meanings"  # the option of a source that holds its `Meanings`
+
+# The class that each of a source's labels counted as, or None where it was excluded.
+Meanings = dict[str, str | None]
+
 
 @functools.lru_cache(maxsize=4096)
 def normalize_label(label: str) -> str:
@@ -29,6 +34,7 @@ class LabelMap:
             self.ids[normalize_label(label)] = self.ids[normalize_label(name)]
         self.excluded = {normalize_label(label) for label in cohort.exclude}
         self.only = {normalize_label(label) for label in only}
+        self.meanings: Meanings = {}  # of the labels that were looked up
 
     def keeps(self, label: str) -> bool:
         """Returns whether `--only` keeps a span with this label."""
@@ -37,7 +43,10 @@ class LabelMap:
     def excludes(self, label: str) -> bool:
         """Returns whether `cohort.exclude` leaves out what has this label."""
         name = normalize_label(label)
-        return name in self.excluded or ("*" in self.excluded and self._is_unknown(name))
+        is_excluded = name in self.excluded or ("*" in self.excluded and self._is_unknown(name))
+        if is_excluded:
+            self.meanings[name] = None
+        return is_excluded
 
     def class_of(self, label: str, where: str) -> int | None:
         """Returns a label's class id, or refuses an unknown label, naming the place `where`.
@@ -53,7 +62,33 @@ class LabelMap:
                 f"({', '.join(self.classes)}). Add the class, map it with cohort.merge or "
                 "cohort.exclude, or pick spans by it with --only."
             )
+        if name in self.ids:
+            self.meanings[name] = self.classes[self.ids[name]]
         return self.ids.get(name)
+
+    def has_changed(self, label: str, meaning: str | None) -> bool:
+        """Returns whether a label now means something else than it did.
+
+        One that means nothing now may have been mapped for a single command, and keeps its meaning.
+        """
+        if self.excludes(label):
+            return meaning is not None
+        if label not in self.ids:
+            return False
+        return meaning is None or self.ids[label] != self.ids.get(normalize_label(meaning))
 
     def _is_unknown(self, name: str) -> bool:
         return bool(name) and name not in self.ids and name not in self.only
+
+
+def check_cohort(store: Store, cohort: CohortSettings) -> None:
+    """Refuses to go on with labels that were ingested under other cohort settings than these."""
+    label_map = LabelMap(store, cohort)
+    for source in store.sources.all():
+        for label, meaning in source.options.get(MEANINGS, {}).items():
+            if label_map.has_changed(label, meaning):
+                was = f"counted as {meaning}" if meaning else "was left out"
+                raise UserError(
+                    f"The label {label!r} {was} when {source.path} was ingested, and the cohort "
+                    "settings or the classes now say otherwise. Ingest it again."
+                )

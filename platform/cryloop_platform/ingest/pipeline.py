@@ -15,7 +15,8 @@ from cryloop_platform.config.settings import Settings
 from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.annotation_files import AnnotationFiles
 from cryloop_platform.ingest.enrolment import enrol
-from cryloop_platform.ingest.label_map import LabelMap
+from cryloop_platform.ingest.label_map import MEANINGS, LabelMap, Meanings
+from cryloop_platform.ingest.precedence import IS_EXPORT, with_deciding_ids
 from cryloop_platform.ingest.probe import File, as_stored, read_files, read_missing_sounds
 from cryloop_platform.ingest.reconcile import Reconciler
 from cryloop_platform.ingest.recordings import RecordingRegister
@@ -71,6 +72,8 @@ class Ingest:
         if self.settings.level != "region":
             rows = [row for row in rows if self._is_a_clip(row)]
         self._check_labels(rows)
+        is_export = self.options.get(IS_EXPORT, False)
+        rows = with_deciding_ids(self.store, self.path, is_export, rows, self.result)
         self.files = _across_infants(rows)
         listed = {own[0].path for own in self.files}
         names = [own[0].infant for own in self.files]
@@ -131,10 +134,17 @@ class Ingest:
                     f"but {earlier.where} labels it {earlier.label!r}."
                 )
 
+    def _noted_source(self) -> SourceRecord:
+        """Returns the source, after storing its options."""
+        source = self.store.sources.find_or_add("recordings", self.path)
+        # What was ingested before stands until the last step, and so do its meanings.
+        meanings = self.label_map.meanings | source.options.get(MEANINGS, {})
+        self.store.sources.set_options(source.id, self.options | {MEANINGS: meanings})
+        return source
+
     def _commit(self, files: list[tuple[list[Row], File | Skipped]]) -> None:
         with self.store.transaction():
-            source = self.store.sources.find_or_add("recordings", self.path)
-            self.store.sources.set_options(source.id, self.options)
+            source = self._noted_source()
             for rows, file in files:
                 if isinstance(file, Skipped):
                     self.result.skipped.append(file)
@@ -163,8 +173,7 @@ class Ingest:
     def _finish(self) -> None:
         store = self.store
         with store.transaction():
-            source = store.sources.find_or_add("recordings", self.path)
-            store.sources.set_options(source.id, self.options)
+            source = self._noted_source()
             take_over(self.reconciler, source, self.said, self.is_new, self.register.moved)
             unsaid = [t for t in store.labels.topics_of(source.id) if t not in self.said]
         if self.options.get(ADDS_ONLY):
@@ -182,6 +191,7 @@ class Ingest:
         # A diagnosis waits with the audio, where that was all of the infant's.
         unheard = set(waiting.values()) - store.infants.with_clips() if waiting else set()
         self._replace([t for t in unsaid if isinstance(t, int) and t not in unheard])
+        store.sources.set_options(source.id, self.options | {MEANINGS: self.label_map.meanings})
         store.sources.remove_if_unused(source.id)
 
     def _replace(self, topics: Sequence[Topic]) -> None:
@@ -211,12 +221,22 @@ class Ingest:
         return True
 
 
-def replace_source(reconciler: Reconciler, kind: SourceKind, path: Path, said: Said) -> None:
-    """Makes `said` all that the source at a resolved path says, in one transaction."""
+def replace_source(
+    reconciler: Reconciler,
+    kind: SourceKind,
+    path: Path,
+    said: Said,
+    meanings: Meanings | None = None,
+) -> None:
+    """Makes `said` all that the source at a resolved path says, in one transaction.
+
+    `meanings` are those of its labels, as `LabelMap` noted them.
+    """
     store = reconciler.store
     with store.transaction():
         is_new = store.sources.find(kind, path) is None
         source = store.sources.find_or_add(kind, path)
+        store.sources.set_options(source.id, {MEANINGS: meanings or {}})
         take_over(reconciler, source, said, is_new)
         for topic in dict.fromkeys([*said, *store.labels.topics_of(source.id)]):
             reconciler.replace(source.id, topic, said.get(topic, ()))

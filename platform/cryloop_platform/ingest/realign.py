@@ -12,6 +12,7 @@ import numpy as np
 
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.vector_cache import VectorCache
+from cryloop_platform.ingest.probe import read_missing_sounds
 from cryloop_platform.ingest.reconcile import Reconciler
 from cryloop_platform.ingest.result import Ingested
 from cryloop_platform.io import audio
@@ -50,6 +51,7 @@ def realign(store: Store, settings: Settings, cache: Path) -> None:
                 store.timelines.mark_checked(unchanged)
                 unchanged = []
     store.timelines.mark_checked(unchanged)
+    read_missing_sounds(store)  # now, so that a file is still known once its tags are changed
 
 
 def check_study_cache(store: Store, cache: Path) -> None:

@@ -53,6 +53,7 @@ class Reconciler:
             counting = prevailing(after)
             if after is not before:
                 self._changes.count_labels(prevailing(before), counting)
+                self._changes.name_kept(own, wanted, counting)
             self._changes.name_conflicts(source, after, counting)
             self._derive(topic, after)
 

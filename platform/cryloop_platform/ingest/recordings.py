@@ -65,7 +65,7 @@ class RecordingRegister:
                 self.result.remark(
                     stored.path,
                     f"was under infant {owner}, and {other.path} lists it too; "
-                    "the last one ingested decides, so make them agree",
+                    "correct that, or withdraw it",
                 )
 
     def _add(self, source: SourceRecord, file: File, path: Path, infant: int) -> None:
