@@ -27,6 +27,7 @@ from cryloop_labeling.consensus import Settled
 from cryloop_platform.data.corpus import Corpus
 from cryloop_platform.data.windowing import subject_key
 from cryloop_platform.errors import UserError
+from cryloop_platform.ingest.label_map import check_cohort
 from cryloop_platform.ingest.repeats import search_repeats
 from cryloop_platform.store.records import Answer, Task
 from cryloop_platform.store.results import Generation, PseudoLabels, RoundRecord
@@ -145,6 +146,7 @@ class _Round:
     def __init__(
         self, workspace: Workspace, settled: Settled, mode: _Mode, sample: Corpus | None = None
     ) -> None:
+        check_cohort(workspace.store, workspace.settings.cohort)
         self.started = time.monotonic()
         self.fingerprint = input_fingerprint(workspace)
         self.workspace = workspace

@@ -1,5 +1,6 @@
 """What the store knows of an infant, gathered before `forget` erases it."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import numpy as np
 from cryloop_platform.errors import UserError
 from cryloop_platform.store import Store
 from cryloop_platform.store.records import Recording
+
+_MOST_NAMESAKES = 3  # an id in the paths of more infants, such as 1, is a common word
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Footprint:
     paths: set[Path] = field(default_factory=set)  # of its recordings and their duplicates
     tasks: list[str] = field(default_factory=list)
     same_sound_under: list[str] = field(default_factory=list)  # other ids, which may be its too
+    in_paths_of: list[str] = field(default_factory=list)  # other ids whose files bear its name
 
 
 def footprint_of(store: Store, name: str) -> Footprint:
@@ -39,7 +43,21 @@ def footprint_of(store: Store, name: str) -> Footprint:
         paths={*(file.path for file in recordings), *store.recordings.duplicates_of(infant.id)},
         tasks=store.tasks.keys_of(infant.id),
         same_sound_under=_sharing_sound(store, infant.id),
+        in_paths_of=_bearing_name(store, infant.id, infant.name),
     )
+
+
+def as_word(name: str) -> re.Pattern[str]:
+    """Returns a pattern that finds an id in a path, where it is no part of a longer word."""
+    return re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", re.IGNORECASE)
+
+
+def _bearing_name(store: Store, infant: int, name: str) -> list[str]:
+    """Returns the other infants with `name` in a recording's path, as a misfiled one has."""
+    word, names = as_word(name), store.infants.names()
+    recordings = store.recordings.all().values()
+    others = {r.infant for r in recordings if word.search(str(r.path))} - {infant}
+    return sorted(names[other] for other in others) if len(others) <= _MOST_NAMESAKES else []
 
 
 def _sharing_sound(store: Store, infant: int) -> list[str]:

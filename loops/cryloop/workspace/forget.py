@@ -39,6 +39,7 @@ def forget(workspace: Workspace, name: str) -> dict[str, Any]:
         "encoders_deleted": encoders,
         "source_files": [str(path) for path in sorted(infant.paths) if path.exists()],
         "same_sound_under": infant.same_sound_under,
+        "in_paths_of": infant.in_paths_of,
         "backups_and_exports": [str(copy) for copy in copies if copy.exists()],
         "cleaned": [str(copy) for copy in cleaned if copy.exists()],
         "deleted": [str(copy) for copy in cleaned if not copy.exists()],

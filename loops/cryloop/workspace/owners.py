@@ -1,10 +1,9 @@
 """Whether a path in an exported table is a forgotten infant's, also after the audio was moved."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from cryloop.workspace.footprint import Footprint
+from cryloop.workspace.footprint import Footprint, as_word
 
 
 class PathOwner:
@@ -16,7 +15,7 @@ class PathOwner:
         self._other_endings = _endings(others)
         # An id such as 1 is a word in everybody's paths, and so proves nothing.
         all_others = "\n".join(map(str, others))
-        words = map(_as_word, infant.identifiers)
+        words = map(as_word, infant.identifiers)
         self._names = [word for word in words if not word.search(all_others)]
 
     def is_infants(self, path: Path) -> bool | None:
@@ -38,7 +37,3 @@ class PathOwner:
 
 def _endings(paths: Iterable[Path]) -> set[tuple[str, ...]]:
     return {path.parts[start:] for path in paths for start in range(len(path.parts))}
-
-
-def _as_word(name: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", re.IGNORECASE)

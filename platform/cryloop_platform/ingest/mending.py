@@ -83,7 +83,15 @@ class Reassignment:
                 self._result.reassigned += [
                     Reassigned(names[infant], names[heir], count) for heir, count in heirs.items()
                 ]
-                if infant not in heard and not store.identity.is_described(infant):
+                if infant in heard:
+                    continue
+                if store.identity.is_described(infant):
+                    self._result.remark(
+                        f"infant {names[infant]}",
+                        "has no recordings left, and keeps its diagnosis and columns; correct the "
+                        "id in the table of infants too, or use `cryloop infants merge`",
+                    )
+                else:
                     self._retire(infant, list(heirs))
         self._result.reassigned.sort(key=lambda moved: (moved.new, moved.old))
 

@@ -158,6 +158,12 @@ class Ingest:
     def _add(self, source: SourceRecord, file: File, rows: list[Row]) -> None:
         infant = self.infants.get(normalize_key(rows[0].infant))
         file = as_stored(self.store, file)
+        if infant is None and (stored := self.store.recordings.find(file.hash)):
+            raise UserError(
+                "its infant was forgotten, but the project has it under "
+                f"{self.store.infants.get(stored.infant).name}. To erase it, ingest it under "
+                "a new id, and forget that"
+            )
         if infant is None or any(map(self.store.forgotten.holds, file.identifiers)):
             raise UserError("its infant was forgotten")
         statements = self.reader.read(file, rows, infant)
