@@ -204,3 +204,13 @@ def test_an_export_from_before_a_correction_does_not_undo_it(tmp_path, ward):
     ward.ingest(write_manifest(manifest, [(path, "anna", "cry")]))
     ward.ingest(export)
     assert list(splits(ward)) == ["anna"]
+
+
+def test_a_diagnosis_that_stays_behind_with_the_old_id_is_named(tmp_path):
+    project = Project.init(tmp_path / "ward", "sepsis,healthy", "infant")
+    table = write_manifest(tmp_path / "t.csv", [("ana", "sepsis")], "infant,diagnosis")
+    project.ingest(manifest_of(tmp_path, {"a.wav": "ana"}), infants=table)
+    (remark,) = project.ingest(manifest_of(tmp_path, {"a.wav": "anna"}))["remarks"]
+    assert remark["path"] == "infant ana" and "keeps its diagnosis" in remark["reason"]
+    project.merge_infants("ana", "anna")
+    assert project.status()["labels"] == {"sepsis": 1, "healthy": 0}

@@ -35,7 +35,9 @@ def add_infant(project, folder, name=NAME):
 
 
 def models_in(folder):
-    return sorted(path.parent.name for path in folder.rglob("weights.safetensors"))
+    """Names the folders that hold a model. A round's generations count as that round."""
+    places = (path.parent for path in folder.rglob("weights.safetensors"))
+    return sorted({(p.parent if p.name.startswith("generation-") else p).name for p in places})
 
 
 @pytest.mark.parametrize("is_moved", [False, True])
@@ -289,3 +291,14 @@ def test_an_infant_who_had_the_forgotten_id_by_mistake_survives_in_a_backup(
     assert [label.class_id for label in restored.store.labels.current().values()] == [1]
     restored.ingest(manifest)
     assert exported(restored) == [("1.wav", "ben", "not_cry", 0, 1)]
+
+
+def test_a_misfiled_recording_is_named_by_forget_and_by_ingest(tmp_path, cli):
+    project = Project.init(tmp_path / "ward", "cry,not_cry")
+    noise(tmp_path / f"in/{NAME}/{NAME}_0.wav")
+    misfiled = noise(tmp_path / f"in/elif/{NAME}_1.wav")
+    project.ingest(tmp_path / "in", infant_from="folder")
+    assert "Files of elif bear this id" in cli("forget", NAME, "-p", project.folder)
+    misfiled.rename(tmp_path / "in" / NAME / misfiled.name)
+    skipped = project.ingest(tmp_path / "in", infant_from="folder")["skipped"]
+    assert sum("the project has it under elif" in row["reason"] for row in skipped) == 1

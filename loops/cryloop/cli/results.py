@@ -137,6 +137,11 @@ def _forgotten(result: dict[str, Any]) -> str:
         lines.append("Deleted the adapted encoders that heard it. `cryloop adapt` makes a new one.")
     if names := ", ".join(result["same_sound_under"]):
         lines.append(f"The same sound lies under {names}. If that is this infant, forget it too.")
+    if names := ", ".join(result["in_paths_of"]):
+        lines.append(
+            f"Files of {names} bear this id in their paths, and were kept. "
+            "If they are this infant's, give them an id of their own, and forget that too."
+        )
     untouched = [
         *result["source_files"],
         *(path for path in result["backups_and_exports"] if path not in result["cleaned"]),
