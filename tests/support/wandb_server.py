@@ -72,7 +72,8 @@ class WandbServer(ThreadingHTTPServer):
 
     def graphql(self, operation, given):
         """Returns the status and the data that answer a query."""
-        project = {"id": "p", "name": "cryloop", "entity": {"id": "e", "name": "lab"}}
+        entity = {"id": "e", "name": given.get("entity") or "lab"}
+        project = {"id": "p", "name": given.get("project"), "entity": entity}
         if operation == "UpsertBucket":
             name = given.get("name") or given["id"]
             if name in self.deleted:
@@ -94,11 +95,11 @@ class WandbServer(ThreadingHTTPServer):
             manifest = {"artifactManifest": {"id": "m", "file": self._upload("manifest")}}
             return 200, {operation[0].lower() + operation[1:]: manifest}
         if operation == "CreateArtifactFiles":
-            nodes = [self._upload(file["name"]) for file in given["artifactFiles"]]
+            nodes = [self._upload(file["name"]) for file in given["input"]["artifactFiles"]]
             edges = [{"node": node | {"artifact": {"id": "a"}}} for node in nodes]
             return 200, {"createArtifactFiles": {"files": {"edges": edges}}}
         viewer = {"id": "u", "entity": "lab", "username": "lead", "flags": "{}"}
-        return 200, {"viewer": viewer, "serverInfo": {"features": []}}
+        return 200, {"viewer": viewer, "project": None, "serverInfo": {"features": []}}
 
     def _upload(self, name):
         return {"name": name, "uploadUrl": f"{self.url}/upload/{name}", "uploadHeaders": []}

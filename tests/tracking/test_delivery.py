@@ -36,7 +36,7 @@ def test_each_row_arrives_once_through_outages_a_restore_and_a_deletion(
     monkeypatch.setenv("WANDB_INIT_TIMEOUT", "4")  # W&B tries again after 503 and 409 until then
     assert not publish(tmp_path, rounds(10, 20))
     wandb.status = 503
-    assert "503" in publish(tmp_path, rounds(10, 20, 30))
+    assert "did not answer" in publish(tmp_path, rounds(10, 20, 30))
     wandb.status = 403
     assert "403" in publish(tmp_path, rounds(10, 20, 30))
     wandb.status, wandb.stream_status = 200, 403

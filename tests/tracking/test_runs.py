@@ -10,6 +10,7 @@ from cryloop import Project, evaluate, simulate, tune
 from cryloop.live import publisher
 from cryloop.rounds.runner import run_round
 from tests.support.annotators import simulated_team
+from tests.support.infants import splits
 from tests.support.tracking import settle
 from tests.support.wandb_server import API_KEY
 
@@ -72,7 +73,8 @@ def test_artifacts_are_logged_only_on_request(labelled_project, wandb, tmp_path,
     project.train(name="shared")
     project.export_model(tmp_path / "model")
     assert not wandb.received
-    assert cli("sync", project.folder, "--json") == {"runs": 3}
+    assert cli("sync", project.folder, "--set", "wandb.entity=ward", "--json") == {"runs": 3}
+    assert {run.facts["entity"] for run in wandb.runs.values()} == {"ward"}
     kinds = {artifact["artifactTypeName"]: artifact for artifact in wandb.artifacts}
     assert json.loads(kinds["dataset"]["metadata"])["clips"] == 160
     assert json.loads(kinds["model"]["metadata"])["name"] == "shared"
@@ -83,6 +85,8 @@ def test_artifacts_are_logged_only_on_request(labelled_project, wandb, tmp_path,
     wandb.status = 401
     assert "wandb login" in cli("sync", "-p", project.folder, fails=True)
     assert "holds no W&B runs" in cli("sync", tmp_path / "model", fails=True)
+    project.forget(next(name for name, split in splits(project).items() if split == "train"))
+    assert not list((project.folder / "wandb").rglob("*export-*"))
 
 
 def test_each_study_is_a_run_in_the_projects_group(project, manifest, wandb, tmp_path):

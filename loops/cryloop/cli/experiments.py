@@ -49,9 +49,10 @@ def sync(
     """Upload to W&B what it lacks of a project's or a study's runs."""
     from cryloop.project import Project
     from cryloop.report.publish import sync_folder
+    from cryloop.studies.study import study_settings
 
     if folder and not Project.exists(folder):
-        result = sync_folder(folder)
+        result = sync_folder(folder, study_settings(common.folder, *common.layers).wandb)
     else:
         result = Project(folder or common.folder, *common.layers).sync()
     common.show(result, f"W&B is up to date with {many(result['runs'], 'run')}.")

@@ -12,6 +12,7 @@ from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.data.levels import level_of
 from cryloop_platform.store.results import RoundRecord, Score
+from cryloop_platform.system.files import file_stamp
 from cryloop_platform.tracking.experiment import experiment
 from cryloop_platform.tracking.run import FOLDER, Artifact, Run
 
@@ -146,6 +147,10 @@ def publish_model(
     run.config = shareable.model_config(settings) | shareable.project_config(workspace.settings)
     facts = {"round": record["round"], "name": record.get("name"), "labels": record["labels"]}
     name = f"model-{workspace.store.facts.id}"
-    run.artifacts = [Artifact(name=name, type="model", metadata=facts, folder=str(folder))]
+    run.artifacts = [
+        Artifact(
+            name=name, type="model", metadata=facts, folder=str(folder), stamp=file_stamp(folder)
+        )
+    ]
     with experiment(workspace.folder / FOLDER, run):
         run.add(facts | shareable.score_row("test", score))

@@ -6,6 +6,7 @@ from typing import Any
 from cryloop.report import shareable
 from cryloop.report.progress import Progress, progress_of
 from cryloop.workspace.core import Workspace
+from cryloop_platform.config.settings import WandbSettings
 from cryloop_platform.errors import UserError
 from cryloop_platform.tracking import delivery
 from cryloop_platform.tracking.run import FOLDER, Run, runs_in_outbox
@@ -67,14 +68,20 @@ def sync_project(workspace: Workspace) -> dict[str, Any]:
     first = None
     if workspace.store.rounds.all():
         first = delivery.save(workspace.folder / FOLDER, _present_run(workspace))
-    return sync_folder(workspace.folder, first)
+    return sync_folder(workspace.folder, workspace.settings.wandb, first)
 
 
-def sync_folder(folder: Path, first: Path | None = None) -> dict[str, Any]:
-    """Uploads what W&B lacks of the runs of a project or a study. Returns how many there are."""
+def sync_folder(folder: Path, where: WandbSettings, first: Path | None = None) -> dict[str, Any]:
+    """Uploads what W&B lacks of the runs of a project or a study. Returns how many there are.
+
+    If `where` names an entity or a project, the runs that are still waiting go there.
+    """
     runs = runs_in_outbox(folder / FOLDER)
     if not runs:
         raise UserError(f"{folder} holds no W&B runs. Name a project or a study's --out folder.")
+    default = WandbSettings()
+    if (where.entity, where.project) != (default.entity, default.project):
+        delivery.readdress(folder / FOLDER, where.entity, where.project)
     if cause := delivery.upload(folder / FOLDER, first):
         raise UserError(
             f"W&B was not updated ({cause}).\n"

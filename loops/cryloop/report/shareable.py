@@ -135,4 +135,6 @@ def data_fingerprint(labelled: Labelled, classes: Sequence[str]) -> Artifact:
         "infants": len(np.unique(corpus.infants)),
         "test_infants": len(np.unique(corpus.infants[corpus.is_test])),
     }
-    return Artifact(name="data-fingerprint", type="dataset", metadata=metadata, folder=None)
+    return Artifact(
+        name="data-fingerprint", type="dataset", metadata=metadata, folder=None, stamp=None
+    )

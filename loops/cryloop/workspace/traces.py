@@ -13,6 +13,7 @@ from cryloop.workspace.footprint import Footprint
 from cryloop_platform.data.vector_cache import VectorCache
 from cryloop_platform.store.records import Recording
 from cryloop_platform.system.files import remove
+from cryloop_platform.tracking import run as tracking
 
 
 def erase_vectors(workspace: Workspace) -> None:
@@ -64,6 +65,8 @@ def erase_models(workspace: Workspace, infant: Footprint) -> list[int]:
         if Path(record["settings"]["encoder"]["name"]).name in adapted
     }
     forgotten.mark_rounds(heard)
+    if heard:  # an exported model may still be waiting for its upload
+        tracking.discard(workspace.folder / tracking.FOLDER, "export")
     with workspace.lock("report"):
         for number in heard:
             shutil.rmtree(models[number])

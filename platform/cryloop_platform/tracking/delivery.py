@@ -7,11 +7,13 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from cryloop_platform.system.files import private_folder
 from cryloop_platform.system.progress import say, warn
-from cryloop_platform.tracking.run import Run, path_in_outbox
+from cryloop_platform.tracking.receipt import Receipt
+from cryloop_platform.tracking.run import Run, path_in_outbox, runs_in_outbox
 
 WAIT_AT_EXIT_S = 8.0  # for a server, once a command's work is done and shown
 _WAIT_OFFLINE_S = 60.0  # writing an offline run takes a second or two
@@ -125,6 +127,14 @@ def publish(folder: Path, run: Run, wait: bool = True) -> Delivery | None:
     if wait and run.mode == "offline":
         delivery.wait(_WAIT_OFFLINE_S)
     return delivery
+
+
+def readdress(folder: Path, entity: str | None, project: str) -> None:
+    """Gives another entity and project to the finished runs that no server has taken yet."""
+    for path in runs_in_outbox(folder):
+        run = Run.load(path)
+        if run.state != "running" and not Receipt.of(run, path).sent_version:
+            replace(run, entity=entity, project=project).save(path)
 
 
 def upload(folder: Path, first: Path | None) -> str | None:

@@ -28,13 +28,13 @@ class Receipt:
     @classmethod
     def of(cls, run: Run, path: Path) -> Self:
         """Returns the receipt for the run whose file is `path`, or a blank one."""
-        target = f"{run.entity or ''}/{run.project}"
         if (stored := path.with_suffix(".receipt")).exists():
             receipt = cls(**json.loads(stored.read_text()))
-            if receipt.target == target:
+            if receipt.target == run.target:
                 return receipt
         # Offline, nobody can ask which rows the old run has. A new one can safely take them all.
-        return cls(new_id(run) if run.may_exist and run.mode == "offline" else run.key, target)
+        is_unsure = run.may_exist and run.mode == "offline"
+        return cls(new_id(run) if is_unsure else run.key, run.target)
 
     def save(self, path: Path) -> None:
         """Writes the receipt beside the run's file."""

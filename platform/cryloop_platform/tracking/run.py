@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict
 
-from cryloop_platform.system.files import atomic_write
+from cryloop_platform.system.files import atomic_write, remove
 
 Mode = Literal["offline", "online", "disabled"]
 Row = dict[str, Any]
@@ -22,6 +22,7 @@ class Artifact(TypedDict):
     type: str
     metadata: dict[str, Any]
     folder: str | None
+    stamp: str | None  # of the folder, which is left out if it has been replaced since
 
 
 @dataclass
@@ -43,6 +44,11 @@ class Run:
     artifacts: list[Artifact] = field(default_factory=list)
     state: Literal["running", "finished", "failed"] = "finished"
     may_exist: bool = False  # W&B may have its first rows, from an outbox that has been lost
+
+    @property
+    def target(self) -> str:
+        """The entity and the project in W&B."""
+        return f"{self.entity or ''}/{self.project}"
 
     def add(self, row: Row) -> None:
         """Appends a row, less its empty cells. It may bring its own value for `ORDER`."""
@@ -77,3 +83,10 @@ def path_in_outbox(folder: Path, key: str) -> Path:
 def runs_in_outbox(folder: Path) -> list[Path]:
     """Returns the file of every run below `folder`, whether W&B has it yet or not."""
     return sorted(folder.glob("outbox/[!.]*.run"))
+
+
+def discard(folder: Path, job_type: str) -> None:
+    """Deletes all runs of one kind from the outbox, with their offline versions."""
+    for pattern in (f"outbox/{job_type}-*", f"offline-run-{job_type}-*"):
+        for path in folder.glob(pattern):
+            remove(path)

@@ -15,6 +15,7 @@ from cryloop_platform.tracking.run import Mode, Run, runs_in_outbox
 
 _POLL_S = 1.0  # between looks at a run that is still going
 _LOCK_S = 90  # to wait for another worker, which gives up on a server sooner than this
+_TIMED_OUT = "context deadline exceeded"
 _DELETED = "previously created and deleted"  # in the server's answer, with status 409
 
 
@@ -71,16 +72,25 @@ def deliver(path: Path, mode: Mode, command: int | None = None) -> None:
         remove(scratch)
 
 
+def _way(run: Run) -> tuple[Mode, str]:
+    return run.mode, run.target
+
+
+def _cause(error: Exception) -> str:
+    cause = (str(error) or repr(error)).splitlines()[0]
+    return "the server did not answer in time" if _TIMED_OUT in cause else cause
+
+
 def _empty_outbox(folder: Path, first: Path | None, command: int | None, upload: bool) -> None:
     """Delivers `first`, and then what earlier commands had to leave."""
     if first and command:
         # A command that fails before its first row takes its run away again.
         next((run for run in _follow(first, command) if run.rows), None)
     others = [path for path in runs_in_outbox(folder) if path != first]
-    allowed = Run.load(first).mode if first else None
+    allowed = _way(Run.load(first)) if first else None
     for path in [first, *others] if first else others:
         run = Run.load(path)
-        if path != first and not upload and (run.state == "running" or run.mode != allowed):
+        if path != first and not upload and (run.state == "running" or _way(run) != allowed):
             continue
         if not run.rows:
             continue
@@ -105,7 +115,7 @@ def main() -> None:
         _empty_outbox(given.folder, given.first, given.command, given.upload)
     except Exception as error:  # W&B raises from many families
         try:
-            print((str(error) or repr(error)).splitlines()[0], flush=True)
+            print(_cause(error), flush=True)
         finally:
             os._exit(1)  # at a normal exit, W&B would go on trying
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import wandb
 
+from cryloop_platform.system.files import file_stamp
 from cryloop_platform.tracking.receipt import NO_ROW, Receipt
 from cryloop_platform.tracking.run import ORDER, Artifact, Row, Run
 
@@ -161,8 +162,16 @@ def _define_axes(opened: Any, run: Run) -> None:
 def _finish(opened: Any, run: Run) -> None:
     opened.summary.update(run.summary)
     for artifact in run.artifacts:
-        opened.log_artifact(_artifact(artifact))
+        if not _is_outdated(artifact):
+            opened.log_artifact(_artifact(artifact))
     opened.finish(exit_code=0 if run.state == "finished" else 1)
+
+
+def _is_outdated(artifact: Artifact) -> bool:
+    if not artifact["folder"]:
+        return False
+    folder = Path(artifact["folder"])
+    return not folder.is_dir() or file_stamp(folder) != artifact["stamp"]
 
 
 def _artifact(given: Artifact) -> Any:
