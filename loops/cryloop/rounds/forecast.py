@@ -42,18 +42,16 @@ def forecast(scores: Mapping[int, Score], target: float) -> Forecast:
     halfway = np.exp(rng.uniform(least, most, (_CURVES, 1)))
     steepness = rng.uniform(*_STEEPNESS, (_CURVES, 1))
 
-    def curves(labels: np.ndarray) -> np.ndarray:
-        return chance + rise / (1 + (halfway / labels) ** steepness)
-
     fitted = np.unique([min(scores, key=lambda n: abs(n - share * now)) for share in _FITTED_AT])
-    weights = _likelihoods(curves(fitted), fitted, scores)
-    ahead = np.unique(np.geomspace(now, HORIZON * now, 60).round().astype(int))
-    has_reached = curves(ahead) >= target
-    reaches = has_reached[:, -1]
+    weights = _likelihoods(chance + rise / (1 + (halfway / fitted) ** steepness), fitted, scores)
+    # Each curve, solved for the target. One whose ceiling is lower needs labels without end.
+    headroom = (rise / max(target - chance, 1e-9) - 1).clip(1e-9)
+    needed = (halfway / headroom ** (1 / steepness)).ravel()
+    reaches = needed <= HORIZON * now
     probability = float(weights[reaches].sum())
     if probability < OUT_OF_REACH_BELOW:
         return Forecast(probability, None)
-    more = ahead[has_reached[reaches].argmax(1)] - now
+    more = np.ceil(needed[reaches] - now).clip(0)
     low, high = np.quantile(more, _QUANTILES, weights=weights[reaches], method="inverted_cdf")
     return Forecast(probability, (int(low), int(high)))
 
