@@ -14,7 +14,8 @@ from cryloop.selection.shortlist import on_shortlist
 _NOISE = 0.3  # the variance of a label's error
 _INTERCEPT = 0.05  # the covariance that all rows share
 _CURVATURE = 0.15  # the share of the covariance that is not linear, so that opposites count as two
-_INVERSE_TEMPERATURE = 1.3  # on logits of deviation 1
+# On logits of deviation 1. Sharper doubt saves no labels, and its picks bias every held-out score.
+_INVERSE_TEMPERATURE = 0.7
 _DUPLICATE = 0.995  # the cosine from which two rows are the same sound
 _OF_A_DUPLICATE = 0.01  # what is left of its gain: a noisy process would gladly hear it twice
 _SAME_SOURCE = 0.8  # what is left of a gain after each pick from its infant, and from its recording

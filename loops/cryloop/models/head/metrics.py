@@ -7,7 +7,7 @@ whole point of a diagnosis. So the pool proposes the metrics, and the labels wei
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from cryloop.models.head.projection import unit
 from cryloop_platform.embedding.neighbours import nearest_in_other_groups
@@ -36,12 +36,16 @@ class Metrics(NamedTuple):
         return linalg.cholesky(form, lower=True, check_finite=False).astype(np.float32)
 
 
+def group_means(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Returns the mean of `rows` in each of `groups`, which are numbered from 0 with no gap."""
+    shares = (1 / np.bincount(groups)[groups]).astype(rows.dtype)
+    return sparse.csr_array((shares, (groups, np.arange(len(groups))))) @ rows
+
+
 def fit_metrics(vectors: np.ndarray, groups: np.ndarray) -> Metrics:
     """Returns the metrics for unit `vectors` (clips, dimensions) of infants `groups` (clips,)."""
     groups = np.unique(groups, return_inverse=True)[1]
-    totals = np.zeros((groups.max() + 1, vectors.shape[1]))
-    np.add.at(totals, groups, vectors)
-    infant_means = (totals / np.bincount(groups)[:, None])[groups]
+    infant_means = group_means(vectors, groups)[groups]
     maps = np.array(
         [
             np.eye(vectors.shape[1]),
@@ -51,7 +55,7 @@ def fit_metrics(vectors: np.ndarray, groups: np.ndarray) -> Metrics:
         ]
     )
     lengths = np.sqrt(np.square(vectors @ maps).sum(2).mean(1)) + 1e-6
-    prior = _PRIOR * [1, 1 + _FEW_INFANTS / len(totals), 1, 1]
+    prior = _PRIOR * [1, 1 + _FEW_INFANTS / (groups.max() + 1), 1, 1]
     return Metrics(maps / lengths[:, None, None], prior / prior.sum())
 
 

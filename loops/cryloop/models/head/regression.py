@@ -12,6 +12,7 @@ from scipy.special import softmax
 
 from cryloop.models.head.metrics import Metrics
 from cryloop.models.head.projection import unit
+from cryloop_platform.evaluation.calibration import balanced_weights
 
 NOISE = 0.3  # the variance of a label's own error, beside a signal of variance 1
 _INTERCEPT = 0.03  # the prior variance of the intercept
@@ -29,6 +30,16 @@ class Labels(NamedTuple):
     weights: np.ndarray  # (rows,)
     groups: np.ndarray  # (rows,)
     classes: int
+
+    def take(self, rows: np.ndarray) -> "Labels":
+        """Returns only these rows."""
+        return Labels(
+            self.vectors[rows], self.y[rows], self.weights[rows], self.groups[rows], self.classes
+        )
+
+    def balanced(self) -> "Labels":
+        """Returns the same rows, weighted so that every class counts the same."""
+        return self._replace(weights=balanced_weights(self.y, self.weights))
 
     @property
     def targets(self) -> np.ndarray:
@@ -97,6 +108,14 @@ class NormalEquations(NamedTuple):
         shared = members.T @ (damping[:, None] * (members @ features))
         weighted = precisions[:, None] * features - shared
         return cls(weighted.T @ features, weighted.T @ labels.targets)
+
+    @classmethod
+    def of_no_difference(
+        cls, differences: np.ndarray, weight: float, classes: int
+    ) -> "NormalEquations":
+        """Returns equations that ask for no change of score along `differences` (rows, dimensions)."""
+        precision = np.pad(differences.T @ differences, (0, 1)) * weight / NOISE
+        return cls(precision, np.zeros((len(precision), classes)))
 
 
 def posterior_mean(*equations: NormalEquations) -> np.ndarray:
