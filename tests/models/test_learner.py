@@ -6,7 +6,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_blobs, make_circles
 from sklearn.model_selection import cross_val_score
 
-from cryloop import Learner, UserError
+from cryloop import Learner, UserError, select
 from cryloop.models import pseudo_labels
 from cryloop.models.head import regression
 from cryloop_platform.embedding.matrix import Embeddings
@@ -91,15 +91,36 @@ def test_confidence_is_calibrated():
     assert calibration(proba.max(1), is_right)["error"] < 0.06
 
 
-def test_labels_that_mean_nothing_leave_it_unsure():
+def test_picked_labels_that_mean_nothing_leave_it_unsure():
     confidence = []
     for seed in range(10):
         rng = np.random.default_rng(seed)
-        X, y = with_few_labels(rng.normal(size=(600, 20)), rng.integers(2, size=600), 20)
-        confidence.append(
-            Learner().fit(X, y).predict_proba(rng.normal(size=(300, 20))).max(1).mean()
-        )
-    assert np.mean(confidence) < 0.6
+        X, truth = rng.normal(size=(300, 20)), rng.integers(2, size=300)
+        y = np.full(300, -1)
+        for _ in range(5):
+            picks = select(X, y, 10)
+            y[picks] = truth[picks]
+        proba = Learner().fit(X, y).predict_proba(rng.normal(size=(300, 20)))
+        confidence.append(proba.max(1).mean())
+    assert np.mean(confidence) < 0.55
+
+
+def test_where_labels_are_the_infants_so_are_pseudo_labels():
+    rng = np.random.default_rng(0)
+    infants = np.arange(400) // 10
+    truth = infants % 2
+    X = rng.normal(size=(400, 30)) + 0.3 * truth[:, None]
+    learner = Learner().fit(X, np.where(infants < 10, truth, -1), infants)
+    by_infant = learner.pseudo_labels_.reshape(40, 10)
+    assert (by_infant == by_infant[:, :1]).all()
+    assert (by_infant[10:, 0] == np.arange(10, 40) % 2).mean() > 0.8
+
+
+def test_one_recording_of_many_kinds_of_noise_is_not_taken_for_its_mean():
+    X, cluster = make_blobs(600, 30, centers=6, random_state=0)
+    is_cry = cluster == 0
+    infants = np.where(is_cry, np.arange(600) % 20, 99)
+    assert Learner().fit(X, is_cry.astype(int), infants).score(X, is_cry) > 0.98
 
 
 @pytest.mark.parametrize("follows", ["infant", "sound"])
@@ -109,8 +130,10 @@ def test_the_labels_choose_what_to_discount(follows):
     by_infant, by_sound = rng.normal(size=(2, 20, 60))
     X = by_infant[infants] + by_sound[sounds] + 0.3 * rng.normal(size=(400, 60))
     truth = (infants if follows == "infant" else sounds) % 2
-    weights = Learner().fit(X, truth, infants).metric_weights_
-    assert (weights["within infants"] > 0.9) == (follows == "infant")
+    weights = Learner().fit(X, np.where(np.arange(400) < 200, truth, -1), infants).metric_weights_
+    # What differs between neighbours, who make the same sound, is the infant too.
+    suitable = {"infant": ["within infants"], "sound": ["between infants", "between neighbours"]}
+    assert max(weights, key=weights.get) in suitable[follows]
 
 
 def test_what_the_halves_of_a_clip_disagree_on_is_discounted():
@@ -156,6 +179,6 @@ def test_the_regression_is_the_exact_posterior_mean(labels):
 def test_leaving_an_infant_out_equals_fitting_without_it(labels):
     held = labels.groups == 2
     others = regression.Labels(*(column[~held] for column in labels[:4]), labels.classes)
-    coefficients = regression.posterior_mean(regression.NormalEquations.of(others, 0.3))
+    coefficients = regression.posterior_mean(regression.NormalEquations.of(others))
     expected = regression.with_intercept(labels.vectors[held]) @ coefficients
-    assert np.allclose(regression.leave_one_infant_out(labels, 0.3)[held], expected)
+    assert np.allclose(regression.leave_one_infant_out(labels)[held], expected)

@@ -5,9 +5,9 @@ import pytest
 
 from cryloop import Project
 from cryloop.rounds import runner, stopping
-from cryloop.rounds.chance import agreement_z, likeness_z
 from cryloop_labeling.simulated import SimulatedTeam
 from cryloop_platform.config.settings import SelectionSettings
+from cryloop_platform.evaluation.chance import agreement_z, likeness_z
 from cryloop_platform.evaluation.classification import Scored
 from tests.support.annotators import simulated_team
 

@@ -20,7 +20,7 @@ def typiclust(query: Query) -> np.ndarray:
     x = query.vectors
     free = query.free.copy()
     count = min(query.covered.sum() + query.n, _MAX_CLUSTERS, len(x))
-    k_means = KMeans(count, n_init=1, random_state=query.rng.integers(2**31))
+    k_means = KMeans(count, n_init=3, random_state=query.rng.integers(2**31))
     # Duplicates leave clusters empty, which does no harm here.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         cluster = k_means.fit_predict(x, sample_weight=query.mass)

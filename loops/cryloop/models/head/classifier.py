@@ -16,8 +16,8 @@ from cryloop_platform.evaluation.calibration import balanced_weights, fit_invers
 
 EXPECTED_INVERSE_TEMPERATURE = 1.5  # of a head that has learnt well, before calibration says more
 _EVIDENCE_ROWS = 300  # labels that weigh the metrics and calibrate the teacher, at most
-_POOL_WORTH = 25  # labels: what the pseudo-labels of the whole pool weigh together, at most
-_CLIP_AGREEMENT = 0.1  # labels: what it is worth that one clip scores as its infant does
+_POOL_WORTH = 12  # labels: what the pseudo-labels of the whole pool weigh together, at most
+_CLIP_AGREEMENT = 0.03  # labels: what it is worth that one clip scores as its infant does
 _ABOVE_CHANCE = 0.1  # the default accepts a guess this far along the way from chance to certainty
 
 
@@ -66,15 +66,13 @@ class HeadFitter:
         self._candidate_y[self._candidate_of] = y[sample]
 
         few = _evenly_by_class(labels.y, _EVIDENCE_ROWS)
-        self.metric_weights, self._infant_effect = regression.weigh_metrics(
-            labels.take(few), pool.metrics
-        )
+        self.metric_weights = regression.weigh_metrics(labels.take(few), pool.metrics)
         self._metric = pool.metrics.mixed(self.metric_weights)
         self._candidates = unit(candidates @ self._metric)
         labels = labels._replace(vectors=unit(labels.vectors @ self._metric))
         self._few = labels.take(few).balanced()
         self._from_labels = (
-            NormalEquations.of(labels.balanced(), self._infant_effect),
+            NormalEquations.of(labels.balanced()),
             NormalEquations.of_no_difference(
                 within_infants @ self._metric, _CLIP_AGREEMENT, self.classes
             ),
@@ -118,7 +116,7 @@ class HeadFitter:
     def _inverse_temperature(self) -> float:
         """Calibrates the first teacher on labels whose infant is left out, with no further fit."""
         few = self._few
-        scores = regression.leave_one_infant_out(few, self._infant_effect)
+        scores = regression.leave_one_infant_out(few)
         scores /= self._deviation(regression.posterior_mean(*self._from_labels))
         could_be_right = ((few.y[:, None] == few.y) & ~few.same_infant).any(1)
         return fit_inverse_temperature(

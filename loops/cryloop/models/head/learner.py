@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,11 +16,20 @@ from cryloop.models.pseudo_labels import RULES
 from cryloop_platform.embedding.neighbours import nearest
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.evaluation.calibration import fit_inverse_temperature
+from cryloop_platform.evaluation.chance import agreement_z
+from cryloop_platform.evaluation.classification import Scored
 from cryloop_platform.system.threads import one_thread
 
 _METHODS = ("default", "none", *RULES)
 _FOLDS = 5
 _ENOUGH_TO_CALIBRATE = 1000  # held-out rows, after which no further fold is fitted
+# Standard errors by which held-out guesses must beat chance before half of their confidence stays.
+# Picks lie on the boundary that earlier labels drew, which gives those labels away when held out.
+_NEEDED_OF_PICKS = 2.6
+_NEEDED_OF_ALL = 1.0  # where every row has a label, so that none was picked
+_GRACE_PER_LABEL = 0.115  # what is waived for each label short of _LABELS_TO_SHOW
+_LABELS_TO_SHOW = 50  # fewer often show no sign of a task that can be learnt
+_LEAST_CREDIT = 0.05  # keeps the order of the probabilities
 
 
 def is_labelled(y: np.ndarray) -> np.ndarray:
@@ -185,10 +194,21 @@ class Learner(ClassifierMixin, BaseEstimator):
             logits = self.held_out_logits(_ENOUGH_TO_CALIBRATE)
             scored = ~np.isnan(logits[:, 0])
             weights = np.sqrt(self._stands_for()[scored])
-            self._inverse_temperature = fit_inverse_temperature(
+            fitted = fit_inverse_temperature(
                 logits[scored], self._y[scored], EXPECTED_INVERSE_TEMPERATURE, weights
             )
+            self._inverse_temperature = fitted * self._credit(logits, scored)
         return self._inverse_temperature
+
+    def _credit(self, logits: np.ndarray, scored: np.ndarray) -> float:
+        """Returns near 1 if the held-out `logits` show that anything was learnt, else near 0."""
+        if not scored.any():
+            return 1.0
+        proba = softmax(logits[scored], axis=1)
+        z = agreement_z(Scored(self._y[scored], proba, self._pool.groups[scored]))
+        needed = _NEEDED_OF_PICKS if (self._y < 0).any() else _NEEDED_OF_ALL
+        needed -= _GRACE_PER_LABEL * max(_LABELS_TO_SHOW - (self._y >= 0).sum(), 0)
+        return max(float(expit(4 * (z - needed))), _LEAST_CREDIT)
 
     def _forget_calibration(self) -> None:
         self._inverse_temperature: float | None = None

@@ -16,9 +16,7 @@ from cryloop_platform.evaluation.calibration import balanced_weights
 
 NOISE = 0.3  # the variance of a label's own error, beside a signal of variance 1
 _INTERCEPT = 0.03  # the prior variance of the intercept
-# The variance of an infant's shared error: under the prior mixture, then under each metric alone.
-# To discount what varies within infants is to suppose that an infant's clips share their label.
-_INFANT_EFFECTS = np.array([0.1, 0.1, 0.1, 0.6, 0.1])
+INFANT_EFFECT = 0.1  # the variance of the error that an infant's clips share
 _EVIDENCE_WEIGHT = 1.5  # a Gaussian likelihood understates what one-hot labels tell
 
 
@@ -52,8 +50,8 @@ class Labels(NamedTuple):
         return self.groups[:, None] == self.groups
 
 
-def weigh_metrics(labels: Labels, metrics: Metrics) -> tuple[np.ndarray, float]:
-    """Returns the posterior weight of each metric, and the posterior mean of the infant effect.
+def weigh_metrics(labels: Labels, metrics: Metrics) -> np.ndarray:
+    """Returns the posterior weight of each metric.
 
     Half of the prior belief goes to the prior mixture, and the rest to each metric alone.
     """
@@ -61,13 +59,11 @@ def weigh_metrics(labels: Labels, metrics: Metrics) -> tuple[np.ndarray, float]:
     mixtures = np.vstack([metrics.prior, np.eye(count)])
     mapped = [unit(labels.vectors @ linear_map) for linear_map in metrics.maps]
     kernels = np.tensordot(mixtures, [vectors @ vectors.T for vectors in mapped], 1)
-    evidence = [
-        _log_evidence(kernel + effect * labels.same_infant, labels.targets)
-        for kernel, effect in zip(kernels, _INFANT_EFFECTS, strict=True)
-    ]
+    shared = INFANT_EFFECT * labels.same_infant
+    evidence = [_log_evidence(kernel + shared, labels.targets) for kernel in kernels]
     weight = _EVIDENCE_WEIGHT * np.sqrt(labels.classes - 1)
     posterior = softmax(weight * np.array(evidence) + np.log([count, *np.ones(count)]))
-    return posterior @ mixtures, float(posterior @ _INFANT_EFFECTS)
+    return posterior @ mixtures
 
 
 def _log_evidence(kernel: np.ndarray, targets: np.ndarray) -> float:
@@ -77,9 +73,9 @@ def _log_evidence(kernel: np.ndarray, targets: np.ndarray) -> float:
     return -len(kernel) / 2 * np.log(misfit) - np.log(root.diagonal()).sum()
 
 
-def leave_one_infant_out(labels: Labels, infant_effect: float) -> np.ndarray:
+def leave_one_infant_out(labels: Labels) -> np.ndarray:
     """Returns the scores (rows, classes) that each row gets from a fit without its infant."""
-    kernel = labels.vectors @ labels.vectors.T + _INTERCEPT + infant_effect * labels.same_infant
+    kernel = labels.vectors @ labels.vectors.T + _INTERCEPT + INFANT_EFFECT * labels.same_infant
     precision = np.linalg.inv(kernel + np.diag(NOISE / labels.weights))
     errors = np.linalg.solve(precision * labels.same_infant, precision @ labels.targets)
     return labels.targets - errors
@@ -97,7 +93,7 @@ class NormalEquations(NamedTuple):
     moments: np.ndarray  # (dimensions + 1, classes)
 
     @classmethod
-    def of(cls, labels: Labels, infant_effect: float) -> "NormalEquations":
+    def of(cls, labels: Labels, infant_effect: float = INFANT_EFFECT) -> "NormalEquations":
         """Returns the equations of weighted rows, with the infant effect integrated out."""
         features = with_intercept(labels.vectors).astype(float)
         precisions = labels.weights / NOISE
@@ -113,7 +109,7 @@ class NormalEquations(NamedTuple):
     def of_no_difference(
         cls, differences: np.ndarray, weight: float, classes: int
     ) -> "NormalEquations":
-        """Returns equations that ask for no change of score along `differences` (rows, dimensions)."""
+        """Returns equations that ask for a score of 0 on `differences` (rows, dimensions)."""
         precision = np.pad(differences.T @ differences, (0, 1)) * weight / NOISE
         return cls(precision, np.zeros((len(precision), classes)))
 
