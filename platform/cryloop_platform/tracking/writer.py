@@ -67,6 +67,9 @@ def send(versions: Iterable[Run], first: Run, receipt: Receipt, scratch: Path) -
             rows = run.rows_after(sent)
             _log(remote, run, rows, scratch)
             sent = rows[-1][ORDER] if rows else sent
+        for artifact in run.artifacts:
+            if not _is_outdated(artifact):
+                remote.log_artifact(_artifact(artifact, scratch))
         _finish(remote, run)
     if _REFUSED_ROWS in printed.getvalue():
         raise ConnectionRefusedError("the server refused the rows")
@@ -77,7 +80,8 @@ def write_offline(run: Run, receipt: Receipt, folder: Path, scratch: Path) -> No
     """Writes the rows that W&B lacks as an offline run in `folder`, and notes that in `receipt`.
 
     `wandb sync` appends whatever it is given. So an offline run that it has touched stays as it
-    is, and the next one holds only the rows after it.
+    is, and the next one holds only the rows after it. Artifacts are left to `send`, because
+    an offline run would have to name their files by whole paths.
     """
     if receipt.segment and not _is_untouched(folder / receipt.segment):
         receipt.synced = receipt.segment_end
@@ -161,9 +165,6 @@ def _define_axes(opened: Any, run: Run) -> None:
 
 def _finish(opened: Any, run: Run) -> None:
     opened.summary.update(run.summary)
-    for artifact in run.artifacts:
-        if not _is_outdated(artifact):
-            opened.log_artifact(_artifact(artifact))
     opened.finish(exit_code=0 if run.state == "finished" else 1)
 
 
@@ -174,11 +175,17 @@ def _is_outdated(artifact: Artifact) -> bool:
     return not folder.is_dir() or file_stamp(folder) != artifact["stamp"]
 
 
-def _artifact(given: Artifact) -> Any:
-    artifact = wandb.Artifact(given["name"], given["type"], metadata=given["metadata"])
-    if given["folder"]:  # read where it lies, so that no second copy outlives `forget`
-        artifact.add_dir(given["folder"], skip_cache=True, policy="immutable")
+def _artifact(given: Artifact, scratch: Path) -> Any:
+    """Builds an artifact. W&B tells the server where each file lies, so all paths are relative."""
+    place = Path(os.path.relpath(scratch / given["name"]))
+    if given["folder"]:  # linked, so that no second copy outlives `forget`
+        place.symlink_to(given["folder"])
     else:  # W&B tells versions apart by their files
-        with artifact.new_file("facts.json") as file:
-            json.dump(given["metadata"], file)
+        place.mkdir()
+        (place / "facts.json").write_text(json.dumps(given["metadata"]))
+    artifact = wandb.Artifact(given["name"], given["type"], metadata=given["metadata"])
+    for file in place.rglob("*"):
+        if file.is_file():
+            name = str(file.relative_to(place))
+            artifact.add_file(str(file), name, skip_cache=True, policy="immutable")
     return artifact
