@@ -16,7 +16,7 @@ from cryloop_platform.data.spans import joined, without
 from cryloop_platform.data.windowing import LONGEST_CLIP
 from cryloop_platform.errors import unknown
 from cryloop_platform.ingest.label_map import check_cohort, normalize_label
-from cryloop_platform.ingest.statements import REVIEWED_COLUMNS, UNREVIEWED
+from cryloop_platform.ingest.statements import READ_AS_COLUMN, REVIEWED_COLUMNS, UNREVIEWED, WINDOWS
 from cryloop_platform.io.annotations.marks import Mark
 from cryloop_platform.io.audio import MIN_SAMPLES, RATE, Span
 from cryloop_platform.store.records import Label, Recording, Region
@@ -183,9 +183,14 @@ def _write_manifest(
     """
     is_plain = all(marks[r] and own == [(0, r.samples)] for r, own in reviewed.items())
     if is_plain:
-        rows = label_files.manifest_rows(workspace, marks, _short_but_cut(workspace, marks))
+        header: tuple[str, ...] = label_files.MANIFEST_COLUMNS
+        rows = label_files.manifest_rows(workspace, marks)
+        cut = _short_but_cut(workspace, marks)
+        if any(row[:3] in cut for row in rows):
+            header += (READ_AS_COLUMN,)
+            rows = [(*row, WINDOWS if row[:3] in cut else "") for row in rows]
         is_noted = label_files.is_export(workspace, out)  # the first release kept no hash of it
-        label_files.write_csv(out, label_files.MANIFEST_COLUMNS, rows, may_extend=is_noted)
+        label_files.write_csv(out, header, rows, may_extend=is_noted)
         return
     with_empty, stretches_of_rows = {}, []
     for recording in sorted(reviewed, key=lambda recording: str(recording.path)):
@@ -202,13 +207,15 @@ def _write_manifest(
     )
 
 
-def _short_but_cut(workspace: Workspace, recordings: Iterable[Recording]) -> set[Recording]:
-    """Returns the recordings that are in windows, but would be one clip if given as a span."""
+def _short_but_cut(
+    workspace: Workspace, recordings: Iterable[Recording]
+) -> set[tuple[str, float, float]]:
+    """Returns the path, start and end of recordings in windows that would be one clip as a span."""
     if workspace.settings.level == "region":
         return set()
     store = workspace.store
     return {
-        recording
+        (str(recording.path), 0, recording.samples / RATE)
         for recording in recordings
         if workspace.settings.clips.whole_up_to_s * RATE < recording.samples <= LONGEST_CLIP
         and any(clip.is_cut for clip in store.clips.of(recording.id).values())

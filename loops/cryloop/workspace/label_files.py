@@ -4,7 +4,7 @@ import csv
 import hashlib
 import os
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
@@ -13,7 +13,6 @@ from cryloop.workspace.core import Workspace
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.io import annotations
 from cryloop_platform.io.annotations.marks import Mark
-from cryloop_platform.io.audio import RATE
 from cryloop_platform.io.tables import write_table
 from cryloop_platform.store.records import Recording
 from cryloop_platform.system.files import atomic_write, file_hash
@@ -120,21 +119,15 @@ def _lines(path: Path) -> set[bytes]:
 
 
 def manifest_rows(
-    workspace: Workspace, marks: Mapping[Recording, list[Mark]], cut: Container[Recording] = ()
+    workspace: Workspace, marks: Mapping[Recording, list[Mark]]
 ) -> list[tuple[object, ...]]:
-    """Returns a row of `MANIFEST_COLUMNS` for each mark, by path and then by time.
-
-    A mark over all of a recording in `cut` gets no times, so that it reads back as windows.
-    """
+    """Returns a row of `MANIFEST_COLUMNS` for each mark, by path and then by time."""
     infants = {infant.id: infant for infant in workspace.store.infants.all()}
     rows: list[tuple[object, ...]] = []
     for recording in sorted(marks, key=lambda recording: str(recording.path)):
         infant = infants[recording.infant]
         path = str(recording.path)
-        for start_s, end_s, label in sorted(marks[recording]):
-            is_whole = recording in cut and (start_s, end_s) == (0, recording.samples / RATE)
-            times = ("", "") if is_whole else (start_s, end_s)
-            rows.append((path, *times, label, infant.name, infant.split))
+        rows += [(path, *mark, infant.name, infant.split) for mark in sorted(marks[recording])]
     return rows
 
 

@@ -25,6 +25,10 @@ from cryloop_platform.system.files import file_stamp
 REVIEWED_COLUMNS = ("reviewed_start", "reviewed_end")  # the reviewed stretch around a row's span
 UNREVIEWED = "(unreviewed)"  # the label of a stretch about which nothing is known
 
+# A row with `WINDOWS` in this column stands for its whole recording, although it has times.
+READ_AS_COLUMN = "read_as"
+WINDOWS = "windows"
+
 _ROUNDING = RATE // 1000  # ELAN keeps whole milliseconds, so a stretch this short is no review
 
 
@@ -148,7 +152,10 @@ class StatementReader:
             self.result.skip(row.path, reason)
             return []
         subject = Subject(whole.infant, file.hash, *span)
-        clips: Literal["span", "windows"] = "span" if row.span_s else "windows"
+        is_whole = not row.span_s or (
+            row.metadata.get(READ_AS_COLUMN) == WINDOWS and span == whole.span
+        )
+        clips: Literal["span", "windows"] = "windows" if is_whole else "span"
         class_id = self.label_map.class_of(row.label, row.where)
         excluded = row.label if self.label_map.excludes(row.label) else None
         metadata = _metadata(row)
@@ -201,6 +208,5 @@ def _is_unreviewed(row: Row) -> bool:
 
 
 def _metadata(row: Row) -> str:
-    return dump_metadata(
-        {name: cell for name, cell in row.metadata.items() if name not in REVIEWED_COLUMNS}
-    )
+    own = (*REVIEWED_COLUMNS, READ_AS_COLUMN)
+    return dump_metadata({name: cell for name, cell in row.metadata.items() if name not in own})
