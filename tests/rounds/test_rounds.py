@@ -192,7 +192,7 @@ def test_the_curve_outlasts_a_restore_without_models(labelled_project, manifest,
         wandb_run(restored.folder, "history", "--keys", "test/balanced_accuracy_then")
     )
     assert [row["test/balanced_accuracy_then"] for row in logged["rows"]][:2] == scores
-    assert f"<td>{scores[0]:.3f}" in Path(restored.report()["report"]).read_text()
+    assert f">{scores[0]:.3f} by clip<" in Path(restored.report()["report"]).read_text()
 
 
 def test_self_training_is_scored_beside_labels_alone(labelled_project, cli, real_weights):
