@@ -42,8 +42,11 @@ def compare(
 @app.command()
 def sync(
     common: Common,
-    folder: Annotated[
-        Path | None, typer.Argument(help="A project, or a study's --out. Default: the project.")
+    place: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[FOLDER]", help="A project, or a study's --out. Default: the project."
+        ),
     ] = None,
 ) -> None:
     """Upload to W&B what it lacks of a project's or a study's runs."""
@@ -51,10 +54,10 @@ def sync(
     from cryloop.report.publish import sync_folder
     from cryloop.studies.study import study_settings
 
-    if folder and not Project.exists(folder):
-        result = sync_folder(folder, study_settings(common.folder, *common.layers).wandb)
+    if place and not Project.exists(place):
+        result = sync_folder(place, study_settings(common.folder, *common.layers).wandb)
     else:
-        result = Project(folder or common.folder, *common.layers).sync()
+        result = Project(place or common.folder, *common.layers).sync()
     common.show(result, f"W&B is up to date with {many(result['runs'], 'run')}.")
 
 
