@@ -153,3 +153,21 @@ def test_from_long_stereo_recordings_with_lab_files_to_a_report(tmp_path, quick,
     query = "SELECT name, split FROM infants ORDER BY name"
     assert sql(Project("units")).rows(query) == sql(Project("diagnosis")).rows(query)
     assert "under 5 test infants" in (tmp_path / "diagnosis/report.html").read_text()
+
+
+@pytest.mark.slow
+def test_generations_of_a_region_model_are_compared_by_frame(tmp_path, quick):
+    rng = np.random.default_rng(0)
+    for number in range(10):
+        (folder := tmp_path / "recordings" / f"N{number}").mkdir(parents=True)
+        wave, marks = bout(4, rng)
+        encode(folder / "take.wav", [wave], 16_000, "pcm_s16le")
+        annotations.write(folder / "take.lab", marks, 4)
+    overrides = [*quick, "clips.test_infants=0.6"]
+    project = Project.init(tmp_path / "units", preset="cry-units", overrides=overrides)
+    project.ingest(tmp_path / "recordings", infant_from="folder")
+    record = project.train(name="units")
+    compared = project.compare("units", "units:0")
+    assert (compared["unit"], compared["difference"]) == ("frame", 0)  # there is no pool
+    reached = record["score"]["balanced_accuracy"]
+    assert compared["first"]["score"]["balanced_accuracy"] == pytest.approx(reached)
