@@ -83,3 +83,13 @@ def test_with_no_validation_infants_the_head_teaches_unjudged(labelled_project, 
     assert np.array_equal(model.self_train() >= 0, rows.y < 0)
     (student,) = model.students
     assert student["teacher"] == "head" and student["is_kept"] and student["evidence"] is None
+
+
+def test_the_console_and_the_record_name_the_evidence(labelled_project, cli):
+    short = ["--set", "model.input_s=1", "--set", "training.epochs=1"]
+    text = cli("train", "-p", labelled_project.folder, "--preset", "light-cnn", *short)
+    alone, taught = labelled_project.store.rounds.all()[-1]["generations"]
+    first = taught["students"][0]
+    assert not alone["students"] and first["evidence"]["source"] == "head"
+    outcome = "kept" if first["is_kept"] else "rejected"
+    assert f"Student of the head {outcome} on the head's guesses" in text
