@@ -77,9 +77,7 @@ class TrainedModel(Model):
         corpus, y = self.training.corpus, self.training.y
         threshold = self.settings.threshold
         if method in CONSISTENCY:
-            thresholds = self.base.fit_consistency(method, threshold)
-            accepted = pseudo_labels.above(self.base.outputs(corpus).proba, y, thresholds)
-            accepted[self.base.is_held] = -1
+            accepted = self.base.fit_consistency(method, threshold)
         else:
             proba, vectors = self.predict_proba(corpus), self.embed(corpus)
             accepted = pseudo_labels.pseudo_labels(method, proba, y, vectors, threshold)

@@ -29,7 +29,7 @@ class Estimator(Protocol):
         """Trains again, with `pseudo` (rows,) beside the labels. It is -1 where there is none."""
 
     def fit_consistency(self, method: str, threshold: float) -> np.ndarray:
-        """Goes on with FixMatch or FreeMatch, and returns each class's last threshold."""
+        """Goes on with FixMatch or FreeMatch, and returns each row's accepted guess, or -1."""
         raise TypeError(f"{method} needs a network.")
 
     def outputs(self, clips: Clips) -> Outputs:

@@ -19,9 +19,14 @@ class FixMatch(nn.Module):
     def thresholds(self, proba: Tensor) -> Tensor:
         return torch.full_like(proba[0], self.threshold)
 
-    def forward(self, proba: Tensor, strong_logits: Tensor) -> Tensor:
+    def accepts(self, proba: Tensor) -> Tensor:
+        """Returns whether each guess in `proba` (clips, classes) reaches its class's threshold."""
         confidence, guess = proba.max(1)
-        accepted = confidence >= self.thresholds(proba)[guess]
+        return confidence >= self.thresholds(proba)[guess]
+
+    def forward(self, proba: Tensor, strong_logits: Tensor) -> Tensor:
+        guess = proba.argmax(1)
+        accepted = self.accepts(proba)
         self.accepted = int(accepted.sum())
         self.observe(proba)
         return (

@@ -141,7 +141,10 @@ class NetworkModel(Estimator):
         stage = replace(self.on_labels, consistency=consistency)
         share = len(stage.training_rows) / max(len(stage.consistency_rows), 1)
         self.train_on(replace(stage, settings=over_pool(stage.settings, share)))
-        return consistency.thresholds(torch.zeros(1, self.classes)).numpy()
+        # The thresholds apply to the network's own confidence, before calibration.
+        proba = torch.from_numpy(self._logits(np.arange(len(self.y)))).softmax(1)
+        is_accepted = consistency.cpu().accepts(proba).numpy() & (self.y < 0) & ~self.is_held
+        return np.where(is_accepted, proba.argmax(1).numpy(), -1)
 
     def _logits(self, rows: np.ndarray) -> np.ndarray:
         return self._outputs(enumerate(self.inputs.plain(rows)), len(rows))[0]
