@@ -182,3 +182,26 @@ def test_leaving_an_infant_out_equals_fitting_without_it(labels):
     coefficients = regression.posterior_mean(regression.NormalEquations.of(others))
     expected = regression.with_intercept(labels.vectors[held]) @ coefficients
     assert np.allclose(regression.leave_one_infant_out(labels)[held], expected)
+
+
+class NotAvailable:
+    """Behaves as pandas' NA does."""
+
+    def __bool__(self):
+        raise TypeError("ambiguous")
+
+    def __eq__(self, other):
+        return self
+
+    def __repr__(self):
+        return "<NA>"
+
+
+@pytest.mark.parametrize("nothing", [-1, "-1", -1.0, None, np.nan, "", NotAvailable()])
+def test_rows_with_no_label_neither_teach_nor_count_in_the_score(nothing):
+    X, truth = make_blobs(60, 8, centers=2, random_state=0)
+    y = np.array(["None", "nan"], object)[truth]
+    y[20:] = nothing
+    learner = Learner().fit(X, y)
+    assert learner.classes_.tolist() == ["None", "nan"]
+    assert learner.score(X, y) == 1

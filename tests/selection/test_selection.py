@@ -142,3 +142,18 @@ def test_a_strategy_of_ones_own(tmp_path):
         select(X, y, 2, strategy=lambda query: [0, 0])
     with pytest.raises(UserError, match="Did you mean 'margin'"):
         select(X, y, 2, strategy="margn")
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ({"n": 2.5}, "cannot be 2.5"),
+        ({"y": [0, 1]}, "as many labels"),
+        ({"proba": np.ones(120)}, "proba must be a matrix"),
+        ({"exclude": [500]}, "row numbers below 120"),
+        ({"groups": ["anna"] * 119 + [None]}, "no infant for row 119"),
+    ],
+)
+def test_a_wrong_argument_is_named(mistake, message):
+    with pytest.raises(UserError, match=message):
+        select(blobs()[0], **{"y": None} | mistake)

@@ -3,6 +3,7 @@
 A new strategy is one file here and one line in STRATEGIES, or `module:function` elsewhere.
 """
 
+import numbers
 import pkgutil
 import runpy
 from typing import Any
@@ -115,7 +116,7 @@ def select(
 
     Args:
         X: (rows, columns), from `embed` or any other matrix.
-        y: (rows,), numbers or names, and -1 where there is no label.
+        y: (rows,), numbers or names, and -1 where there is no label. None is no label at all.
         n: How many rows to pick.
         groups: (rows,), the infant of each row. By default each row has another.
         strategy: A name in STRATEGIES, a function, or `module:function`.
@@ -127,19 +128,25 @@ def select(
         >>> picks = select(X, y, n=20, groups=infants)
     """
     find_strategy(strategy)
-    pool, y = Pool.of(X, groups), np.asarray(y)
-    fits_proba = proba is None or (np.ndim(proba) == 2 and len(proba) == len(pool))
-    if n < 0 or y.shape != (len(pool),) or not fits_proba:
-        raise UserError(
-            f"X has {len(pool)} rows. "
-            "y must have as many labels, proba as many rows, and n cannot be negative."
-        )
+    if not isinstance(n, numbers.Integral) or n < 0:
+        raise UserError(f"n is how many rows to pick, so it cannot be {n!r}.")
+    pool = Pool.of(X, groups)
+    y = np.full(len(pool), -1) if y is None else np.asarray(y)
+    if y.shape != (len(pool),):
+        raise UserError(f"X has {len(pool)} rows, so y must be as many labels, not {y.shape}.")
+    if proba is not None and (np.ndim(proba) != 2 or len(proba) != len(pool)):
+        raise UserError(f"X has {len(pool)} rows, so proba must be a matrix of as many rows.")
     known = is_labelled(y)
     numbered = np.full(len(y), -1)
     numbered[known] = np.unique(y[known], return_inverse=True)[1]
     queued = np.zeros(len(y), bool)
     if exclude is not None and len(exclude):
-        queued[np.asarray(list(exclude))] = True
+        try:
+            queued[np.asarray(list(exclude))] = True
+        except IndexError as error:
+            raise UserError(
+                f"exclude takes row numbers below {len(pool)}, or a mask of that length."
+            ) from error
     proba = None if proba is None else np.asarray(proba, float)
     if numbered.max() < 1:
         vectors = pool.label_free_vectors()

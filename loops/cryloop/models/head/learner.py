@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from cryloop.models.head.classifier import EXPECTED_INVERSE_TEMPERATURE, Head, HeadFitter
 from cryloop.models.head.metrics import METRICS
-from cryloop.models.head.pool import Pool, as_matrix
+from cryloop.models.head.pool import Pool, as_matrix, is_missing
 from cryloop.models.head.projection import Projection
 from cryloop.models.protocol import Arrays
 from cryloop.models.pseudo_labels import RULES
@@ -36,9 +36,7 @@ def is_labelled(y: np.ndarray) -> np.ndarray:
     """Returns which rows have a label. -1, NaN, None and the empty name mark those with none."""
     if y.dtype.kind in "iub":
         return y != -1
-    return np.array(
-        [label == label and label not in (-1, "-1", "", None) for label in y.tolist()], bool
-    )
+    return ~is_missing(y) & ~np.isin(y.astype(str), ["-1", "-1.0"])
 
 
 class Learner(ClassifierMixin, BaseEstimator):
@@ -94,7 +92,8 @@ class Learner(ClassifierMixin, BaseEstimator):
         self.n_features_in_ = pool.projection.width
         self.pseudo_labels_ = np.full(len(y), -1)
         self._generations = 0
-        self._forget_calibration()
+        self._inverse_temperature: float | None = None
+        self._folds: dict[int, np.ndarray | float] = {}
         if len(self.classes_) > 1:
             self._fitter = HeadFitter(pool, self._y, self._weights, pool.sample)
             self.head_ = self._fitter.supervised()
@@ -117,7 +116,8 @@ class Learner(ClassifierMixin, BaseEstimator):
                 self.head_, self.pseudo, self.threshold
             )
             self._generations += 1
-            self._forget_calibration()
+            self._inverse_temperature = None
+            self._folds = {}
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -128,6 +128,14 @@ class Learner(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Returns calibrated probabilities, (rows, classes)."""
         return softmax(self.logits(X) * self.inverse_temperature(), axis=1)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Returns the accuracy on the rows that have a label."""
+        y = np.asarray(y)
+        if not (known := is_labelled(y)).any():
+            raise UserError("No row has a label, so there is nothing to score.")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(np.average(self.predict(X)[known] == y[known], weights=weights))
 
     def logits(self, X: Any) -> np.ndarray:
         """Returns uncalibrated scores, (rows, classes)."""
@@ -209,10 +217,6 @@ class Learner(ClassifierMixin, BaseEstimator):
         needed = _NEEDED_OF_PICKS if (self._y < 0).any() else _NEEDED_OF_ALL
         needed -= _GRACE_PER_LABEL * max(_LABELS_TO_SHOW - (self._y >= 0).sum(), 0)
         return max(float(expit(4 * (z - needed))), _LEAST_CREDIT)
-
-    def _forget_calibration(self) -> None:
-        self._inverse_temperature: float | None = None
-        self._folds: dict[int, np.ndarray | float] = {}
 
     def _stands_for(self) -> np.ndarray:
         """Counts each label with the pool's rows nearest to it, as picks crowd where it is hard."""

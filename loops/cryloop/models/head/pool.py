@@ -11,6 +11,7 @@ from cryloop_platform.errors import UserError
 from cryloop_platform.system.threads import one_thread
 
 FIT_ROWS = 2048  # the most clips on which the projection and the metrics are fitted
+_MISSING = ("None", "nan", "<NA>")  # how values print that are no text and stand for nothing
 
 
 def as_matrix(X: Any) -> np.ndarray:
@@ -21,6 +22,13 @@ def as_matrix(X: Any) -> np.ndarray:
     if not np.isfinite(X.sum(1)).all():
         raise UserError("X holds NaN or infinity.")
     return X
+
+
+def is_missing(values: np.ndarray) -> np.ndarray:
+    """Returns which values are empty, None, NaN or pandas' NA."""
+    return np.array(
+        [not value if isinstance(value, str) else str(value) in _MISSING for value in values], bool
+    )
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,8 @@ class Pool:
         groups = np.arange(len(X)) if groups is None else np.asarray(groups)
         if len(groups) != len(X):
             raise UserError(f"X has {len(X)} rows, and groups has {len(groups)}.")
+        if groups.dtype.kind not in "iu" and (missing := is_missing(groups)).any():
+            raise UserError(f"groups names no infant for row {missing.argmax()}.")
         groups = np.unique(groups, return_inverse=True)[1]
         order = np.random.default_rng(0).permutation(len(X)) if order is None else order
         sample = np.sort(order[:FIT_ROWS])
