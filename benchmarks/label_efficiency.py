@@ -21,12 +21,14 @@ import cryloop
 import cryloop_platform
 from efficiency_arms import PARTS, Trial
 from efficiency_peer import STRATEGIES, peer_curve, plain_vectors
-from efficiency_tasks import ALL_CRIES, SEEDS, STEPS, SUITE, Task, draw
+from efficiency_tasks import ALL_CRIES, SEEDS, STEPS, SUITE, Task, draw, labels
 from shared import CACHE, print_table
 
 MATCHED_AT = (12, 20, 40)  # the peer's labels, whose scores cryloop must reach
 NEVER = 160  # labels, for a score that is never reached
 RATIO_LIMITS = (0.25, 8)
+_SMALL_TASK = 200  # clips
+_SMALL_TASK_BLOCKS = 4  # times the usual number of seeds
 
 _HERE = Path(__file__).parent
 _LOOPS = Path(cryloop.__file__).parent
@@ -50,16 +52,25 @@ def _fingerprint(files: tuple[Path, ...]) -> str:
     return hashlib.sha256(bare.encode()).hexdigest()[:12]
 
 
+def _seed_blocks(task: Task) -> list[range]:
+    """Returns the task's seeds. One with few clips varies most and costs least, so it gets more."""
+    blocks = _SMALL_TASK_BLOCKS if (labels(task) >= 0).sum() < _SMALL_TASK else 1
+    return [range(block * len(SEEDS), (block + 1) * len(SEEDS)) for block in range(blocks)]
+
+
 def _cached(
     task: Task, arm: str, code: tuple[Path, ...], curve: Callable[[int], list[float]]
 ) -> np.ndarray:
     """Returns an arm's curves (seeds, steps), in points."""
-    path = CACHE / "curves" / _fingerprint(code) / f"{task.name}, {arm}.json"
-    if not path.exists():
-        curves = json.dumps([curve(seed) for seed in SEEDS])
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(curves)
-    return 100 * np.array(json.loads(path.read_text()))
+    curves = []
+    for seeds in _seed_blocks(task):
+        path = CACHE / "curves" / _fingerprint(code) / f"{task.name}, {arm}, {seeds[0]}.json"
+        if not path.exists():
+            found = json.dumps([curve(seed) for seed in seeds])
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(found)
+        curves += json.loads(path.read_text())
+    return 100 * np.array(curves)
 
 
 def ours(task: Task, without: str = "") -> np.ndarray:
@@ -88,7 +99,7 @@ def peer_on_our_vectors(task: Task, name: str) -> np.ndarray:
     return _cached(task, f"{name} on our vectors", _OUR_CODE, curve)
 
 
-@functools.lru_cache(len(SEEDS))
+@functools.lru_cache(_SMALL_TASK_BLOCKS * len(SEEDS))
 def _label_free(task: Task, seed: int) -> tuple[Trial, np.ndarray, np.ndarray]:
     trial = Trial(task, seed)
     return trial, trial.pool.label_free_vectors(), trial.pool.label_free_vectors(trial.X_test)
@@ -113,7 +124,7 @@ def _geometric_mean(ratios: Iterable[float]) -> float:
 def saving(peer_curves: np.ndarray, our_curves: np.ndarray) -> float:
     """Returns how many times more labels the peer needs for its own scores at MATCHED_AT."""
     theirs, own = (np.maximum.accumulate(curves.mean(0)) for curves in (peer_curves, our_curves))
-    scores = [theirs[STEPS.index(labels)] for labels in MATCHED_AT]
+    scores = [theirs[STEPS.index(count)] for count in MATCHED_AT]
     ratios = [_labels_to_reach(theirs, score) / _labels_to_reach(own, score) for score in scores]
     return _geometric_mean(np.clip(ratios, *RATIO_LIMITS))
 
@@ -138,11 +149,13 @@ def suite() -> None:
         for task, (theirs, own) in zip(SUITE, pairs, strict=True)
     ]
     print_table(["Task", "Peer, random", "Best peer", "cryloop", "Lead", "Saving"], rows)
-    draws = np.random.default_rng(0).integers(len(SEEDS), size=(500, len(SEEDS)))
-    overall, *resampled = (
-        _geometric_mean(saving(theirs[seeds], own[seeds]) for theirs, own in pairs)
-        for seeds in [np.arange(len(SEEDS)), *draws]
-    )
+    overall = _geometric_mean(saving(theirs, own) for theirs, own in pairs)
+    rng = np.random.default_rng(0)
+    resampled = []
+    for _ in range(500):
+        draws = [rng.integers(len(own), size=len(own)) for _, own in pairs]
+        drawn = zip(pairs, draws, strict=True)
+        resampled.append(_geometric_mean(saving(p[seeds], o[seeds]) for (p, o), seeds in drawn))
     low, high = np.quantile(resampled, [0.025, 0.975])
     print(f"Saving over the suite: {overall:.2f} ({low:.2f} to {high:.2f}, 95% over seeds)\n")
 

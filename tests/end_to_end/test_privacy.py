@@ -22,7 +22,11 @@ project = Project.init(sys.argv[1], ["cry", "babble", "background"])
 project.ingest(sys.argv[2], split="train")
 project.round()
 project.report()
-hosts = {first if isinstance(first, str) else to[0] for first, to, *_ in asked if not isinstance(to, str)}
+hosts = {
+    first if isinstance(first, str) else to[0]
+    for first, to, *_ in asked
+    if not isinstance(to, str)
+}
 assert hosts == {"127.0.0.1"}, hosts
 """
 
@@ -34,8 +38,11 @@ def test_the_default_loop_opens_no_connection_beyond_loopback(tmp_path):
 
 
 def test_onnx_runtime_keeps_no_telemetry(tmp_path, manifest, tiny_encoders):
-    """Its uploader is no Python code, so it shows by the device id and the queue that it would put in the home."""
-    embedding = "import sys, cryloop; cryloop.embed(*sys.argv[1:], 1, precision='int8'); sys.modules['onnxruntime']"
+    """Its uploader is no Python code, so it shows by the files that it would put in the home."""
+    embedding = (
+        "import sys, cryloop; cryloop.embed(*sys.argv[1:], 1, precision='int8'); "
+        "sys.modules['onnxruntime']"
+    )
     environment = {
         name: value
         for name, value in os.environ.items()

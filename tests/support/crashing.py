@@ -3,8 +3,8 @@
     python -m tests.support.crashing FOLDER MANIFEST KIND STRIDE SETTING...
 
 It dies at every STRIDE-th point of its KIND:
-- writes: wherever anything is committed, replaced or pushed, and at fixed moments. Label Studio's part is played by a
-  file that, like the real one, takes a task twice if it is sent twice.
+- writes: wherever anything is committed, replaced or pushed, and at fixed moments. Label Studio's
+  part is played by a file that, like the real one, takes a task twice if it is sent twice.
 - requests: before and after each request to the real Label Studio, which the settings name.
 - training: at the same writes while a network trains, and at fixed moments.
 """
@@ -97,7 +97,7 @@ class FileStudio:
 
 
 class RealStudio:
-    """As FileStudio, people answer a round's tasks once all of them have arrived. Their requests are no points."""
+    """People answer a round's tasks once all have arrived. Their requests are no points."""
 
     def __init__(self, project, manifest, point):
         access = Access(url := project.settings.studio.url, os.environ[TOKEN_VARIABLE], url)

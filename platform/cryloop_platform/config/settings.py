@@ -74,8 +74,8 @@ class EncoderSettings(Section):
     )
     pooling: Pooling = Field(
         default="halves",
-        description="Over time: mean, mean+std, loud (both, by amplitude) or halves (loud and more, also for "
-        "each half of a clip).",
+        description="Over time: mean, mean+std, loud (both, by amplitude) or halves (loud, "
+        "with measures of the voice, and how the halves of a clip differ).",
     )
     precision: Literal["auto", "float32", "bfloat16", "int8"] = Field(
         default="auto", description="auto is the machine's fastest."

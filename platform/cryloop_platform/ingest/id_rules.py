@@ -57,7 +57,8 @@ def check_folders(files: Iterable[tuple[Path, str]], root: Path) -> None:
         root: the folder that is ingested, or that holds the manifest.
     """
     folders = {(path.parent, normalize_key(label)) for path, label in files if path.parent != root}
-    shared = len(os.path.commonprefix([folder.parent.parts for folder, _ in folders]))
+    parents = [folder.parent.parts for folder, _ in folders]
+    shared = len(os.path.commonprefix(parents))  # noqa: RUF071  these are tuples of whole names
     above = {
         tuple(part for part in folder.parent.parts[shared:] if normalize_key(part) != label)
         for folder, label in folders
