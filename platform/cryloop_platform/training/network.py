@@ -58,6 +58,7 @@ class NetworkModel(Estimator):
         self.precision = training_precision(settings.training.precision)
         self.inverse_temperature = 1.0
         self.seen = np.ones(classes, bool)
+        self.held_out_loss = np.inf
         self._training_corpus: Corpus | None = None
 
     def _build(self, pretrained: bool) -> Network:
