@@ -57,6 +57,7 @@ class NetworkModel(Estimator):
         self.classes = classes
         self.precision = training_precision(settings.training.precision)
         self.inverse_temperature = 1.0
+        self.held_out_loss = math.inf  # calibrated, on the last stage's validation rows
         self.seen = np.ones(classes, bool)
         self.held_out_loss = np.inf
         self._training_corpus: Corpus | None = None
