@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from cryloop_platform.config.settings import EncoderSettings
-from cryloop_platform.features.acoustic import MEASURES
 
 CHANGE = "change"  # the view of how fast the shallow layers move from frame to frame
 ACOUSTIC = "acoustic"  # the view of pitch, harmonicity and other measures of the voice
+_MEASURES = 48  # its width; importing features.acoustic to ask would make `status` load SciPy
 
 
 class Embeddings(np.ndarray):
@@ -74,6 +74,6 @@ def as_embeddings(rows: np.ndarray, settings: EncoderSettings) -> Embeddings:
         return Embeddings(rows, layers)
     values, half_differences = np.hsplit(rows, 2)
     shallow = shallow_count(len(layers))
-    width = (values.shape[1] - MEASURES) // (2 * len(layers) + shallow)  # the encoder's own
-    widths = [*(2 * width for _ in layers), shallow * width, MEASURES]
+    width = (values.shape[1] - _MEASURES) // (2 * len(layers) + shallow)  # the encoder's own
+    widths = [*(2 * width for _ in layers), shallow * width, _MEASURES]
     return Embeddings(values, [*layers, CHANGE, ACOUSTIC], widths, half_differences)

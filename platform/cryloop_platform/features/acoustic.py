@@ -11,7 +11,6 @@ from scipy import fft
 
 from cryloop_platform.io.audio import RATE
 
-MEASURES = 48  # the length of what `summarise` returns
 _WINDOW = 640  # samples: 40 ms, which holds two periods of the lowest pitch
 _HOP = 160  # samples: 10 ms
 _FFT_SIZE = 1024  # leaves room for the longest lag without wrapping around
@@ -91,7 +90,7 @@ def _shape(power: np.ndarray) -> list[np.ndarray]:
 
 
 def summarise(frames: Frames, weights: np.ndarray) -> np.ndarray:
-    """Returns the (MEASURES,) of a clip, or of a part of it. `weights` (frames,) sum to 1."""
+    """Returns the 48 measures of a clip, or of a part of it. `weights` (frames,) sum to 1."""
     voiced = weights * frames.periodicity**4 + 1e-12
     order = np.argsort(frames.pitch)
     below = np.cumsum(voiced[order]) / voiced.sum()
