@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cryloop import Project
-from cryloop.rounds.tasks import rows_of_subjects
+from cryloop_platform.data.levels import rows_of_subjects
 from tests.support.audio import noise
 from tests.support.labelling import annotate, queued
 from tests.support.people import ChosenTasks, choice_result, join, key_of, lead_of, project_id

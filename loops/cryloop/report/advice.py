@@ -7,11 +7,10 @@ from cryloop.report.messages import many
 from cryloop.rounds import stopping
 from cryloop.rounds.forecast import HORIZON, forecast
 from cryloop.rounds.stopping import Advice, State
-from cryloop.rounds.tasks import rows_of_subjects
 from cryloop_labeling.consensus import Settled
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.labelled import Labelled
-from cryloop_platform.data.levels import level_of
+from cryloop_platform.data.levels import level_of, rows_of_subjects
 from cryloop_platform.store.results import RoundRecord, Score
 
 

@@ -9,11 +9,11 @@ from cryloop.models.serialization import pool_guesses
 from cryloop.report import charts
 from cryloop.report.summary import Summary, summary_of
 from cryloop.rounds.history import history, overall_pseudo_accuracy
-from cryloop.rounds.tasks import QUEUE, rows_of_subjects
+from cryloop.rounds.tasks import QUEUE
 from cryloop.workspace.core import Workspace
 from cryloop_labeling.consensus import Settled
 from cryloop_platform.data.labelled import Labelled
-from cryloop_platform.data.levels import level_of
+from cryloop_platform.data.levels import level_of, rows_of_subjects
 from cryloop_platform.evaluation.learning_curves import labels_to_target, target_score
 from cryloop_platform.store.results import PseudoAccuracy, RoundRecord, Score
 

@@ -6,11 +6,10 @@ from typing import TypedDict
 import numpy as np
 
 from cryloop.models.head.pool import FIT_ROWS, Pool
-from cryloop.rounds.tasks import rows_of_subjects
 from cryloop.workspace.core import Workspace
 from cryloop_platform.data.corpus import Clips, Sounds
 from cryloop_platform.data.labelled import Labelled
-from cryloop_platform.data.levels import level_of
+from cryloop_platform.data.levels import level_of, rows_of_subjects
 from cryloop_platform.data.windowing import clips_of_file
 from cryloop_platform.embedding.cached import embeddings
 from cryloop_platform.embedding.neighbours import nearest

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,10 +10,8 @@ import numpy as np
 from cryloop.rounds.core import FitResult, Request
 from cryloop_labeling.consensus import GOLD, Settled
 from cryloop_platform.config.settings import Settings
-from cryloop_platform.data.corpus import Corpus
 from cryloop_platform.data.labelled import Labelled
-from cryloop_platform.data.levels import level_of
-from cryloop_platform.data.windowing import subject_key
+from cryloop_platform.data.levels import level_of, rows_of_subjects
 from cryloop_platform.store.records import Purpose, Subject, Task
 
 QUEUE = ("train", "test", "gold")  # the purposes of the tasks that make up a batch
@@ -22,14 +20,6 @@ _DOUBT_SHARE = 0.4  # of a batch, at most
 _WORTH_ASKING_AGAIN = 0.3  # the chance that a label is wrong
 _MEASURING_SHARE = 0.8  # of a batch, for test tasks; the picks show if predictions move again
 _POOL_FOR_RESERVE = 10  # days of work; a smaller pool is too precious for random tasks
-
-
-def rows_of_subjects(corpus: Corpus, subjects: Iterable[Subject]) -> np.ndarray:
-    """Returns which rows are the clips, or belong to the infants, among `subjects`."""
-    subjects = list(subjects)
-    keys = [subject_key(subject) for subject in subjects if subject.recording]
-    infants = [subject.infant for subject in subjects if not subject.recording]
-    return np.isin(corpus.keys, np.array(keys, np.int64)) | np.isin(corpus.infants, infants)
 
 
 class TaskPlanner:

@@ -1,7 +1,7 @@
 """The three levels: what a task is about, and how tasks and a corpus's rows map to each other."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.corpus import Corpus
 from cryloop_platform.data.labelled import Labelled
-from cryloop_platform.data.windowing import clip_key
+from cryloop_platform.data.windowing import clip_key, subject_key
 from cryloop_platform.store.records import Subject
 
 
@@ -122,6 +122,14 @@ LEVELS = {"clip": Level(), "infant": InfantLevel(), "region": RegionLevel()}
 def level_of(settings: Settings) -> Level:
     """Returns the level that `settings` name."""
     return LEVELS[settings.level]
+
+
+def rows_of_subjects(corpus: Corpus, subjects: Iterable[Subject]) -> np.ndarray:
+    """Returns which rows are the clips, or belong to the infants, among `subjects`."""
+    subjects = list(subjects)
+    keys = [subject_key(subject) for subject in subjects if subject.recording]
+    infants = [subject.infant for subject in subjects if not subject.recording]
+    return np.isin(corpus.keys, np.array(keys, np.int64)) | np.isin(corpus.infants, infants)
 
 
 def _group_means(rows: np.ndarray, group: np.ndarray) -> np.ndarray:
