@@ -84,6 +84,15 @@ def test_the_fast_path_agrees_with_float32_on_real_weights(data, options):
     assert not machine().has_bfloat16 or cosines(plain, auto).min() > 0.98
 
 
+def test_embed_names_what_is_not_the_path_of_a_file(tmp_path):
+    with pytest.raises(UserError, match="item 1 is of type float"):
+        embed(["a.wav", np.nan])
+    with pytest.raises(UserError, match="item 0 is of type ndarray"):
+        embed([np.zeros(100)])
+    with pytest.raises(UserError, match="is a folder"):
+        embed(tmp_path)
+
+
 def test_embed_gives_one_row_a_file(tmp_path, manifest, tiny_encoders, real_weights):
     audio.write_wav(str(tmp_path / "long.wav"), np.tile(WAVES[3], 65))
     paths = [*sorted(manifest.parent.glob("audio/infant000/*")), tmp_path / "long.wav"]

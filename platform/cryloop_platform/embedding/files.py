@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -37,9 +38,7 @@ def embed(
     Example:
         >>> X = embed(sorted(Path("audio").glob("*.wav")))
     """
-    files = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
-    if not files:
-        raise UserError("There are no files to embed.")
+    files = _as_files(paths)
     given = {
         "name": encoder and str(encoder),
         "layers": None if layer is None else [layer],
@@ -58,3 +57,21 @@ def embed(
     means = np.array([totals[row] / counts[row] for row in range(len(files))])
     X = as_embeddings(means, settings)
     return X if layer is None else X.named(f"layer{layer}").copy()
+
+
+def _as_files(paths: Iterable[str | Path] | str | Path) -> list[Path]:
+    """Returns the paths as a list, and refuses whatever is not the path of a file."""
+    listed = [paths] if isinstance(paths, str | PathLike) else list(paths)
+    if not listed:
+        raise UserError("There are no files to embed.")
+    for row, path in enumerate(listed):
+        if not isinstance(path, str | PathLike):
+            raise UserError(
+                f"embed takes the paths of audio files, but item {row} is of type "
+                f"{type(path).__name__}. Leave out missing paths, and save samples to a file first."
+            )
+        if Path(path).is_dir():
+            raise UserError(
+                f'{path} is a folder. List its files, as in sorted(Path(folder).rglob("*.wav")).'
+            )
+    return [Path(path) for path in listed]
