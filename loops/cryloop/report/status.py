@@ -13,6 +13,7 @@ from cryloop_labeling.quality import expert_minutes
 from cryloop_platform.data.levels import level_of
 from cryloop_platform.errors import UserError
 from cryloop_platform.io.audio import RATE
+from cryloop_platform.store.results import Score
 
 
 class Status(Summary):
@@ -91,11 +92,25 @@ def status(workspace: Workspace, target: float | None = None) -> Status:
     return result
 
 
+def _may_be_chance(score: Score | None) -> bool:
+    """Returns whether there is an interval, and it reaches down to the majority baseline."""
+    if score is None or score["balanced_accuracy"] is None:
+        return False
+    return score["interval"][0] <= score["majority_baseline"]["balanced_accuracy"]
+
+
 def _next_step(status: Status, is_running: bool) -> str:
     state = status["advice"]["state"]
     is_done = status["advice"]["stop"] or state in ("exhausted", "unchecked")
-    if is_done and status["training_labels"] != status["model_labels"] and not is_running:
+    has_new_labels = status["training_labels"] != status["model_labels"]
+    is_stale = status["model_is_outdated"] or (is_done and has_new_labels)
+    if is_stale and status["score"] and not is_running:
         return "The labels have changed since the latest model. Train again with `cryloop train`."
+    if is_done and _may_be_chance(status["score"]):
+        return (
+            "The test labels do not show that this model beats the baseline. "
+            "See `cryloop rounds` before you export one."
+        )
     if is_done:
         return "Take the model with `cryloop export model --out FOLDER`."
     if state == "nothing_learnt":

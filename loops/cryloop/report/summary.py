@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from cryloop.report.advice import project_advice
-from cryloop.rounds.history import rescore
+from cryloop.rounds.history import learnt_corrected_labels, rescore
 from cryloop.rounds.stopping import Advice
 from cryloop.workspace.core import Workspace
 from cryloop_labeling.consensus import Settled
@@ -21,6 +21,7 @@ class Summary(TypedDict):
     test_labels: int
     model_round: int | None  # the latest round that made a model
     model_labels: int | None  # the training labels that there were then
+    model_is_outdated: bool  # a label that it learnt from has been changed or withdrawn
     score: Score | None  # None where that model is gone
     advice: Advice
 
@@ -38,6 +39,7 @@ def summary_of(workspace: Workspace, settled: Settled, labelled: Labelled) -> Su
         test_labels=int(test.counts(len(classes)).sum()),
         model_round=latest["round"] if latest else None,
         model_labels=latest["labels"] if latest else None,
+        model_is_outdated=bool(latest and learnt_corrected_labels(workspace, latest, training)),
         score=score,
         advice=project_advice(workspace.settings, rounds, settled, training, test, score),
     )

@@ -99,6 +99,24 @@ def _frame_score(
     return json.loads(kept.read_text())
 
 
+def learnt_corrected_labels(workspace: Workspace, record: RoundRecord, training: Labelled) -> bool:
+    """Returns whether a clip's label that a round learnt from has been changed or withdrawn since.
+
+    A round keeps no copy of the regions that it learnt from, so this is False at that level.
+    """
+    folder = workspace.round_folder(record)
+    if level_of(workspace.settings).marks_regions or (pool := pool_guesses(folder)) is None:
+        return False
+    try:
+        classes = outputs.output_classes(workspace, folder)
+    except UnreadableModel:
+        return False
+    then, now = pool["y"] >= 0, training.y >= 0
+    learnt = zip(pool["keys"][then].tolist(), classes[pool["y"][then]].tolist(), strict=True)
+    standing = zip(training.corpus.keys[now].tolist(), training.y[now].tolist(), strict=True)
+    return not set(learnt) <= set(standing)
+
+
 def pseudo_accuracy(
     workspace: Workspace, record: RoundRecord, training: Labelled
 ) -> PseudoAccuracy:

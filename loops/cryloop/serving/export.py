@@ -13,7 +13,7 @@ from cryloop.report.experiment_runs import publish_model
 from cryloop.report.messages import NOT_A_DEVICE, coverage, detected, in_words
 from cryloop.report.summary import summary_of
 from cryloop.rounds.experiments import find_round, model_folder
-from cryloop.rounds.history import rescore
+from cryloop.rounds.history import learnt_corrected_labels, rescore
 from cryloop.serving import abstention
 from cryloop.serving.predictor import DEFAULT_THRESHOLD
 from cryloop.serving.threshold import choose_threshold, held_out_detection
@@ -26,6 +26,7 @@ from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store.results import RoundRecord
 from cryloop_platform.system.files import atomic_write
+from cryloop_platform.system.progress import warn
 
 _PROFILES = 1000  # training clips that define what sounds familiar
 _ONNX_EXAMPLES = 8  # clips on which an ONNX graph is checked against the model
@@ -75,12 +76,18 @@ def export_model(
     summary = summary_of(workspace, settled, labelled)
     training = labelled[~labelled.corpus.is_test]
     test = labelled[labelled.corpus.is_test & (labelled.y < len(classes))]
+    if is_outdated := learnt_corrected_labels(workspace, record, training):
+        warn(
+            f"Round {record['round']} learnt from labels that have been changed or withdrawn "
+            f"since. `cryloop train --like {record['round']}` trains it on the present ones."
+        )
     counts = {
         "labels": record["labels"],
         "labels_by_class": record["labels_by_class"],
         "training_infants": record["training_infants"],
         "training_labels": summary["training_labels"],
         "test_labels": summary["test_labels"],
+        "is_outdated": is_outdated,
         "versions": record["versions"],
     }
     description |= {
