@@ -59,11 +59,15 @@ def _seed_blocks(task: Task) -> list[range]:
 
 
 def _cached(
-    task: Task, arm: str, code: tuple[Path, ...], curve: Callable[[int], list[float]]
+    task: Task,
+    arm: str,
+    code: tuple[Path, ...],
+    curve: Callable[[int], list[float]],
+    is_brief: bool = False,
 ) -> np.ndarray:
-    """Returns an arm's curves (seeds, steps), in points."""
+    """Returns an arm's curves (seeds, steps), in points. A brief run has only SEEDS."""
     curves = []
-    for seeds in _seed_blocks(task):
+    for seeds in [SEEDS] if is_brief else _seed_blocks(task):
         path = CACHE / "curves" / _fingerprint(code) / f"{task.name}, {arm}, {seeds[0]}.json"
         if not path.exists():
             found = json.dumps([curve(seed) for seed in seeds])
@@ -73,10 +77,10 @@ def _cached(
     return 100 * np.array(curves)
 
 
-def ours(task: Task, without: str = "") -> np.ndarray:
+def ours(task: Task, without: str = "", is_brief: bool = False) -> np.ndarray:
     """Returns the default's curves, or those of the default without one of its parts."""
     arm = f"without {without}" if without else "default"
-    return _cached(task, arm, _OUR_CODE, lambda seed: Trial(task, seed, without).curve())
+    return _cached(task, arm, _OUR_CODE, lambda seed: Trial(task, seed, without).curve(), is_brief)
 
 
 def peer(task: Task, name: str) -> np.ndarray:
@@ -96,10 +100,10 @@ def peer_on_our_vectors(task: Task, name: str) -> np.ndarray:
         trial, X, X_test = _label_free(task, seed)
         return peer_curve(task, seed, name, trial.training, trial.test, X, X_test)
 
-    return _cached(task, f"{name} on our vectors", _OUR_CODE, curve)
+    return _cached(task, f"{name} on our vectors", _OUR_CODE, curve, is_brief=True)
 
 
-@functools.lru_cache(_SMALL_TASK_BLOCKS * len(SEEDS))
+@functools.lru_cache(len(SEEDS))
 def _label_free(task: Task, seed: int) -> tuple[Trial, np.ndarray, np.ndarray]:
     trial = Trial(task, seed)
     return trial, trial.pool.label_free_vectors(), trial.pool.label_free_vectors(trial.X_test)
@@ -145,10 +149,12 @@ def suite() -> None:
             f"{own.mean():.1f}",
             _lead((own - theirs).mean(1)),
             f"{saving(theirs, own):.2f}",
+            f"{(own - ours(task, 'pseudo-labels')).mean():+.1f}",
         ]
         for task, (theirs, own) in zip(SUITE, pairs, strict=True)
     ]
-    print_table(["Task", "Peer, random", "Best peer", "cryloop", "Lead", "Saving"], rows)
+    header = ["Task", "Peer, random", "Best peer", "cryloop", "Lead", "Saving"]
+    print_table([*header, "Pseudo-labels add"], rows)
     overall = _geometric_mean(saving(theirs, own) for theirs, own in pairs)
     rng = np.random.default_rng(0)
     resampled = []
@@ -173,7 +179,7 @@ def vectors() -> None:
         [
             task.name,
             *(f"{peer_on_our_vectors(task, name).mean():.1f}" for name in STRATEGIES),
-            f"{ours(task).mean():.1f}",
+            f"{ours(task, is_brief=True).mean():.1f}",
         ]
         for task in SUITE
     )
@@ -185,7 +191,10 @@ def parts() -> None:
     corpora = list(dict.fromkeys(task.corpus for task in SUITE))
 
     def row(part: str) -> list[str]:
-        gains = {task: (ours(task) - ours(task, part)).mean() for task in SUITE}
+        gains = {
+            task: (ours(task, is_brief=True) - ours(task, part, is_brief=True)).mean()
+            for task in SUITE
+        }
         by_corpus = np.array(
             [np.mean([gains[task] for task in SUITE if task.corpus == name]) for name in corpora]
         )
