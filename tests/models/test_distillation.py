@@ -13,9 +13,9 @@ QUICK = ["model.input_s=2", "training.epochs=8", "training.batch=8", "pseudo.met
 
 
 @pytest.fixture
-def truth(labelled_project):
-    rows = training_rows(labelled_project)
-    return rows[rows.y >= 0]
+def truth(labelled_project, manifest):
+    labelled_project.ingest(manifest)
+    return training_rows(labelled_project)
 
 
 def with_a_pool(truth):

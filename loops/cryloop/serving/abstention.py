@@ -20,7 +20,7 @@ _TAPER = np.hanning(_SIZE).astype(np.float32)
 _CLIPS_A_CLUSTER = 15
 _LEAST_INFANTS = 3  # in a cluster whose mean is kept
 _FAMILIAR_SHARE = 0.99  # of training clips lie within the limit, before the slack
-_SLACK = 1.2  # widens the limit for new infants
+_SLACK = 1.4  # widens the limit for new infants, who had no part in the cluster means
 
 
 def is_silent(wave: np.ndarray) -> bool:
