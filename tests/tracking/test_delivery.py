@@ -90,10 +90,11 @@ def test_wandb_sync_sends_each_row_once_and_no_path(wandb, tmp_path):
 
 
 _INTERRUPTED = """
-import sys, time
+import signal, sys, time
 from pathlib import Path
 from cryloop_platform.tracking import delivery, run
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits none
 one = run.Run("ward", "ward", "project", None, "online", None, "cryloop", {})
 one.add({"labels": 1})
 delivery.WAIT_AT_EXIT_S = 600
