@@ -1,13 +1,11 @@
 """When a model should not answer: on silence, and on audio unlike all that it was trained on.
 
-The test looks at the sound and not at the model, so it is the same for every family and needs no
-torch.
+The test looks at the sound and not at the model, so it is the same for every family and needs
+only NumPy.
 """
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
-from scipy.spatial.distance import cdist
 
 # The two reasons, as users see them.
 SILENCE = "silence"
@@ -34,7 +32,7 @@ def profile(wave: np.ndarray) -> np.ndarray:
     They are the level against the loudest band, how widely it varies, and how fast it changes.
     """
     frames = sliding_window_view(wave - wave.mean(), _SIZE)[::_SIZE] * _TAPER
-    power = np.square(np.abs(fft.rfft(frames)))
+    power = np.square(np.abs(np.fft.rfft(frames)))
     bands = np.add.reduceat(power, _BAND_EDGES, axis=1)
     levels = 10 * np.log10(bands / (bands.mean(0).max() + 1e-20) + 1e-6)
     changes = np.abs(np.diff(levels, axis=0, prepend=levels[:1]))
@@ -50,6 +48,7 @@ def reference(profiles: np.ndarray, infants: np.ndarray) -> dict[str, np.ndarray
         profiles: (clips, values), the `profile` of each training clip.
         infants: (clips,), the infant of each.
     """
+    from scipy.spatial.distance import cdist
     from sklearn.cluster import KMeans
 
     count = max(len(np.unique(profiles, axis=0)) // _CLIPS_A_CLUSTER, 1)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import gammaincinv
 
 QUIET_S = 10  # with nothing like a cry, after which an episode ends; a breath is shorter
 _RELEASE = 0.7  # of the threshold: what keeps an episode going, though it would not start one
@@ -53,6 +52,8 @@ def episodes(windows: Iterable[Window], threshold: float) -> list[Episode]:
 
 def poisson_bound(count: float, hours: float) -> float:
     """The rate an hour that lies above the true one with 95% confidence."""
+    from scipy.special import gammaincinv  # here, since a small device has no SciPy
+
     return float(gammaincinv(count + 1, 0.95) / hours)
 
 
