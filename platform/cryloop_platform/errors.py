@@ -9,6 +9,10 @@ class UserError(ValueError):
     """A mistake in what the user gave. The message names the cause and the fix."""
 
 
+class WrongType(UserError, TypeError):
+    """An argument of the wrong kind, given from Python."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     """Returns the error for a name outside a fixed set, with the nearest right one.
 

@@ -1,10 +1,12 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.datasets import make_blobs, make_circles
 from sklearn.model_selection import cross_val_score
+from sklearn.utils.estimator_checks import check_estimator
 
 from cryloop import Learner, UserError, select
 from cryloop.models import pseudo_labels
@@ -184,20 +186,7 @@ def test_leaving_an_infant_out_equals_fitting_without_it(labels):
     assert np.allclose(regression.leave_one_infant_out(labels)[held], expected)
 
 
-class NotAvailable:
-    """Behaves as pandas' NA does."""
-
-    def __bool__(self):
-        raise TypeError("ambiguous")
-
-    def __eq__(self, other):
-        return self
-
-    def __repr__(self):
-        return "<NA>"
-
-
-@pytest.mark.parametrize("nothing", [-1, "-1", -1.0, None, np.nan, "", NotAvailable()])
+@pytest.mark.parametrize("nothing", [-1, "-1", -1.0, None, np.nan, "", pd.NA])
 def test_rows_with_no_label_neither_teach_nor_count_in_the_score(nothing):
     X, truth = make_blobs(60, 8, centers=2, random_state=0)
     y = np.array(["None", "nan"], object)[truth]
@@ -205,3 +194,67 @@ def test_rows_with_no_label_neither_teach_nor_count_in_the_score(nothing):
     learner = Learner().fit(X, y)
     assert learner.classes_.tolist() == ["None", "nan"]
     assert learner.score(X, y) == 1
+
+
+@pytest.mark.slow
+def test_it_passes_scikit_learns_checks_but_for_labels_of_minus_one_and_one():
+    results = check_estimator(Learner(), on_fail=None, on_skip=None)
+    failed = {one["check_name"]: one["exception"] for one in results if one["status"] == "failed"}
+    assert len(results) > 55 and list(failed) == ["check_classifiers_classes"]
+    assert "only -1 and 1" in str(failed["check_classifiers_classes"])
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        ([-1, 1] * 10, "only -1 and 1"),
+        (np.array([-1.0, 1.0, np.nan, 1.0] * 5), "only -1 and 1"),
+        (["-1", "1"] * 10, "only -1 and 1"),
+        (np.linspace(0, 1, 20), "continuous"),
+        ([0.5, None] * 10, "continuous"),
+        (np.eye(20, 2), "one label"),
+        (pd.Series([["cry", "cough"], ["cry"]] * 10), "one label"),
+        (["cry", 2] * 10, "all names or all whole numbers"),
+        ([0, 1], "as many labels"),
+    ],
+)
+def test_labels_that_could_be_misread_are_refused(y, message):
+    X, truth = make_blobs(20, centers=2, random_state=0)
+    with pytest.raises(UserError, match=message):
+        Learner().fit(X, y)
+    with pytest.raises(UserError, match=message):
+        Learner().fit(X, truth).score(X, y)
+
+
+def test_a_fold_whose_labels_are_all_1_is_scored_once_minus_one_has_meant_no_label():
+    X, truth = make_blobs(40, centers=2, cluster_std=0.1, random_state=0)
+    learner = Learner().fit(*with_few_labels(X, truth, 5))
+    assert learner.score(X, np.where(truth == 1, 1, -1)) == 1
+
+
+def test_select_says_how_it_reads_minus_one_and_one(caplog):
+    X, _ = make_blobs(20, random_state=0)
+    assert set(select(X, [-1, 1] * 10, 5) % 2) == {0}
+    assert "only -1 and 1" in caplog.text
+
+
+def test_results_by_row_keep_the_callers_order_through_copies_and_weights_of_zero():
+    X, truth = make_blobs(60, 8, centers=2, random_state=0)
+    X, truth = np.tile(X, (2, 1)), np.tile(truth, 2)
+    is_known = np.arange(120) % 60 < 20
+    weights = np.arange(120) != 3
+    learner = Learner().fit(X, np.where(is_known, truth, -1), sample_weight=weights)
+    assert (learner.pseudo_labels_ == np.where(is_known, -1, truth)).all()
+    held_out = learner.held_out_proba()
+    is_scored = is_known & weights
+    assert (np.isnan(held_out[:, 0]) == ~is_scored).all()
+    assert (held_out[is_scored].argmax(1) == truth[is_scored]).all()
+
+
+def test_a_dataframes_columns_must_stay_in_order():
+    X, truth = make_blobs(30, 3, random_state=0)
+    frame = pd.DataFrame(X, columns=["pitch", "views", "level"])
+    learner = Learner().fit(frame, pd.Series(truth).astype("Int64").mask(np.arange(30) > 20))
+    assert learner.score(frame, truth) > 0.9
+    with pytest.raises(UserError, match="same order"):
+        learner.predict(frame[["level", "views", "pitch"]])

@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 from scipy.special import softmax
+from sklearn.utils import check_array
 
-from cryloop.models.head.learner import Learner, is_labelled
+from cryloop.models.head import inputs
+from cryloop.models.head.learner import Learner
 from cryloop.models.head.pool import Pool
 from cryloop.selection import uncertainty
 from cryloop.selection.badge import badge
@@ -22,6 +24,7 @@ from cryloop.selection.shortlist import Strategy
 from cryloop.selection.typiclust import typiclust
 from cryloop.selection.variance import variance_reduction
 from cryloop_platform.errors import UserError, unknown
+from cryloop_platform.system.progress import warn
 from cryloop_platform.system.threads import one_thread
 
 STRATEGIES: dict[str, Strategy] = {
@@ -116,7 +119,8 @@ def select(
 
     Args:
         X: (rows, columns), from `embed` or any other matrix.
-        y: (rows,), numbers or names, and -1 where there is no label. None is no label at all.
+        y: (rows,), names or whole numbers, and -1 or NaN where there is no label.
+            None is no label at all.
         n: How many rows to pick.
         groups: (rows,), the infant of each row. By default each row has another.
         strategy: A name in STRATEGIES, a function, or `module:function`.
@@ -131,23 +135,24 @@ def select(
     if not isinstance(n, numbers.Integral) or n < 0:
         raise UserError(f"n is how many rows to pick, so it cannot be {n!r}.")
     pool = Pool.of(X, groups)
-    y = np.full(len(pool), -1) if y is None else np.asarray(y)
-    if y.shape != (len(pool),):
-        raise UserError(f"X has {len(pool)} rows, so y must be as many labels, not {y.shape}.")
-    if proba is not None and (np.ndim(proba) != 2 or len(proba) != len(pool)):
-        raise UserError(f"X has {len(pool)} rows, so proba must be a matrix of as many rows.")
-    known = is_labelled(y)
-    numbered = np.full(len(y), -1)
-    numbered[known] = np.unique(y[known], return_inverse=True)[1]
+    y = np.full(len(pool), -1) if y is None else inputs.as_labels(y, len(pool))
+    if inputs.may_be_minus_one_and_one(y):  # as it is after a first batch of one class
+        warn(inputs.MINUS_ONE_AND_ONE)
+    _, numbered = inputs.numbered(y)
+    if proba is not None:
+        with inputs.checking("proba must be a matrix of probabilities"):
+            proba = check_array(proba, dtype=float, input_name="proba")
+        if len(proba) != len(pool):
+            raise UserError(f"X has {len(pool)} rows, so proba must be a matrix of as many rows.")
     queued = np.zeros(len(y), bool)
-    if exclude is not None and len(exclude):
+    if exclude is not None:
         try:
-            queued[np.asarray(list(exclude))] = True
-        except IndexError as error:
+            if rows := list(exclude):
+                queued[np.asarray(rows)] = True
+        except (IndexError, TypeError) as error:
             raise UserError(
                 f"exclude takes row numbers below {len(pool)}, or a mask of that length."
             ) from error
-    proba = None if proba is None else np.asarray(proba, float)
     if numbered.max() < 1:
         vectors = pool.label_free_vectors()
     else:

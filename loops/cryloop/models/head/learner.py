@@ -1,15 +1,19 @@
 """The default head and its self-training, as a scikit-learn estimator."""
 
+import numbers
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import gen_batches
+from sklearn.utils.validation import check_is_fitted, validate_data
 
+from cryloop.models.head import inputs
 from cryloop.models.head.classifier import EXPECTED_INVERSE_TEMPERATURE, Head, HeadFitter
 from cryloop.models.head.metrics import METRICS
-from cryloop.models.head.pool import Pool, as_matrix, is_missing
+from cryloop.models.head.pool import Pool
 from cryloop.models.head.projection import Projection
 from cryloop.models.protocol import Arrays
 from cryloop.models.pseudo_labels import RULES
@@ -30,13 +34,15 @@ _NEEDED_OF_ALL = 1.0  # where every row has a label, so that none was picked
 _GRACE_PER_LABEL = 0.115  # what is waived for each label short of _LABELS_TO_SHOW
 _LABELS_TO_SHOW = 50  # fewer often show no sign of a task that can be learnt
 _LEAST_CREDIT = 0.05  # keeps the order of the probabilities
+_ROWS_AT_ONCE = 4096  # that are projected, which bounds the memory
 
 
-def is_labelled(y: np.ndarray) -> np.ndarray:
-    """Returns which rows have a label. -1, NaN, None and the empty name mark those with none."""
-    if y.dtype.kind in "iub":
-        return y != -1
-    return ~is_missing(y) & ~np.isin(y.astype(str), ["-1", "-1.0"])
+@dataclass
+class _Calibration:
+    """What is worked out only once probabilities are asked for, since it takes five more fits."""
+
+    folds: dict[int, np.ndarray | float] = field(default_factory=dict)  # their held-out logits
+    inverse_temperature: float | None = None
 
 
 class Learner(ClassifierMixin, BaseEstimator):
@@ -69,31 +75,31 @@ class Learner(ClassifierMixin, BaseEstimator):
 
         Args:
             X: (rows, columns), from `embed` or any other matrix.
-            y: (rows,), numbers or names, and -1 where there is no label.
-            groups: (rows,), the infant of each row. By default each row has another.
-            sample_weight: (rows,), how much each label counts.
+            y: (rows,), names or whole numbers. -1, NaN and None mark the rows with no label.
+                Labels of only -1 and 1 are refused, since they may mean two classes.
+            groups: (rows,), the infant of each row. By default each distinct row has another.
+            sample_weight: (rows,), how much each label counts. 0 leaves its row out.
         """
-        if self.pseudo not in _METHODS:
-            raise unknown("pseudo-labelling method for a head", self.pseudo, _METHODS)
-        pool, y = Pool.of(X, groups), np.asarray(y)
-        if y.shape != (len(pool),):
-            raise UserError(
-                f"X has {len(pool)} rows, so y must be {len(pool)} labels, not of shape {y.shape}."
-            )
-        if not (known := is_labelled(y)).any():
+        self._check_parameters()
+        X = X if isinstance(X, Pool) else self._checked(X, reset=True)
+        y = inputs.as_labels(y, len(X))
+        if not (known := inputs.is_labelled(y)).any():
             raise UserError("No row has a label. `select` picks the first ones to label.")
-        self._y = np.full(len(y), -1)
-        self.classes_, self._y[known] = np.unique(y[known], return_inverse=True)
-        self._weights = np.ones(len(y))
-        if sample_weight is not None:
-            self._weights = np.asarray(sample_weight, float).clip(1e-9)
+        weights = inputs.as_weights(sample_weight, known)
+        self._has_seen_minus_one = bool(inputs.is_minus_one(y).any())
+        if isinstance(X, Pool):  # from a round, which numbers the classes itself
+            pool, self._weights, self._places = X, weights.clip(1e-9), np.arange(len(y))
+        elif inputs.may_be_minus_one_and_one(y):
+            raise UserError(inputs.MINUS_ONE_AND_ONE)
+        else:
+            pool, y = self._pool_of(X, y, groups, weights)
+        self.classes_, self._y = inputs.numbered(y)
         self._pool = pool
         self.projection_ = pool.projection
         self.n_features_in_ = pool.projection.width
-        self.pseudo_labels_ = np.full(len(y), -1)
+        self.pseudo_labels_ = np.full(len(self._places), -1)
         self._generations = 0
-        self._inverse_temperature: float | None = None
-        self._folds: dict[int, np.ndarray | float] = {}
+        self._calibration = _Calibration()
         if len(self.classes_) > 1:
             self._fitter = HeadFitter(pool, self._y, self._weights, pool.sample)
             self.head_ = self._fitter.supervised()
@@ -107,17 +113,62 @@ class Learner(ClassifierMixin, BaseEstimator):
             self.self_train()
         return self
 
+    def _check_parameters(self) -> None:
+        if self.pseudo not in _METHODS:
+            raise unknown("pseudo-labelling method for a head", str(self.pseudo), _METHODS)
+        if not isinstance(self.threshold, numbers.Real) or not 0 <= float(self.threshold) <= 1:
+            raise UserError(f"threshold is a probability, so it cannot be {self.threshold!r}.")
+        if not isinstance(self.rounds, numbers.Integral) or self.rounds < 0:
+            raise UserError(f"rounds is a whole number from 0, so it cannot be {self.rounds!r}.")
+
+    def _checked(self, X: Any, reset: bool) -> np.ndarray:
+        """Returns `X` as a matrix. Unless `reset`, its columns must be those that `fit` saw."""
+        matrix = inputs.as_matrix(X)
+        with inputs.checking("X"):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        return matrix
+
+    def _pool_of(
+        self, X: np.ndarray, y: np.ndarray, groups: Any, weights: np.ndarray
+    ) -> tuple[Pool, np.ndarray]:
+        """Returns the rows that count, and their labels. It notes their weights and places.
+
+        With no groups, copies of a row become one heavier row. As infants of their own, they
+        would give each other's label away when one is held out.
+        """
+        counted = np.flatnonzero(weights > 0)
+        rows, places = counted, np.arange(len(counted))
+        if groups is not None:
+            groups = inputs.as_groups(groups, len(X))[rows]
+        else:
+            first, merged = inputs.distinct_rows(X[counted], inputs.numbered(y)[1][counted])
+            if len(first) < len(X) or (weights != 1).any():  # otherwise the rows stay as they are
+                rows, places = counted[first], merged
+        self._places = np.full(len(X), -1)  # of each of the caller's rows, in the pool
+        self._places[counted] = places
+        self._weights = np.bincount(places, weights[counted])
+        is_unchanged = np.array_equal(rows, np.arange(len(X)))
+        return Pool.of(X if is_unchanged else X[rows], groups), y[rows]
+
+    def _as_given(self, values: np.ndarray, fill: float) -> np.ndarray:
+        """Returns the pool's values for the caller's rows, and `fill` for those left out."""
+        given = values[self._places]
+        given[self._places < 0] = fill
+        return given
+
     @one_thread
     def self_train(self) -> Self:
         """Runs one more round, in which the present model teaches the next."""
+        check_is_fitted(self)
         sample = self._pool.sample
         if len(self.classes_) > 1 and self.pseudo != "none" and (self._y[sample] < 0).any():
-            self.head_, self.pseudo_labels_[sample] = self._fitter.student(
+            taught = np.full(len(self._y), -1)
+            self.head_, taught[sample] = self._fitter.student(
                 self.head_, self.pseudo, self.threshold
             )
+            self.pseudo_labels_ = self._as_given(taught, -1)
             self._generations += 1
-            self._inverse_temperature = None
-            self._folds = {}
+            self._calibration = _Calibration()
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -131,11 +182,18 @@ class Learner(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Returns the accuracy on the rows that have a label."""
-        y = np.asarray(y)
-        if not (known := is_labelled(y)).any():
+        guesses = self.predict(X)
+        y = inputs.as_labels(y, len(guesses))
+        if not (known := inputs.is_labelled(y)).any():
             raise UserError("No row has a label, so there is nothing to score.")
-        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        return float(np.average(self.predict(X)[known] == y[known], weights=weights))
+        if inputs.may_be_minus_one_and_one(y) and not self._has_seen_minus_one:
+            raise UserError(inputs.MINUS_ONE_AND_ONE)
+        if isinstance(y[known][0], str) != isinstance(guesses[0], str):
+            raise UserError(
+                f"y holds {y[known].tolist()[0]!r}, but the classes are {self.classes_.tolist()}."
+            )
+        weights = inputs.as_weights(sample_weight, known)
+        return float(np.average(guesses[known] == y[known], weights=weights[known]))
 
     def logits(self, X: Any) -> np.ndarray:
         """Returns uncalibrated scores, (rows, classes)."""
@@ -145,31 +203,32 @@ class Learner(ClassifierMixin, BaseEstimator):
     def embed(self, X: Any) -> np.ndarray:
         """Returns unit vectors (rows, dimensions), under the metric that the labels chose."""
         vectors = self._projected(X)
-        return self.head_.embed(vectors)
+        return self.head_.embed(vectors).astype(np.float32)
 
     def _projected(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         if isinstance(X, Pool):
             return X.vectors
-        X = as_matrix(X)
-        if X.shape[1] != self.n_features_in_:
-            raise UserError(
-                f"X has {X.shape[1]} features, "
-                f"but Learner is expecting {self.n_features_in_} features as input."
-            )
-        return self.projection_.transform(X)
+        X = np.asarray(self._checked(X, reset=False))
+        # In single precision, a row's result would depend on how many others come with it.
+        parts = (X[rows].astype(float) for rows in gen_batches(len(X), _ROWS_AT_ONCE))
+        return np.vstack([self.projection_.transform(part) for part in parts])
 
     def held_out_proba(self) -> np.ndarray:
         """Returns `held_out_logits` as calibrated probabilities."""
         return softmax(self.inverse_temperature() * self.held_out_logits(), axis=1)
 
-    @one_thread
     def held_out_logits(self, enough: float = np.inf) -> np.ndarray:
         """Returns (rows, classes) from heads that never heard the labels of each row's group.
 
         Each fold chooses its metric and self-trains anew. Unlabelled rows are NaN, and so are
         those of the folds that are left once `enough` rows have logits.
         """
+        check_is_fitted(self)
+        return self._as_given(self._held_out_logits(enough), np.nan)
+
+    @one_thread
+    def _held_out_logits(self, enough: float) -> np.ndarray:
         logits = np.full((len(self._y), len(self.classes_)), np.nan)
         if len(self.classes_) == 1:
             return logits
@@ -178,9 +237,9 @@ class Learner(ClassifierMixin, BaseEstimator):
         by_class = groups[known][first[np.argsort(self._y[known][first], kind="stable")]]
         for fold in range(min(_FOLDS, len(by_class))):
             held = np.isin(groups, by_class[fold::_FOLDS])
-            if fold not in self._folds:
-                self._folds[fold] = self._logits_without(held)
-            logits[held & known] = self._folds[fold]
+            if fold not in self._calibration.folds:
+                self._calibration.folds[fold] = self._logits_without(held)
+            logits[held & known] = self._calibration.folds[fold]
             if np.isfinite(logits[:, 0]).sum() >= enough:
                 break
         return logits
@@ -198,15 +257,16 @@ class Learner(ClassifierMixin, BaseEstimator):
 
     def inverse_temperature(self) -> float:
         """Returns the factor that calibrates the logits. The first call takes five more fits."""
-        if self._inverse_temperature is None:
-            logits = self.held_out_logits(_ENOUGH_TO_CALIBRATE)
+        check_is_fitted(self)
+        if self._calibration.inverse_temperature is None:
+            logits = self._held_out_logits(_ENOUGH_TO_CALIBRATE)
             scored = ~np.isnan(logits[:, 0])
             weights = np.sqrt(self._stands_for()[scored])
             fitted = fit_inverse_temperature(
                 logits[scored], self._y[scored], EXPECTED_INVERSE_TEMPERATURE, weights
             )
-            self._inverse_temperature = fitted * self._credit(logits, scored)
-        return self._inverse_temperature
+            self._calibration.inverse_temperature = fitted * self._credit(logits, scored)
+        return self._calibration.inverse_temperature
 
     def _credit(self, logits: np.ndarray, scored: np.ndarray) -> float:
         """Returns near 1 if the held-out `logits` show that anything was learnt, else near 0."""
@@ -243,5 +303,6 @@ class Learner(ClassifierMixin, BaseEstimator):
         learner.projection_ = Projection.from_state(state)
         learner.n_features_in_ = learner.projection_.width
         learner.head_ = Head(state["metric"], state["coefficients"])
-        learner._inverse_temperature = state["inverse_temperature"].item()
+        learner._has_seen_minus_one = False
+        learner._calibration = _Calibration({}, state["inverse_temperature"].item())
         return learner

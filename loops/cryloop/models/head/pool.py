@@ -5,30 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from cryloop.models.head.inputs import as_groups, as_matrix
 from cryloop.models.head.metrics import Metrics, fit_metrics
 from cryloop.models.head.projection import Projection, unit
-from cryloop_platform.errors import UserError
 from cryloop_platform.system.threads import one_thread
 
 FIT_ROWS = 2048  # the most clips on which the projection and the metrics are fitted
-_MISSING = ("None", "nan", "<NA>")  # how values print that are no text and stand for nothing
-
-
-def as_matrix(X: Any) -> np.ndarray:
-    """Returns `X` as a float32 matrix, with its views if it has any, or raises `UserError`."""
-    X = X if getattr(X, "views", ()) else np.asarray(X, np.float32)
-    if X.ndim != 2 or not X.size:
-        raise UserError(f"X must be a matrix with one row a clip, not of shape {X.shape}.")
-    if not np.isfinite(X.sum(1)).all():
-        raise UserError("X holds NaN or infinity.")
-    return X
-
-
-def is_missing(values: np.ndarray) -> np.ndarray:
-    """Returns which values are empty, None, NaN or pandas' NA."""
-    return np.array(
-        [not value if isinstance(value, str) else str(value) in _MISSING for value in values], bool
-    )
 
 
 @dataclass(frozen=True)
@@ -53,12 +35,7 @@ class Pool:
         if isinstance(X, Pool):
             return X
         X = as_matrix(X)
-        groups = np.arange(len(X)) if groups is None else np.asarray(groups)
-        if len(groups) != len(X):
-            raise UserError(f"X has {len(X)} rows, and groups has {len(groups)}.")
-        if groups.dtype.kind not in "iu" and (missing := is_missing(groups)).any():
-            raise UserError(f"groups names no infant for row {missing.argmax()}.")
-        groups = np.unique(groups, return_inverse=True)[1]
+        groups = as_groups(groups, len(X))
         order = np.random.default_rng(0).permutation(len(X)) if order is None else order
         sample = np.sort(order[:FIT_ROWS])
         projection = one_thread(Projection.fit)(X[sample])
