@@ -10,6 +10,7 @@ from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.evaluation import classification
 from cryloop_platform.store.records import Region
 from cryloop_platform.store.results import Score, Verdict
+from cryloop_platform.system.own_code import OwnCode
 
 if TYPE_CHECKING:  # the default head runs without torch
     from cryloop_platform.training.calibrated import CalibratedNetwork
@@ -26,6 +27,7 @@ class Model(Protocol):
 
     pool_limit: int  # the most unlabelled clips that one round gives it
     students: Sequence[Verdict] = ()  # what became of those that the last `self_train` tried
+    code: OwnCode | None = None  # the user's own, if that builds its network
 
     def fit(self, training: Labelled) -> None:
         """Trains on the labels alone. Unlabelled rows may shape a representation."""

@@ -30,6 +30,7 @@ class TrainedModel(Model):
             self.base = NetworkModel(settings, classes)
         else:
             self.base = ClassicalModel(settings, classes)
+        self.code = self.base.code
         self._head = HeadModel(settings, classes)
         self._distillation: Distillation | None = None
         self._last: tuple[Clips, Outputs] | None = None

@@ -1,4 +1,4 @@
-"""A model as a folder of safetensors and JSON, so that loading one never runs code."""
+"""A model as a folder of safetensors and JSON, which runs no code unless the user names that."""
 
 import json
 from pathlib import Path
@@ -8,11 +8,13 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
+from cryloop_platform.config.own_code import as_named
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.levels import level_of
 from cryloop_platform.embedding.cached import resolved
 from cryloop_platform.embedding.pretrained import ENCODERS
 from cryloop_platform.errors import UserError
+from cryloop_platform.system.own_code import UnusableCode, code_file
 from cryloop_platform.system.precision import machine
 from cryloop_platform.system.progress import say_once
 
@@ -21,11 +23,12 @@ if TYPE_CHECKING:
 
 FORMAT = 2  # of a model's folder; head/format_1.py reads the heads of format 1
 POOL = "pool.safetensors"  # a round's guesses, beside its model
+CODE = "code"  # a round's folder for a copy of the user's file; cryloop never runs it unasked
 _KEPT = {"level", "seed", "clips", "encoder", "model", "training", "pseudo"}
 
 
 class UnreadableModel(UserError):
-    """A model's files are missing or damaged."""
+    """A model's files are missing or damaged, or the code that it needs is not at hand."""
 
 
 def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
@@ -58,6 +61,9 @@ def save_model(
     """Writes a model with the settings that predicting needs. `facts` go into model.json."""
     folder.mkdir(parents=True, exist_ok=True)
     write_arrays(folder / "weights.safetensors", model.state())
+    if model.code and (file := code_file(model.code.name)):
+        (folder / CODE).mkdir(exist_ok=True)
+        (folder / CODE / file.name).write_bytes(model.code.source)
     settings = settings.model_copy(update={"encoder": resolved(settings.encoder)})
     write_description(
         folder,
@@ -89,9 +95,13 @@ def read_description(folder: Path) -> dict[str, Any]:
     return description
 
 
-def settings_of(folder: Path) -> Settings:
-    """Returns a saved model's settings, pointed at the pretrained parts that it carries."""
-    settings = Settings.model_validate(read_description(folder)["settings"])
+def settings_of(folder: Path, named: Settings | None = None) -> Settings:
+    """Returns a saved model's settings, pointed at the pretrained parts that it carries.
+
+    Code in them can run only if the user's own settings, `named`, name it too.
+    """
+    saved = Settings.model_validate(read_description(folder)["settings"])
+    settings = as_named(saved, named, is_checked=True)
     if (own := folder.absolute() / "pretrained").is_dir():
         settings.encoder.name = settings.model.checkpoint = str(own)
     # A round finds its project's adapted encoder wherever the project has moved.
@@ -108,14 +118,21 @@ def settings_of(folder: Path) -> Settings:
     return settings
 
 
-def load_model(folder: Path) -> "Model":
-    """Returns the model saved in `folder`, ready to predict."""
+def load_model(folder: Path, named: Settings | None = None) -> "Model":
+    """Returns the model saved in `folder`, ready to predict.
+
+    One that was made with the user's own code loads only if their settings, `named`, name it.
+    """
     from cryloop.models.head.format_1 import KernelHead, is_kernel_head
     from cryloop.models.registry import make_model
 
-    settings = settings_of(folder)
+    settings = settings_of(folder, named)
     state = read_arrays(folder / "weights.safetensors")
     make = KernelHead if is_kernel_head(state) else make_model
-    model = make(settings, len(read_description(folder)["classes"]))
-    model.load_state(state)
+    try:
+        model = make(settings, len(read_description(folder)["classes"]))
+        model.load_state(state)
+    except UnusableCode as error:
+        kept = "".join(f"\nThe file as it was then is {file}." for file in folder.glob(f"{CODE}/*"))
+        raise UnreadableModel(f"{error}{kept}") from error
     return model

@@ -13,6 +13,7 @@ from cryloop.rounds.experiments import method_name, model_name
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.store.results import Generation, RoundRecord, Score
+from cryloop_platform.system.own_code import is_code
 from cryloop_platform.tracking.run import ORDER, Artifact, Row
 
 # Numbers and fixed choices. Free text may be a path or a name.
@@ -28,6 +29,7 @@ _OF_A_MODEL: dict[str, Any] = {
     "training": True,
     "pseudo": True,
 }
+_OWN = "own"  # stands for the name of the user's code
 _HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
 _WITH_INTERVALS = ("auc", "sensitivity", "specificity")  # what `evaluate` adds to a score
 
@@ -45,6 +47,8 @@ def model_config(settings: Settings) -> dict[str, Any]:
         config["model"]["checkpoint"] = _weights_name(settings.model.checkpoint)
     if settings.model.kind != "network":
         del config["model"]["network"]
+    elif is_code(settings.model.network):
+        config["model"]["network"] = _OWN
     return config
 
 
@@ -97,7 +101,8 @@ def round_row(record: RoundRecord) -> Row:
         **score_row("test", record["score"]),
     }
     if record["has_model"]:
-        row |= {"model": model_name(record), "method": method_name(record)}
+        model = model_name(record)
+        row |= {"model": _OWN if is_code(model) else model, "method": method_name(record)}
     if then := record["score_then"]:
         row["test/balanced_accuracy_then"] = then["balanced_accuracy"]
     if record["pseudo"]:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, TypedDict, cast
 import numpy as np
 
 from cryloop.models.protocol import probabilities
-from cryloop.models.serialization import load_model
+from cryloop.models.serialization import UnreadableModel, load_model
 from cryloop.rounds import experiments
-from cryloop.rounds.history import history
+from cryloop.rounds.history import history, remembered_predictions
 from cryloop.rounds.outputs import by_present_class
 from cryloop.workspace.core import Workspace
 from cryloop_platform.data.labelled import Labelled
@@ -68,7 +68,8 @@ def compare(workspace: Workspace, first: str | int, second: str | int) -> Compar
     labelled = workspace.labelled()
     test = labelled[labelled.corpus.is_test & (labelled.y >= 0)]
     (ours, our_score), (theirs, their_score) = (
-        _tested(workspace, folder, test) for folder in folders
+        _tested(workspace, record, folder, test)
+        for (record, _), folder in zip(chosen, folders, strict=True)
     )
     result = Comparison(
         first=_listed(*chosen[0], our_score),
@@ -92,17 +93,33 @@ def _find(workspace: Workspace, reference: str) -> tuple[RoundRecord, int | None
     return experiments.find_round(workspace, reference), None
 
 
-def _tested(workspace: Workspace, folder: Path, test: Labelled) -> tuple[Scored | None, Score]:
+def _tested(
+    workspace: Workspace, record: RoundRecord, folder: Path, test: Labelled
+) -> tuple[Scored | None, Score]:
     """Returns a saved model's probabilities beside the test labels, and its score."""
-    model, classes = load_model(folder), workspace.classes
+    classes = workspace.classes
     if level_of(workspace.settings).marks_regions:
+        model = load_model(folder)
         result = model.score(test, classes)
         return cast("FrameModel", model).scored(test), result
     proba = np.zeros((0, len(classes)))
     if len(test):
-        proba = by_present_class(workspace, folder, probabilities(model, test.corpus))
+        proba = by_present_class(workspace, folder, _predicted(workspace, record, folder, test))
     scored = by_unit(test.y, proba, test.corpus.infants, test.units)
     return scored, score(scored, classes)
+
+
+def _predicted(
+    workspace: Workspace, record: RoundRecord, folder: Path, test: Labelled
+) -> np.ndarray:
+    """Returns a model's probabilities, or those that it left if its code is no longer at hand."""
+    try:
+        return probabilities(load_model(folder, workspace.settings), test.corpus)
+    except UnreadableModel:
+        is_last = folder == workspace.round_folder(record)
+        if not is_last or (proba := remembered_predictions(workspace, record, test)) is None:
+            raise
+        return proba
 
 
 def _listed(record: RoundRecord, generation: int | None, result: Score | None) -> Listed:

@@ -6,9 +6,11 @@ from pathlib import Path
 from cryloop.rounds.outputs import fits_the_classes
 from cryloop.workspace.core import Workspace
 from cryloop_platform.config.loading import load_settings
+from cryloop_platform.config.own_code import as_named
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.store.results import RoundRecord
+from cryloop_platform.system.own_code import without_folder
 
 MAX_NAME = 60  # characters
 _NAME = re.compile(r"\w[\w.+=-]*( [\w.+=-]+)*")
@@ -24,7 +26,7 @@ def model_name(record: RoundRecord) -> str:
     if settings["level"] == "region":
         return "frames"
     model = settings["model"]
-    return model["network"] if model["kind"] == "network" else model["kind"]
+    return without_folder(model["network"]) if model["kind"] == "network" else model["kind"]
 
 
 def method_name(record: RoundRecord) -> str:
@@ -100,6 +102,7 @@ def generation_folder(round_folder: Path, generation: int) -> Path:
 def settings_like(project: Settings, record: RoundRecord) -> Settings:
     """Returns the project's settings, with all that decided a round's model as it was then."""
     saved = load_settings(**{key: record["settings"][key] for key in (*_OF_A_MODEL, "cohort")})
+    saved = as_named(saved, project)
     cohort = project.cohort.model_copy(
         update={key: getattr(saved.cohort, key) for key in _OF_ITS_COHORT}
     )

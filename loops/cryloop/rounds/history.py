@@ -19,6 +19,7 @@ from cryloop_platform.store.results import PseudoAccuracy, RoundRecord, Score
 from cryloop_platform.system.files import atomic_write, private_folder
 
 _AHEAD = 100  # test clips next in line, predicted while the model is at hand
+_AHEAD_OF_OWN_CODE = 2000  # more, because the user's file may be edited, or not be named, later
 
 
 def predictions_folder(workspace: Workspace, record: RoundRecord) -> Path:
@@ -32,10 +33,27 @@ def remember_predictions(
 ) -> None:
     """Caches the model's probabilities for the labelled test clips, and for those next in line."""
     cache = VectorCache(predictions_folder(workspace, record))
-    rows = np.concatenate([np.flatnonzero(test.y >= 0), np.flatnonzero(test.y < 0)[:_AHEAD]])
+    ahead = _AHEAD_OF_OWN_CODE if model.code else _AHEAD
+    rows = np.concatenate([np.flatnonzero(test.y >= 0), np.flatnonzero(test.y < 0)[:ahead]])
     rows = rows[~cache.read(test.corpus.keys[rows])[1]]
     if len(rows) and not level_of(workspace.settings).marks_regions:
-        cache.add(test.corpus.keys[rows], probabilities(model, test.corpus[rows]))
+        cache.add(test.corpus.keys[rows], _rounded(probabilities(model, test.corpus[rows])))
+
+
+def _rounded(proba: np.ndarray) -> np.ndarray:
+    """Returns probabilities in the cache's float16, with no tie where one class was ahead."""
+    rounded = proba.astype(np.float16)
+    rows = np.flatnonzero(rounded.argmax(1) != proba.argmax(1))
+    rounded[rows, proba[rows].argmax(1)] += np.spacing(rounded[rows].max(1))
+    return rounded
+
+
+def remembered_predictions(
+    workspace: Workspace, record: RoundRecord, test: Labelled
+) -> np.ndarray | None:
+    """Returns a round's cached probabilities (clips, outputs), or None if a clip has none."""
+    proba, is_found = VectorCache(predictions_folder(workspace, record)).read(test.corpus.keys)
+    return proba if is_found.all() else None
 
 
 def labels_digest(test: Labelled, classes: list[str]) -> str:
@@ -76,10 +94,10 @@ def _clip_score(workspace: Workspace, record: RoundRecord, test: Labelled) -> Sc
     known = test[test.y >= 0]
     proba = np.zeros((0, len(workspace.classes)))
     if len(known):
-        cache = VectorCache(predictions_folder(workspace, record))
-        if not cache.read(known.corpus.keys)[1].all():
-            remember_predictions(workspace, record, load_model(folder), test)
-        proba = outputs.by_present_class(workspace, folder, cache.read(known.corpus.keys)[0])
+        if remembered_predictions(workspace, record, known) is None:
+            remember_predictions(workspace, record, load_model(folder, workspace.settings), test)
+        cached, _ = VectorCache(predictions_folder(workspace, record)).read(known.corpus.keys)
+        proba = outputs.by_present_class(workspace, folder, cached)
     return score(by_unit(known.y, proba, known.corpus.infants, known.units), workspace.classes)
 
 

@@ -26,6 +26,7 @@ from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store.results import RoundRecord
 from cryloop_platform.system.files import atomic_write
+from cryloop_platform.system.own_code import is_code, without_folder
 from cryloop_platform.system.progress import warn
 
 _PROFILES = 1000  # training clips that define what sounds familiar
@@ -68,8 +69,8 @@ def export_model(
     if out.is_file() or (held and not {"familiar.safetensors"} <= held <= _EXPORTED):
         raise UserError(f"{out} holds more than a cryloop model. Name a new folder.")
     description = serialization.read_description(folder)
-    settings = serialization.settings_of(folder)
-    model = serialization.load_model(folder)
+    settings = serialization.settings_of(folder, workspace.settings)
+    model = serialization.load_model(folder, workspace.settings)
     classes = workspace.classes[: len(description["classes"])]  # under their present names
     settled = workspace.settled()
     labelled = workspace.labelled(settled)
@@ -131,7 +132,9 @@ def export_model(
 def _model_card(description: dict[str, Any]) -> str:
     text = (Path(__file__).parent / "model_card.md").read_text("utf-8")
     template = jinja2.Template(text, trim_blocks=True)
-    template.globals.update(in_words=in_words, coverage=coverage, detected=detected)
+    template.globals.update(
+        in_words=in_words, coverage=coverage, detected=detected, is_code=is_code
+    )
     return template.render(**description, notice=NOT_A_DEVICE)
 
 
@@ -193,10 +196,10 @@ def _carry_pretrained(settings: Settings, written: dict[str, Any], folder: Path)
     elif checkpoint and Path(checkpoint).is_dir():
         folder.mkdir()
         shutil.copyfile(Path(checkpoint, "config.json"), folder / "config.json")
-    for section, name in (("encoder", "name"), ("model", "checkpoint")):
-        place = written[section][name]
-        if place and Path(place).is_dir():
-            written[section][name] = Path(place).name  # no path of this machine goes out
+    for section, name in (("encoder", "name"), ("model", "checkpoint"), ("model", "network")):
+        if place := written[section][name]:  # no path of this machine goes out
+            is_folder = Path(place).is_dir()
+            written[section][name] = Path(place).name if is_folder else without_folder(place)
 
 
 def _familiar(training: Labelled) -> dict[str, np.ndarray]:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from cryloop.models import serialization
 from cryloop.serving import abstention
@@ -39,7 +38,9 @@ class OnnxModel:
         for row, wave in clips.waves():
             (by_window,) = self.session.run(None, {"windows": windows_of(wave, self.samples)})
             logits[row] = by_window.mean(0)
-        return softmax(np.array([logits[row] for row in range(len(clips))], float), axis=1)
+        means = np.array([logits[row] for row in range(len(clips))], float)
+        odds = np.exp(means - means.max(1, keepdims=True))  # the small install has no SciPy
+        return odds / odds.sum(1, keepdims=True)
 
 
 class Predictor:
@@ -48,19 +49,20 @@ class Predictor:
     Args:
         folder: What `export model` wrote.
         preset: A preset that changes only the `clips` settings.
-        overrides: The same as assignments, such as "clips.hop_s=1".
+        overrides: The same as assignments, such as "clips.hop_s=1". A model that was made with
+            the user's own code needs that named too, as in "model.network=net.py:Net".
     """
 
     def __init__(
         self, folder: Path, preset: str | Path | None = None, overrides: Iterable[str] = ()
     ) -> None:
         self.description = serialization.read_description(folder)
-        fitted = serialization.settings_of(folder)
-        wanted = load_settings(fitted, preset, overrides)
+        wanted = load_settings(serialization.settings_of(folder), preset, overrides)
+        fitted = serialization.settings_of(folder, wanted)
         if wanted.model_copy(update={"clips": fitted.clips}) != fitted:
             raise UserError(
                 "An exported model's settings are fixed, but for how audio is cut, such as "
-                "clips.hop_s."
+                "clips.hop_s, and for where the code is that its card names."
             )
         self.clips = wanted.clips
         if self.description["settings"]["level"] == "region":
@@ -70,7 +72,9 @@ class Predictor:
         self.classes: list[str] = self.description["classes"]
         self.known = serialization.read_arrays(folder / "familiar.safetensors")
         graph = folder / "model.onnx"
-        self.model: Any = OnnxModel(graph) if graph.exists() else serialization.load_model(folder)
+        self.model: Any = (
+            OnnxModel(graph) if graph.exists() else serialization.load_model(folder, wanted)
+        )
 
     def detects(self, target: str | None = None) -> tuple[int, float]:
         """Returns the number of the class to listen for, and its threshold.

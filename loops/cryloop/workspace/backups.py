@@ -8,12 +8,16 @@ from pathlib import Path
 from cryloop.models.serialization import UnreadableModel, read_description
 from cryloop.workspace import archive
 from cryloop.workspace.core import CONFIG, STORE, Workspace
+from cryloop_platform.config.loading import load_settings, read_layer, write_settings
+from cryloop_platform.config.own_code import as_named, code_in, relative_to
 from cryloop_platform.errors import UserError
 from cryloop_platform.store import Store
 from cryloop_platform.store.database import replacing
 from cryloop_platform.store.failures import StoreFailure
 from cryloop_platform.store.ledger import Entries
 from cryloop_platform.system.files import check_output, claim_folder, private_folder
+from cryloop_platform.system.own_code import UNNAMED
+from cryloop_platform.system.progress import warn
 
 _DAILY_KEPT = 30
 
@@ -59,6 +63,7 @@ def restore(source: Path, folder: Path) -> None:
         home = Path(store.facts.home or folder)
         if home.resolve() != folder.resolve():
             store.facts.exports = [str(home / path) for path in store.facts.exports]
+        _hold_back_code(scratch / CONFIG, folder / CONFIG)
         replaced = _take_over(folder, store)
         later = list(_later_states(store, {folder, home}))
         with replacing(folder / STORE):
@@ -79,6 +84,23 @@ def restore(source: Path, folder: Path) -> None:
             store.close()
             for name in (STORE, CONFIG):
                 (scratch / name).replace(folder / name).chmod(0o600)
+
+
+def _hold_back_code(restored: Path, present: Path) -> None:
+    """Keeps the code in a backup's settings from running, unless the present ones name it too."""
+    if not any(code_in(read_layer(restored))):
+        return
+    named = None
+    with suppress(UserError):
+        named = load_settings(present)
+    settings = as_named(load_settings(restored), named)
+    write_settings(restored, relative_to(settings, present.parent))
+    for section, key, name in code_in(settings.model_dump()):
+        if name.startswith(UNNAMED):
+            warn(
+                f"The backup sets {section}.{key} to the code {name.removeprefix(UNNAMED)}. "
+                f"To let that run, delete the word {UNNAMED}before it in {present}."
+            )
 
 
 def _take_over(folder: Path, restored: Store) -> Entries:

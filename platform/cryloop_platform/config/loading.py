@@ -8,9 +8,10 @@ from typing import Any, ClassVar
 import yaml
 from pydantic import ValidationError
 
+from cryloop_platform.config.own_code import anchored, relative_to
 from cryloop_platform.config.settings import Section, Settings
 from cryloop_platform.errors import UserError, unknown
-from cryloop_platform.system.files import read_text
+from cryloop_platform.system.files import atomic_write, read_text
 
 MAX_BYTES = 2**20  # of one settings file
 MAX_DEPTH = 10  # of nested lists and mappings
@@ -53,6 +54,7 @@ def read_layer(path: Path) -> dict[str, Any]:
     layer = _parse(read_text(path, MAX_BYTES), path) or {}
     if not isinstance(layer, dict):
         raise UserError(f"{path} must hold settings as `key: value` lines.")
+    layer = anchored(layer, path.parent)
     base = layer.pop("extends", None)
     return _merged(read_layer(_named_preset(base)), layer) if base else layer
 
@@ -126,7 +128,7 @@ def load_settings(
     ]
     merged = Settings().model_dump(mode="json")
     for layer in layers:
-        merged = _merged(merged, layer)
+        merged = _merged(merged, anchored(layer, Path()))
     try:
         return Settings.model_validate(merged)
     except ValidationError as error:
@@ -137,6 +139,12 @@ def load_settings(
         raise UserError(
             f"Setting {key or 'classes'}: {first['msg'].removeprefix('Value error, ')}."
         ) from error
+
+
+def write_settings(path: Path, settings: Settings) -> None:
+    """Writes a settings file, whole or not at all."""
+    with atomic_write(path) as partial:
+        partial.write_text(commented_yaml(relative_to(settings, path.parent)), "utf-8")
 
 
 def commented_yaml(settings: Settings) -> str:

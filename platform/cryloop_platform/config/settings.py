@@ -91,7 +91,8 @@ class ModelSettings(Section):
     network: str = Field(
         default="light_cnn",
         description=(
-            "light_cnn, cnn1, cnn3, backbone, textures, ssl, fusion_input or fusion_learned."
+            "light_cnn, cnn1, cnn3, backbone, textures, ssl, fusion_input or fusion_learned; "
+            "or your own, as file.py:name."
         ),
     )
     features: list[Feature] = Field(

@@ -30,6 +30,14 @@ class Network(nn.Module):
         self.body = body
         self.classifier = nn.Linear(width, classes)
 
+    @property
+    def device(self) -> torch.device:
+        return self.deciding_weights().device
+
+    def deciding_weights(self) -> Tensor:
+        """Returns the weights of the last layer, which every step of training changes."""
+        return self.classifier.weight
+
     def adapt(self, inputs: Sequence[Tensor]) -> None:
         """Takes statistics from the training inputs, once before training. By default, none."""
 
@@ -43,14 +51,19 @@ class Network(nn.Module):
         """Returns the weights that came from a checkpoint, which may learn at another rate."""
         return ()
 
+    @staticmethod
+    def one_window_each(inputs: Sequence[Tensor]) -> list[Tensor]:
+        """Returns one window of each clip, drawn at random."""
+        return [windows[torch.randint(len(windows), (1,))] for windows in inputs]
+
     def embed(self, inputs: Sequence[Tensor]) -> Tensor:
         """Returns one embedding a clip, (clips, width).
 
         Training takes one window of each clip at random, and prediction averages them all.
         """
         if self.training:
-            inputs = [windows[torch.randint(len(windows), (1,))] for windows in inputs]
-        embedded = self.body(torch.cat(list(inputs)).to(self.classifier.weight.device))
+            inputs = self.one_window_each(inputs)
+        embedded = self.body(torch.cat(list(inputs)).to(self.device))
         by_clip = embedded.split([len(windows) for windows in inputs])
         return torch.stack([windows.mean(0) for windows in by_clip])
 

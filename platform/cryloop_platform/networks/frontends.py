@@ -54,16 +54,20 @@ class Windows(Front):
     Args:
         settings: `features` names the kind of image, and `input_s` is a window's length.
         then: A frozen module that the images go through as well.
+        may_be_raw: Whether "waveform" is allowed, which leaves the windows as (windows, samples).
     """
 
-    def __init__(self, settings: ModelSettings, then: nn.Module | None = None) -> None:
+    def __init__(
+        self, settings: ModelSettings, then: nn.Module | None = None, may_be_raw: bool = False
+    ) -> None:
         super().__init__()
-        if len(settings.features) != 1 or settings.features[0] not in IMAGES:
+        kinds = {**IMAGES, "waveform": nn.Identity} if may_be_raw else IMAGES
+        if len(settings.features) != 1 or settings.features[0] not in kinds:
             raise UserError(
-                f"This model hears one of {', '.join(IMAGES)}; set model.features to it."
+                f"This model hears one of {', '.join(kinds)}; set model.features to it."
             )
         self.samples = round(settings.input_s * RATE)
-        to_image = IMAGES[settings.features[0]]()
+        to_image = kinds[settings.features[0]]()
         self.stages = nn.Sequential(to_image, then or nn.Identity()).requires_grad_(False).eval()
 
     def forward(self, windows: Tensor) -> Tensor:
@@ -73,7 +77,7 @@ class Windows(Front):
     def _prepare_clip(self, item: Numbered) -> tuple[int, Tensor]:
         row, wave = item
         windows = torch.from_numpy(windows_of(wave, self.samples))
-        device = next(self.buffers()).device
+        device = next(self.buffers(), windows).device
         return row, self(windows.to(device)).cpu()
 
     def prepare(self, clips: Clips) -> Iterator[tuple[int, Tensor]]:

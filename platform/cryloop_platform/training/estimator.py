@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from cryloop_platform.data.corpus import Clips, Corpus
+from cryloop_platform.system.own_code import OwnCode
 from cryloop_platform.training.calibrated import CalibratedNetwork
 
 Arrays = dict[str, np.ndarray]
@@ -21,6 +22,7 @@ class Estimator(Protocol):
     """A classifier that is trained from audio."""
 
     is_held: np.ndarray  # (rows,): which training rows belong to validation infants
+    code: OwnCode | None = None  # the user's own, if that builds it
 
     def fit(self, corpus: Corpus, y: np.ndarray, weights: np.ndarray) -> None:
         """Trains from the start. `y` and `weights` are (rows,), and `y` is -1 where unlabelled."""

@@ -77,12 +77,7 @@ class Classifier(lightning.LightningModule):
 
     def on_train_epoch_start(self) -> None:
         torch.manual_seed((self.epochs.seed * 1000 + self.current_epoch) * 64 + self.global_rank)
-        rate = learning_rate(
-            self.settings, self.current_epoch, [epoch["error"] for epoch in self.history if epoch]
-        )
-        for group in self.trainer.optimizers[0].param_groups:
-            group["lr"] = rate * group["factor"]
-        self.log("learning_rate", rate)
+        self.log("learning_rate", self.set_rate())
         self.accepted = self.epochs.stage.guesses
         # With few labels an epoch is a few steps, too few for running statistics to settle.
         for layer in self.network.body.modules():
@@ -90,11 +85,24 @@ class Classifier(lightning.LightningModule):
                 layer.reset_running_stats()
                 layer.momentum = None
 
-    def training_step(self, batch: Batch) -> Tensor:
+    def set_rate(self) -> float:
+        """Gives the optimizer this epoch's learning rate, and returns it."""
+        rate = learning_rate(
+            self.settings, self.current_epoch, [epoch["error"] for epoch in self.history if epoch]
+        )
+        for group in self.trainer.optimizers[0].param_groups:
+            group["lr"] = rate * group["factor"]
+        return rate
+
+    def labelled_loss(self, batch: Batch) -> Tensor:
+        """Returns the loss on the clips of a batch that have a target."""
         losses = nn.functional.cross_entropy(
             self.network(batch.inputs).float(), batch.targets, reduction="none"
         )
-        loss = (losses * batch.weights).mean()
+        return (losses * batch.weights).mean()
+
+    def training_step(self, batch: Batch) -> Tensor:
+        loss = self.labelled_loss(batch)
         if self.consistency and batch.weak:
             with torch.no_grad():
                 proba = self.network.eval()(batch.weak).float().softmax(1)

@@ -7,6 +7,7 @@ import os
 import pkgutil
 import tempfile
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,13 +18,16 @@ from torch import Tensor
 
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.corpus import Clips, Corpus
+from cryloop_platform.embedding.probe import is_alike
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.evaluation.folds import validation_infants
 from cryloop_platform.networks.base import Network
 from cryloop_platform.networks.cnn import first_release_scales
 from cryloop_platform.networks.frontends import Windows
+from cryloop_platform.networks.own import OwnNetwork
 from cryloop_platform.system import devices
 from cryloop_platform.system.files import private_folder
+from cryloop_platform.system.own_code import OwnCode, UnusableCode
 from cryloop_platform.system.precision import training_precision
 from cryloop_platform.training.batches import Epochs, Inputs
 from cryloop_platform.training.calibrated import ABSENT_LOGIT, CalibratedNetwork
@@ -51,23 +55,28 @@ class NetworkModel(Estimator):
     """The network that `settings.model` names, for that many classes."""
 
     def __init__(self, settings: Settings, classes: int) -> None:
-        if settings.model.network not in NETWORKS:
-            raise unknown("network", settings.model.network, NETWORKS)
+        name = settings.model.network
+        if ":" in name or name.endswith(".py"):
+            self.code = OwnCode.read(name, "model.network")
+        elif name not in NETWORKS:
+            raise unknown("network", name, NETWORKS)
         self.settings = settings
         self.classes = classes
         self.precision = training_precision(settings.training.precision)
         self.inverse_temperature = 1.0
         self.held_out_loss = math.inf  # calibrated, on the last stage's validation rows
         self.seen = np.ones(classes, bool)
-        self.held_out_loss = np.inf
         self._training_corpus: Corpus | None = None
 
     def _build(self, pretrained: bool) -> Network:
         torch.manual_seed(self.settings.seed)
-        build = pkgutil.resolve_name(
-            f"cryloop_platform.networks.{NETWORKS[self.settings.model.network]}"
-        )
-        network = build(self.settings.model, self.classes, pretrained)
+        model = self.settings.model
+        network: Network
+        if self.code:
+            network = OwnNetwork(self.code, model, self.classes)
+        else:
+            build = pkgutil.resolve_name(f"cryloop_platform.networks.{NETWORKS[model.network]}")
+            network = build(model, self.classes, pretrained)
         network.front.precision = self.precision
         return network.to(devices.device())
 
@@ -153,14 +162,15 @@ class NetworkModel(Estimator):
 
     def _train_here(self, stage: Stage, processes: int = 1) -> None:
         # Imported late, because predicting needs no Lightning.
-        from cryloop_platform.training.lightning_module import Classifier, train
+        from cryloop_platform.training.lightning_module import train
+        from cryloop_platform.training.own_module import classifier_for
 
         def validate() -> dict[str, float]:
             rows = stage.validation_rows
             return stage.validation_scores(self._logits(rows)) if len(rows) else {}
 
         epochs = Epochs(self.inputs, stage, self.settings.seed, processes=processes)
-        module = Classifier(self.network, epochs, validate)
+        module = classifier_for(self.network, epochs, validate)
         train(module, self.precision, self._checkpoint(stage))
         self.network.load_state_dict(module.best, strict=False)
         self.network.to(devices.device())
@@ -180,7 +190,7 @@ class NetworkModel(Estimator):
             parts = self._trained_parts(stage)
             torch.save(parts.state_dict(), shared)
             blank = NetworkModel(self.settings, self.classes)
-            blank.seen = self.seen
+            blank.seen, blank.code = self.seen, self.code
             work = functools.partial(blank._as_one_process, shared, corpus, stage, processes)
             run_in_processes(work, processes)
             parts.load_state_dict(torch.load(shared, "cpu", weights_only=True))
@@ -202,7 +212,8 @@ class NetworkModel(Estimator):
         corpus = self.inputs.corpus
         job = self.settings.model_dump_json(include={"seed", "model", "pseudo"})
         job += stage.settings.model_dump_json() + type(stage.consistency).__name__
-        start = self.network.classifier.weight.detach().cpu().numpy()
+        job += self.code.digest if self.code else ""
+        start = self.network.deciding_weights().detach().cpu().numpy()
         arrays = (corpus.keys, stage.targets, stage.is_held, start)
         return checkpoint_path(corpus.cache, job, arrays)
 
@@ -254,6 +265,8 @@ class NetworkModel(Estimator):
             f"network.{name}": value.cpu().numpy()
             for name, value in self.network.state_dict().items()
         }
+        if isinstance(self.network, OwnNetwork):
+            weights["probe"] = self.network.probe()
         return {**weights, "sharpness": np.array(self.inverse_temperature), "seen": self.seen}
 
     def load_state(self, state: Arrays) -> None:
@@ -264,6 +277,21 @@ class NetworkModel(Estimator):
             for name in self.network.state_dict()
             if f"network.{name}" in state
         }
-        self.network.load_state_dict(first_release_scales(self.network) | saved)
+        if isinstance(self.network, OwnNetwork):
+            _load_own(self.network, saved, state["probe"])
+        else:
+            self.network.load_state_dict(first_release_scales(self.network) | saved)
         self.inverse_temperature = state["sharpness"].item()
         self.seen = state["seen"]
+
+
+def _load_own(network: OwnNetwork, saved: dict[str, Tensor], probe: np.ndarray) -> None:
+    """Loads weights into the user's network, and refuses one that then computes something else."""
+    with suppress(RuntimeError):  # its layers are others
+        network.load_state_dict(saved)
+        if is_alike(network.probe(), probe):
+            return
+    raise UnusableCode(
+        f"{network.body.code} is not the network that this model was trained with. "
+        "Name the file as it was then, or train again."
+    )

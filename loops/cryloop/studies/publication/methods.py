@@ -7,6 +7,7 @@ from cryloop.report.messages import counts, many
 from cryloop.studies.results import Evaluation, ProtocolScore
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.io.audio import RATE
+from cryloop_platform.system.own_code import without_folder
 
 _POOLING = {
     "mean": "their mean over time",
@@ -103,11 +104,11 @@ def _model(name: str, settings: Settings, unlabelled_clips: int) -> str:
         layers = ", ".join(map(str, encoder.layers))
         text = (
             f"cryloop's default linear classifier on the hidden states (layers {layers}) of "
-            f"the frozen encoder {encoder.name}, summarised by "
+            f"the frozen encoder {without_folder(encoder.name)}, summarised by "
             f"{_POOLING[encoder.pooling]}"
         )
     elif model.kind == "network":
-        text = f"the neural network {model.network} on {features}"
+        text = f"the neural network {without_folder(model.network)} on {features}"
         if model.checkpoint:
             text += f", with {'frozen' if model.frozen else 'fine-tuned'} {model.checkpoint}"
         text += (
