@@ -18,7 +18,10 @@ T = TypeVar("T")
 
 
 def answered_by_records(tasks: Iterable[Task], imported: Mapping[Subject, Label]) -> set[str]:
-    """The keys of tasks whose label was imported after they were queued."""
+    """The keys of tasks whose label was imported after they were queued.
+
+    A doubted task was set in order to check a label, so that label does not answer it.
+    """
     reviewed = {
         subject.recording for subject, label in imported.items() if label.regions is not None
     }
@@ -26,6 +29,7 @@ def answered_by_records(tasks: Iterable[Task], imported: Mapping[Subject, Label]
         task.key
         for task in tasks
         if task.purpose in ("train", "test", "reserve")
+        and not task.is_doubted
         and (task.subject in imported or task.subject.recording in reviewed)
     }
 

@@ -1,0 +1,1 @@
+"""`audit`: labels that look wrong, and recordings that are silent, clipped or outlying."""

@@ -1,0 +1,1 @@
+"""`measure`: the acoustic measures that cry research reports."""
