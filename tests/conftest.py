@@ -33,7 +33,7 @@ log_to_console_only()
 MARKER_OF_FIXTURE = {
     "server": "studio",
     "postgres": "studio",
-    "browser": "browser",
+    "launch_browser": "browser",
     "data": "real_data",
     "cluster": "cluster",
     "real_weights": "download",
@@ -67,7 +67,8 @@ def data():
 
 
 @pytest.fixture
-def browser():
+def launch_browser():
+    """A function that starts Chromium with further flags."""
     from playwright.sync_api import sync_playwright
 
     path = (
@@ -78,7 +79,13 @@ def browser():
     if not path:
         lacking("Chromium on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+        launch = playwright.chromium.launch
+        yield lambda *flags: launch(executable_path=path, args=["--disable-quic", *flags])
+
+
+@pytest.fixture
+def browser(launch_browser):
+    return launch_browser()
 
 
 @pytest.fixture(scope="session")
@@ -223,6 +230,17 @@ def postgres():
         lacking("Debian's package postgresql")
     with cluster() as port:
         yield port
+
+
+@pytest.fixture
+def sound_card(tmp_path):
+    """The environment in which a program's default microphone hears its default speaker."""
+    from tests.support.sound_card import virtual_sound_card
+
+    if not (shutil.which("pulseaudio") and shutil.which("pacat")):
+        lacking("Debian's packages pulseaudio, pulseaudio-utils and libasound2-plugins")
+    with virtual_sound_card(tmp_path / "sound") as environment:
+        yield environment
 
 
 @pytest.fixture
