@@ -36,13 +36,14 @@ def read_excerpt(store: Store, task: Task, context_s: float) -> Excerpt | None:
         context_file = f"{task.key}-context.wav"
         spans = {context_file: (max(start - around, 0), stop + around), **spans}
     waves = audio.read_spans(recording.checked_path(), list(spans.values()))
-    files = {name: _wav(wave) for name, wave in zip(spans, waves, strict=True)}
+    files = {name: wav_bytes(wave) for name, wave in zip(spans, waves, strict=True)}
     offset = spans[context_file][0]
     clip_span_s = ((start - offset) / audio.RATE, (stop - offset) / audio.RATE)
     return Excerpt(files, clip_file, context_file, clip_span_s)
 
 
-def _wav(samples: np.ndarray) -> bytes:
+def wav_bytes(samples: np.ndarray) -> bytes:
+    """A WAV file that holds these samples and nothing else."""
     file = io.BytesIO()
     audio.write_wav(file, samples)
     return file.getvalue()

@@ -1,5 +1,6 @@
 """`similar`: the clips that sound most like an example."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypedDict
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from cryloop.models.head.pool import FIT_ROWS, Pool
 from cryloop.workspace.core import Workspace
-from cryloop_platform.data.corpus import Clips, Sounds
+from cryloop_platform.config.settings import EncoderSettings
+from cryloop_platform.data.corpus import Clips, Corpus, Sounds
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.data.levels import level_of, rows_of_subjects
 from cryloop_platform.data.windowing import clips_of_file
@@ -43,21 +45,10 @@ def similar(workspace: Workspace, example: Path, n: int, queue: bool) -> Similar
 
     It searches training infants only: a test clip that someone chose would bias every score.
     """
-    labelled = workspace.labelled()
-    encoder = workspace.settings.encoder
-    training = labelled[~labelled.corpus.is_test]
+    training = training_clips(workspace)
     corpus = training.corpus
-    if not len(corpus):
-        raise UserError(
-            "The project has no clips of training infants. Add some with `cryloop ingest SOURCE`."
-        )
     sounds = Sounds([wave for _, wave in clips_of_file(example, workspace.settings.clips)])
-    sample = corpus[:FIT_ROWS]
-    pool = Pool.of(embeddings(sample, encoder), sample.infants)
-
-    def vectors(clips: Clips) -> np.ndarray:
-        return pool.label_free_vectors(embeddings(clips, encoder))
-
+    vectors = likeness_space(corpus, workspace.settings.encoder)
     query = vectors(sounds).mean(0, keepdims=True)
     hits: list[tuple[float, int]] = []
     for first in range(0, len(corpus), _CHUNK):
@@ -81,11 +72,31 @@ def similar(workspace: Workspace, example: Path, n: int, queue: bool) -> Similar
         )
         for similarity, row in hits
     ]
-    queued = _queue(workspace, training, [row for _, row in hits]) if queue else 0
+    queued = queue_rows(workspace, training, [row for _, row in hits]) if queue else 0
     return Similar(clips=clips, queued=queued)
 
 
-def _queue(workspace: Workspace, training: Labelled, rows: list[int]) -> int:
+def training_clips(workspace: Workspace) -> Labelled:
+    """Returns the clips of training infants with their labels. Refuses a project with none."""
+    labelled = workspace.labelled()
+    if labelled.corpus.is_test.all():
+        raise UserError(
+            "The project has no clips of training infants. Add some with `cryloop ingest SOURCE`."
+        )
+    return labelled[~labelled.corpus.is_test]
+
+
+def likeness_space(corpus: Corpus, encoder: EncoderSettings) -> Callable[[Clips], np.ndarray]:
+    """Returns what gives clips unit vectors that are close where the clips sound alike.
+
+    It is fitted on a sample of `corpus`, with no label.
+    """
+    sample = corpus[:FIT_ROWS]
+    pool = Pool.of(embeddings(sample, encoder), sample.infants)
+    return lambda clips: pool.label_free_vectors(embeddings(clips, encoder))
+
+
+def queue_rows(workspace: Workspace, training: Labelled, rows: list[int]) -> int:
     """Sets a task for each of `rows` that has no label and no task yet. Returns how many."""
     corpus = training.corpus
     level = level_of(workspace.settings)

@@ -2,7 +2,7 @@
 
 import { keepDraft } from "./drafts.js";
 import { ask, keepAnswer, onAnswerElsewhere, sendAnswers, setup, unsentAnswers } from "./server.js";
-import { loadSound } from "./sound.js";
+import { loadSound } from "./task_sounds.js";
 
 const POLL_MS = 2000; // how often an empty queue, or a server that is away, is asked again
 

@@ -1,6 +1,5 @@
-// Fetching and playing a task's sound.
+// Decoding and playing sound. The page of `cryloop explore` uses this too.
 
-import { request, setup } from "./server.js";
 import { spectrogram } from "./spectrogram.js";
 
 export const RATE = 16_000; // of every excerpt that cryloop uploads
@@ -8,37 +7,38 @@ export const RATE = 16_000; // of every excerpt that cryloop uploads
 const AUDIBLE_LEVEL = 0.5; // quiet sound is raised until its loud samples reach this
 const LOUD_QUANTILE = 0.999; // what counts as loud; a lone click must not keep a clip quiet
 const MOST_GAIN = 300; // 50 dB; beyond it there is only the rounding of 16-bit samples
-const KEPT_SOUNDS = 8; // enough to go back a few tasks while the server is away
 
 const context = new AudioContext({ sampleRate: RATE });
 // Without this, an iPhone's silent switch mutes the page.
 if (navigator.audioSession) navigator.audioSession.type = "playback";
 
-const sounds = new Map(); // ticket -> promise of a sound, least recently used first
 let playing = null;
 
 /**
- * A task's sound, fetched once: its `buffer`, its spectrogram as `image`, and the spans `clip`
+ * The sound in a server's response: its `buffer`, its spectrogram as `image`, and the spans `clip`
  * and `whole`. A span has a `start` and an `end` in seconds, and the `gain` that it plays at.
  */
-export function loadSound(ticket) {
-  const sound = sounds.get(ticket) ?? fetchSound(ticket);
-  sounds.delete(ticket);
-  sounds.set(ticket, sound);
-  sound.catch(() => sounds.delete(ticket));
-  if (sounds.size > KEPT_SOUNDS) sounds.delete(sounds.keys().next().value);
-  return sound;
-}
-
-async function fetchSound(ticket) {
-  const response = await request(`${setup.api}sound/${ticket}`);
+export async function decodeSound(response, mostColumns) {
   const buffer = await context.decodeAudioData(await response.arrayBuffer());
   const samples = buffer.getChannelData(0);
   removeOffset(samples);
   const whole = audibleSpan(samples, 0, buffer.duration);
   const place = response.headers.get("Clip-Span")?.split(",").map(Number);
   const clip = place ? audibleSpan(samples, ...place) : whole;
-  return { buffer, whole, clip, image: spectrogram(samples) };
+  return { buffer, whole, clip, image: spectrogram(samples, mostColumns) };
+}
+
+/** Wraps `load`, which promises the sound of a name, so that the last `most` sounds are kept. */
+export function remembering(most, load) {
+  const sounds = new Map(); // name -> promise of a sound, least recently used first
+  return (name) => {
+    const sound = sounds.get(name) ?? load(name);
+    sounds.delete(name);
+    sounds.set(name, sound);
+    sound.catch(() => sounds.delete(name));
+    if (sounds.size > most) sounds.delete(sounds.keys().next().value);
+    return sound;
+  };
 }
 
 /** A constant offset cannot be heard, but would pass for loudness. */

@@ -33,8 +33,8 @@ const PALETTE = Array.from({ length: 256 }, (_, level) => {
 });
 
 /** The spectrogram of `samples` as ImageData: time runs to the right, and frequency upwards. */
-export function spectrogram(samples) {
-  const columns = Math.min(MOST_COLUMNS, Math.ceil(samples.length / LEAST_HOP));
+export function spectrogram(samples, mostColumns = MOST_COLUMNS) {
+  const columns = Math.min(mostColumns, Math.ceil(samples.length / LEAST_HOP));
   const decibels = new Float32Array(BINS * columns);
   const [real, imaginary] = [new Float32Array(WINDOW), new Float32Array(WINDOW)];
   for (let column = 0; column < columns; column++) {

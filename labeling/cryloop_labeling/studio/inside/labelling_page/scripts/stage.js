@@ -3,7 +3,8 @@
 import { byId } from "./dom.js";
 import { drawSound, followSound } from "./plots.js";
 import { Refusal } from "./server.js";
-import { allowSound, canPlay, loadSound, play, position, stop } from "./sound.js";
+import { allowSound, canPlay, play, position, stop } from "./sound.js";
+import { loadSound } from "./task_sounds.js";
 
 // A task takes no answer until it has sounded for this long. Systems count two presses within
 // 500 ms as one double press, and nobody judges a cry faster.
