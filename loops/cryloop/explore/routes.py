@@ -69,7 +69,7 @@ def _add_files(app: FastAPI, explorer: Explorer) -> None:
 
 
 def _add_questions(app: FastAPI, explorer: Explorer) -> None:
-    """Adds the routes under /api. They return a `JSONResponse`, since checking 100,000 rows is slow."""
+    """Adds the routes under /api. A `JSONResponse` spares FastAPI's walk over every row."""
     Shown = Annotated[Snapshot, Depends(explorer.shown)]
 
     def checked(snapshot: Shown, row: int) -> int:
@@ -100,8 +100,7 @@ def _add_questions(app: FastAPI, explorer: Explorer) -> None:
             {
                 "id": snapshot.id,
                 "level": snapshot.settings.level,
-                "model": record
-                and f"{experiments.title(record)}, {experiments.model_name(record)}",
+                "model": record and experiments.title(record),
                 "unembedded": snapshot.unembedded,
                 "mostQueued": MOST_QUEUED,
                 "mostGroups": voice.MOST_GROUPS,

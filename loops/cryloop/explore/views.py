@@ -56,11 +56,17 @@ def kinds(snapshot: Snapshot) -> View:
     for kind in range(kind_of.max() + 1):
         rows = np.flatnonzero(kind_of == kind)
         typical = rows[np.argsort(-vectors[rows] @ vectors[rows].mean(0))]
-        unlabelled = (snapshot.labels[rows] < 0).sum()
-        remark = f"{many(len(np.unique(infants[rows])), 'infant')} · {unlabelled:,} unlabelled"
+        remark = f"{many(len(np.unique(infants[rows])), 'infant')} · {_usual_label(snapshot, rows)}"
         groups.append(_group(f"Kind {kind + 1}", infants_in_turn(typical, infants), remark))
     about = "Clips that sound alike, grouped with no help from labels. Typical ones come first."
     return View(about=about, groups=groups)
+
+
+def _usual_label(snapshot: Snapshot, rows: np.ndarray) -> str:
+    labels = snapshot.labels[rows]
+    if not len(counts := np.bincount(labels[labels >= 0])):
+        return "no label yet"
+    return f"{snapshot.outcomes[counts.argmax()]} in {counts.max():,} of {counts.sum():,} labelled"
 
 
 def check_clip_labels(snapshot: Snapshot) -> None:

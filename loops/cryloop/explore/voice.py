@@ -13,7 +13,7 @@ from cryloop_platform.errors import UserError
 from cryloop_platform.io.audio import RATE, Span
 
 MOST_GROUPS = 16  # values of a column that can be compared
-_SAMPLE = 160  # clips measured for one comparison, shared among its groups
+_SAMPLE = 120  # clips measured for one comparison, shared among its groups
 _LEAST_A_GROUP = 20  # clips, however many groups there are
 _SHOWN = (
     "pitch_median_hz",
@@ -32,7 +32,7 @@ _SHOWN = (
 
 
 class Voice(TypedDict):
-    """One clip's measures, its pitch contour, and its marked regions. Times count from its start."""
+    """One clip's measures, pitch contour and marked regions. Times count from its start."""
 
     measures: Measures
     pitch: list[tuple[float, float]]  # seconds and hertz of each voiced frame

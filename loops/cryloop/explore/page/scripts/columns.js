@@ -9,6 +9,11 @@ export const RAMP = [
   ...["#5b3c9e", "#4c55a8", "#3a6fa8", "#2b879f"],
   ...["#1f9e91", "#35b57a", "#6cc957", "#b5d42c"],
 ];
+// Kinds of sound have colours of their own, so that none is taken for a class.
+const KIND_COLOURS = [
+  ...["#7b6fe0", "#e0609a", "#2fb3a0", "#8fb33c", "#c4703f", "#3f74c9", "#b866d6", "#d9534f"],
+  ...["#4c9a5b", "#c7b05a", "#6f93a8", "#f09c9c", "#8d6a58", "#72d0d6", "#a03c74", "#b3a6f2"],
+];
 const OUTLYING_SHARE = 0.01; // of numbers at each end, which would use up the ramp
 
 export const count = (number, noun) =>
@@ -17,8 +22,10 @@ export const count = (number, noun) =>
 export const figure = (number) =>
   number.toLocaleString("en", Math.abs(number) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
 
-export const colourOfValue = (value) =>
-  value < 0 ? null : clips.colours[value % clips.colours.length];
+const paletteOf = (id) => (id === "kind" ? KIND_COLOURS : clips.colours);
+
+/** The colour of a value in the column `id`, by default of a class. */
+export const colourOfValue = (value, id) => paletteOf(id)[value % paletteOf(id).length] ?? null;
 
 /** A colour of the page's theme, such as "ink". */
 export const themed = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
@@ -54,12 +61,12 @@ export function chip(name, colour) {
   return element("span", { className: "chip", title: name }, dot, element("span", {}, name));
 }
 
-export const chipOf = (id, row) => chip(textOf(id, row), colourOfValue(state.columns[id].values[row]));
+export const chipOf = (id, row) => chip(textOf(id, row), colourOfValue(state.columns[id].values[row], id));
 
 /** How a column colours clips: `shade(row)` is a place in `colours`, or -1 where it has no value. */
 export function colouring(id) {
   const { names, values } = state.columns[id];
-  if (names) return { colours: clips.colours, shade: (row) => values[row] % clips.colours.length };
+  if (names) return { colours: paletteOf(id), shade: (row) => values[row] % paletteOf(id).length };
   const sorted = Float64Array.from(values.filter((value) => value !== null)).sort();
   const outlying = Math.floor(sorted.length * OUTLYING_SHARE);
   const [low = 0, high = 0] = [sorted[outlying], sorted.at(-1 - outlying)];

@@ -13,14 +13,13 @@ function entry(title, rows, content) {
 function ofCategories(id) {
   const { title, names, missing } = state.columns[id];
   const groups = [...rowsByValue(id, allRows)];
-  if (names.length > clips.colours.length) {
-    return [element("span", { className: "muted" }, `${count(names.length, "value")}, so colours repeat`)];
-  }
+  const remark = (text) => [element("span", { className: "muted clipped" }, text)];
+  if (id === "kind") return remark("Close clips sound alike");
+  if (names.length > clips.colours.length) return remark(`${count(names.length, "value")}, so colours repeat`);
   groups.sort(([one], [other]) => (one < 0) - (other < 0) || one - other);
   return groups.map(([value, rows]) => {
     const name = names[value] ?? missing;
-    const shown = id === "kind" ? String(value + 1) : name;
-    return entry(`${title}: ${name}`, rows, chip(shown, colourOfValue(value)));
+    return entry(`${title}: ${name}`, rows, chip(name, colourOfValue(value)));
   });
 }
 

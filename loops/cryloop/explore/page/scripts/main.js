@@ -24,9 +24,9 @@ function showTotals(aboutModel) {
   const having = (id) => allRows.filter((row) => hasValue(id, row)).length.toLocaleString("en");
   const infants = count(state.columns.infant.names.length, "training infant");
   const lines = [
-    `${count(allRows.length, "clip")} of ${infants}, ${having("label")} labelled. Test infants are never shown.`,
+    `${count(allRows.length, "clip")}, ${having("label")} with a label, of ${infants}. No test infant is shown.`,
     clips.unembedded ? `${count(clips.unembedded, "more clip")} will follow once embedded.` : "",
-    aboutModel ?? `${having("guess")} guessed by ${clips.model}.`,
+    aboutModel ?? `${having("guess")} have a guess of ${clips.model}.`,
   ];
   byId("totals").textContent = lines.filter(Boolean).join("\n");
 }

@@ -12,7 +12,7 @@ const usesWebGl = allRows.length > MOST_AS_SVG && hasWebGl();
 const MOST_DRAWN = usesWebGl ? 12_000 : MOST_AS_SVG;
 const WHOLE = [-0.05, 1.05]; // the range of both axes
 const FEW_LISTED = 200; // these are drawn larger
-const DIMMED = 0.16; // the opacity of clips that are not listed
+const DIMMED = 0.24; // the opacity of clips that are not listed
 const REDRAW_AFTER_MS = 120; // of rest, after a move or a zoom
 const TIP_OFFSET_PX = 14;
 

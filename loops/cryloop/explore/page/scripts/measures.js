@@ -1,7 +1,7 @@
 // Acoustic measures of some groups of clips, side by side. A dot is a clip, and plays when chosen.
 
 import { byId, element } from "../labelling/dom.js";
-import { chip, colourOfValue, figure, themed } from "./columns.js";
+import { chip, figure, themed } from "./columns.js";
 import { clips } from "./server.js";
 import { list, onChange, playClip } from "./state.js";
 
@@ -57,7 +57,7 @@ function plot(node, groups) {
 function card({ id, title, unit, meaning }) {
   const groups = shown.map((sample) => ({
     name: sample.name,
-    colour: colourOfValue(sample.value),
+    colour: sample.colour,
     points: measured(sample, id),
   }));
   const listAll = () => {
@@ -89,7 +89,7 @@ function draw() {
   cards.forEach((one) => one.draw());
 }
 
-/** Shows samples, each of which has a `name`, a `value`, `rows` and their `measures`. */
+/** Shows samples, each of which has a `name`, a `colour`, `rows` and their `measures`. */
 export function showMeasures(samples) {
   shown = samples;
   draw();

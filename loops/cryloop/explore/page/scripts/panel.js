@@ -27,7 +27,7 @@ const VIEWS = {
 
 async function loadKinds() {
   const { about, groups } = await ask("kinds");
-  const kinds = groups.map((group, kind) => ({ ...group, colour: colourOfValue(kind), hasExamples: true }));
+  const kinds = groups.map((group, kind) => ({ ...group, colour: colourOfValue(kind, "kind"), hasExamples: true }));
   const all = { name: "All clips", remark: "in random order", rows: allRows };
   return { about, groups: [all, ...kinds] };
 }
@@ -82,7 +82,7 @@ async function loadMeasures({ by = state.columns.label.values.some((value) => va
     ...sample,
     name: state.columns[by].names[sample.value],
     remark: `sampled from ${count(rowsByValue("infant", sample.rows).size, "infant")}`,
-    colour: colourOfValue(sample.value),
+    colour: colourOfValue(sample.value, by),
   }));
   return { about, groups, onShown: () => showMeasures(groups) };
 }

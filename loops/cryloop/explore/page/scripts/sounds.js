@@ -37,7 +37,9 @@ async function paintWaiting() {
     observer.unobserve(canvas);
     if (!canvas.isConnected) continue;
     try {
-      paint(canvas, await loadThumbnail(Number(canvas.dataset.row)));
+      const row = Number(canvas.dataset.row);
+      const isWide = canvas.clientWidth > 2 * THUMBNAIL_COLUMNS;
+      paint(canvas, isWide ? (await loadSound(row)).image : await loadThumbnail(row));
       canvas.dataset.painted = "yes";
     } catch (error) {
       canvas.title = error.message; // the stage says it too, when the clip is chosen

@@ -2,19 +2,23 @@
 
 import { byId, element, placeSpan } from "../labelling/dom.js";
 import { chip, clock, colourOfValue, rowsByValue, textOf, themed } from "./columns.js";
+import { thumbnail } from "./sounds.js";
 import { onChange, playClip, state } from "./state.js";
 
 const SVG = "http://www.w3.org/2000/svg";
-const HEIGHT = 68; // of a track in pixels, as in page.css
 // Each lane's column, and its lower edge and height in pixels.
 const LANES = [
   { id: "label", title: "Label", bottom: 14, height: 14 },
-  { id: "guess", title: "Guess", bottom: 50, height: 32 },
-  { id: "kind", title: "Kind", bottom: 68, height: 14 },
+  { id: "guess", title: "Guess", bottom: 46, height: 30 },
+  { id: "kind", title: "Kind", bottom: 60, height: 12 },
 ];
+const HEIGHT = LANES.at(-1).bottom;
+const LANE_GAP_PX = 2;
+const SOUND_PX = 56; // the height of the spectrograms above the lanes
+const LEAST_SOUND_PX = 24; // narrower clips show none
 const TICK_STEPS_S = [0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600];
 const LEAST_TICK_GAP_PX = 70;
-const MOST_ZOOM = 64;
+const MOST_ZOOM = 256;
 const PAGE = 30; // recordings added at once
 const NEAR_END_PX = 300;
 
@@ -34,12 +38,12 @@ function lanePaths({ id, bottom, height }, rows, gap) {
   return [...rowsByValue(id, rows)].map(([value, own]) => {
     const bars = own.map((row) => {
       const { start, end } = spanOf(row);
-      const tall = id === "guess" ? height * state.columns.confidence.values[row] : height;
-      return `M${start},${bottom}v${-tall}H${end - start > 4 * gap ? end - gap : end}v${tall}z`;
+      const drawn = id === "guess" ? height * state.columns.confidence.values[row] : height;
+      return `M${start},${bottom}v${-drawn}H${end - start > 4 * gap ? end - gap : end}v${drawn}z`;
     });
     const path = document.createElementNS(SVG, "path");
     path.setAttribute("d", bars.join(""));
-    path.setAttribute("fill", colourOfValue(value) ?? themed("soft"));
+    path.setAttribute("fill", colourOfValue(value, id) ?? themed("soft"));
     return path;
   });
 }
@@ -53,25 +57,37 @@ function ticks(pixelS) {
   });
 }
 
+function tall(node, pixels) {
+  node.style.height = `${pixels}px`;
+  return node;
+}
+
+function spectrograms(rows) {
+  const canvases = rows.map((row) => thumbnail(element("canvas"), row));
+  canvases.forEach((canvas, at) => placeSpan(canvas, spanOf(rows[at]), longest));
+  return tall(element("div", { className: "sounds" }, ...canvases), SOUND_PX);
+}
+
 function recordingOf(rows) {
   const pixelS = longest / (box.clientWidth * zoom);
-  const picture = document.createElementNS(SVG, "svg");
+  const picture = tall(document.createElementNS(SVG, "svg"), HEIGHT);
   picture.setAttribute("viewBox", `0 0 ${longest} ${HEIGHT}`);
   picture.setAttribute("preserveAspectRatio", "none");
   picture.append(...LANES.flatMap((lane) => lanePaths(lane, rows, pixelS)));
-  picture.onclick = ({ clientX }) => {
-    const { left, width } = picture.getBoundingClientRect();
+  const titles = LANES.map(({ title, height }) => tall(element("span", {}, title), height + LANE_GAP_PX));
+  const track = element("div", { className: "track" }, picture, ...ticks(pixelS));
+  if (state.columns.duration.values[rows[0]] >= LEAST_SOUND_PX * pixelS) {
+    titles.unshift(tall(element("span", {}, "Sound"), SOUND_PX));
+    track.prepend(spectrograms(rows));
+  }
+  track.onclick = ({ clientX }) => {
+    const { left, width } = track.getBoundingClientRect();
     const time = ((clientX - left) / width) * longest;
     const away = (row) => Math.abs(spanOf(row).start + spanOf(row).end - 2 * time);
     playClip(rows.reduce((best, row) => (away(row) < away(best) ? row : best)));
   };
-  return element(
-    "div",
-    { className: "recording" },
-    element("h3", { className: "clipped" }, textOf("recording", rows[0])),
-    element("div", { className: "lanes" }, ...LANES.map(({ title }) => element("span", {}, title))),
-    element("div", { className: "track" }, picture, ...ticks(pixelS)),
-  );
+  const name = element("h3", { className: "clipped" }, textOf("recording", rows[0]));
+  return element("div", { className: "recording" }, name, element("div", { className: "lanes" }, ...titles), track);
 }
 
 function addPage() {
@@ -92,7 +108,7 @@ function markClip() {
 function draw() {
   if (!box.offsetWidth) return;
   const { names } = state.columns.label;
-  const hint = element("span", { className: "muted clipped" }, "A taller guess is a surer one.");
+  const hint = element("span", { className: "muted clipped" }, "A taller guess is surer. Zoom in to see the sound.");
   byId("timeline-legend").replaceChildren(...names.map((name, at) => chip(name, colourOfValue(at))), hint);
   const middle = (box.scrollLeft + box.clientWidth / 2) / box.scrollWidth;
   box.style.setProperty("--zoom", zoom);
