@@ -274,8 +274,9 @@ def test_the_predictions_of_a_study_in_the_project_lose_the_infant(project, tmp_
 
 @pytest.mark.parametrize("kept_in", ["ward", "."])
 @pytest.mark.parametrize("place", ["ward", "elsewhere"])
+@pytest.mark.parametrize("mishap", ["none", "damaged", "folder lost"])
 def test_an_infant_who_had_the_forgotten_id_by_mistake_survives_in_a_backup(
-    tmp_path, kept_in, place
+    tmp_path, kept_in, place, mishap
 ):
     project = Project.init(tmp_path / "ward", "cry,not_cry")
     own, other = noise(tmp_path / "0.wav"), noise(tmp_path / "1.wav")
@@ -285,6 +286,14 @@ def test_an_infant_who_had_the_forgotten_id_by_mistake_survives_in_a_backup(
     project.ingest(write_manifest(manifest, [(own, NAME, "cry"), (other, "ben", "not_cry")]))
     traces = [NAME.encode(), file_hash(own).encode()]
     project.forget(NAME)
+    if mishap == "folder lost":
+        backup = shutil.copy(backup, tmp_path / "monday.zip")
+        project.backup(tmp_path / "tuesday")
+    project.store.close()
+    if mishap == "folder lost":
+        shutil.rmtree(project.folder)
+    if mishap == "damaged":
+        (project.folder / "cryloop.db").write_bytes(b"damaged" * 1000)
 
     restored = Project.restore(backup, tmp_path / place)
     assert files_holding(restored.folder, traces) == []

@@ -1,10 +1,11 @@
 """A backup's file: a zip of the store, the settings and the ledger."""
 
+import re
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from cryloop.workspace.core import CONFIG, STORE
@@ -52,6 +53,16 @@ def unpacked(backup: Path, parent: Path) -> Iterator[tuple[Path, Store]]:
             raise BrokenBackup(f"{backup} is no whole cryloop backup: {cause}.") from error
         with closing(store):
             yield scratch, store
+
+
+def backups_in(folder: Path) -> list[Path]:
+    """Returns the files in a folder that begin as a backup does, whatever they are called."""
+    found = []
+    for path in filter(Path.is_file, folder.glob("*")):
+        with suppress(OSError), path.open("rb") as file:
+            if re.match(START, file.read(256), re.DOTALL):
+                found.append(path)
+    return found
 
 
 def ledger_of(backup: Path, project: str) -> Entries:

@@ -1,6 +1,5 @@
 """`backup` and `restore`: keeping what cannot be rebuilt, and bringing it back."""
 
-from collections.abc import Iterator
 from contextlib import closing, nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -65,19 +64,14 @@ def restore(source: Path, folder: Path) -> None:
             store.facts.exports = [str(home / path) for path in store.facts.exports]
         _hold_back_code(scratch / CONFIG, folder / CONFIG)
         replaced = _take_over(folder, store)
-        later = list(_later_states(store, {folder, home}))
+        at_home = _ledger_in(home, store)
         with replacing(folder / STORE):
             ledger = Entries()
-            for other in sorted({*source.parent.glob("*.zip"), *folder.glob("backups/*.zip")}):
+            places = (source.parent, folder / "backups")
+            for other in sorted({path for place in places for path in archive.backups_in(place)}):
                 ledger |= archive.ledger_of(other, store.facts.id)
-            ledger |= store.ledger.entries() | Entries.read(home) | Entries.read(folder) | replaced
-            spared = {
-                content
-                for forgotten, recordings in later
-                if forgotten >= ledger.forgotten  # otherwise it may still have their audio
-                for content in recordings
-            }
-            if store.forgotten.erase(ledger.forgotten, spared):
+            ledger |= store.ledger.entries() | at_home | Entries.read(folder) | replaced
+            if store.forgotten.erase(ledger.forgotten, store.ledger.spared_by(ledger)):
                 store.forgotten.mark_rounds()
             ledger.write(folder)
             _set_aside(folder, {record["round"]: record["at"] for record in store.rounds.all()})
@@ -115,12 +109,13 @@ def _take_over(folder: Path, restored: Store) -> Entries:
     return Entries()
 
 
-def _later_states(restored: Store, folders: set[Path]) -> Iterator[tuple[set[str], set[str]]]:
-    """Yields the forgotten digests and the recordings' hashes of this project's stores there."""
-    for path in (folder / STORE for folder in folders if (folder / STORE).exists()):
-        with suppress(StoreFailure, UserError), closing(Store(path)) as store:
+def _ledger_in(folder: Path, restored: Store) -> Entries:
+    """Returns the ledger in a folder, joined with what this project's store there says."""
+    if (folder / STORE).exists():
+        with suppress(StoreFailure, UserError), closing(Store(folder / STORE)) as store:
             if store.facts.id == restored.facts.id:
-                yield store.forgotten.all(), {r.hash for r in store.recordings.all().values()}
+                return store.ledger.entries()
+    return Entries.read(folder)
 
 
 def _set_aside(folder: Path, times: dict[int, str]) -> None:

@@ -1,8 +1,8 @@
 """What must outlast a restore, kept in text files beside the store as well as in it.
 
 A restore replaces the store with an earlier one. That must neither bring back an infant who was
-forgotten since, nor let one who was ingested since draw another split. The files hold salted
-digests, and name nobody.
+forgotten since, nor erase another who once had that id by mistake, nor let one who was ingested
+since draw another split. The files hold salted digests, and name nobody.
 """
 
 import zipfile
@@ -16,6 +16,7 @@ from cryloop_platform.system.files import atomic_write
 
 _FORGOTTEN = "forgotten.txt"
 _SPLITS = "splits.txt"
+_SPARED = "spared.txt"
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,19 @@ class Entries:
 
     forgotten: set[str] = field(default_factory=set)
     splits: dict[str, str] = field(default_factory=dict)  # by the digest of an infant's name
+    # The digests of recordings that are known to belong to none of the forgotten.
+    spared: set[str] = field(default_factory=set)
 
     def __or__(self, later: "Entries") -> "Entries":
         forgotten = self.forgotten | later.forgotten
         splits = (self.splits | later.splits).items()
-        return Entries(forgotten, {key: split for key, split in splits if key not in forgotten})
+        # A ledger from before someone was forgotten may have spared their recordings.
+        current = [own.spared for own in (self, later) if own.forgotten == forgotten]
+        return Entries(
+            forgotten,
+            {key: split for key, split in splits if key not in forgotten},
+            set().union(*current) - forgotten,
+        )
 
     @classmethod
     def read(cls, place: Path | zipfile.Path) -> "Entries":
@@ -37,11 +46,14 @@ class Entries:
         return cls(
             forgotten=set(_text(place / _FORGOTTEN).split()),
             splits={digest: split for digest, _, split in lines if split in ("train", "test")},
+            spared=set(_text(place / _SPARED).split()),
         )
 
     def files(self) -> dict[str, str]:
         """Returns the text of each file that `read` reads, by its name."""
         return {
+            # First, so that no crash leaves an infant forgotten whose recordings are spared.
+            _SPARED: "".join(f"{digest}\n" for digest in sorted(self.spared)),
             _FORGOTTEN: "".join(f"{digest}\n" for digest in sorted(self.forgotten)),
             _SPLITS: "".join(f"{key} {split}\n" for key, split in sorted(self.splits.items())),
         }
@@ -78,9 +90,24 @@ class Ledger:
         splits = dict(self._db.rows("SELECT name, split FROM infants WHERE split IS NOT NULL"))
         digests = self._forgotten.digests_by_text(splits)
         by_digest = {digests[name]: split for name, split in splits.items()}
-        return Entries.read(self._folder) | Entries(self._forgotten.all(), by_digest)
+        forgotten = self._forgotten.all()
+        spared = self._recordings() if forgotten else set()
+        return Entries.read(self._folder) | Entries(forgotten, by_digest, spared)
 
     def save(self, forgotten: Iterable[str] = ()) -> None:
         """Brings the files up to date with the store, and adds the digests in `forgotten`."""
         with self._db.transaction():  # one writer at a time
-            (self.entries() | Entries(set(forgotten))).write(self._folder)
+            entries = self.entries()
+            if added := set(forgotten):
+                entries |= Entries(entries.forgotten | added, spared=self._recordings())
+            entries.write(self._folder)
+
+    def spared_by(self, entries: Entries) -> set[str]:
+        """Returns the hashes of the store's recordings that `entries` spare."""
+        return {content for content, digest in self._digests().items() if digest in entries.spared}
+
+    def _recordings(self) -> set[str]:
+        return set(self._digests().values())
+
+    def _digests(self) -> dict[str, str]:
+        return self._forgotten.digests_by_text(self._db.column("SELECT hash FROM recordings"))
