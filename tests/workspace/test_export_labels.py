@@ -125,11 +125,16 @@ def test_an_export_says_what_it_leaves_out(tmp_path, cli, level):
     assert "Wrote 2 labels" in told and "Left out 1 label: the audio has gone" in told
 
 
-@pytest.mark.parametrize("times", [("", ""), (0, 30)])
-def test_a_label_on_a_whole_recording_reads_back_with_the_same_clips(tmp_path, times):
+@pytest.mark.parametrize("format", ["csv", *annotations.FORMATS])
+@pytest.mark.parametrize("times", [("", ""), (0, 12)])
+def test_a_label_on_a_whole_recording_reads_back_with_the_same_clips(tmp_path, times, format):
+    seconds = times[1] or 12.3456  # ELAN rounds this to milliseconds
+    noise(tmp_path / "in/anna/take.wav", seconds)
     first, second = (project_of(tmp_path, "clip", name) for name in "pq")
     rows = [("in/anna/take.wav", "anna", "cry", *times)]
     first.ingest(write_manifest(tmp_path / "m.csv", rows, "path,infant,label,start,end"))
-    second.ingest(first.export_labels(tmp_path / "labels.csv")["out"])
+    first.export_labels(out := tmp_path / "out.csv", format)
+    result = second.ingest(out) if format == "csv" else ingest(second, annotations=out)
+    assert not result["skipped"] and spans(second) == spans(first)
     assert second.corpus().keys.tolist() == first.corpus().keys.tolist()
     assert second.status()["labels"] == first.status()["labels"] == {"cry": 1, "babble": 0}

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from cryloop.workspace.core import CONFIG, Workspace
 from cryloop_labeling.revisions import standing
 from cryloop_platform.config.loading import commented_yaml, load_settings
+from cryloop_platform.data.levels import level_of
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store.labels import Statement
@@ -40,8 +41,7 @@ def remove_class(workspace: Workspace, name: str) -> None:
     store, classes = workspace.store, workspace.classes
     if (class_id := store.classes.ids().get(normalize_key(name))) is None:
         raise unknown("class", name, classes)
-    fewest = 1 if workspace.settings.level == "region" else 2
-    if len(classes) <= fewest:
+    if len(classes) <= level_of(workspace.settings).least_classes:
         raise UserError("The project would have too few classes. Add the right one first.")
     # The classes after it get new ids, which a running loop would not know.
     is_last = class_id == len(classes) - 1

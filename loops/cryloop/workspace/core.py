@@ -14,6 +14,7 @@ from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.cohort import within_ranges
 from cryloop_platform.data.corpus import Corpus
 from cryloop_platform.data.labelled import Labelled, lay_labels
+from cryloop_platform.data.levels import level_of
 from cryloop_platform.errors import UserError
 from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store import Store
@@ -73,7 +74,7 @@ class Workspace:
         folder = Path(folder)
         if (folder / CONFIG).exists():
             raise UserError(f"{folder} already holds a project.")
-        if len(settings.classes) < (1 if settings.level == "region" else 2):
+        if len(settings.classes) < level_of(settings).least_classes:
             raise UserError("A project needs its classes, two at least: --classes cry,not_cry.")
         claim_folder(folder)
         (folder / STORE).touch(0o600)

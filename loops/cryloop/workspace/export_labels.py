@@ -12,11 +12,18 @@ from cryloop.workspace import label_files
 from cryloop.workspace.core import Workspace
 from cryloop_labeling.consensus import settle
 from cryloop_platform.data.labelled import Labelled, widest_first
+from cryloop_platform.data.levels import level_of
 from cryloop_platform.data.spans import joined, without
 from cryloop_platform.data.windowing import LONGEST_CLIP
 from cryloop_platform.errors import unknown
 from cryloop_platform.ingest.label_map import check_cohort, normalize_label
-from cryloop_platform.ingest.statements import READ_AS_COLUMN, REVIEWED_COLUMNS, UNREVIEWED, WINDOWS
+from cryloop_platform.ingest.statements import (
+    READ_AS_COLUMN,
+    REVIEWED_COLUMNS,
+    UNREVIEWED,
+    WINDOWS,
+    WINDOWS_MARK,
+)
 from cryloop_platform.io.annotations.marks import Mark
 from cryloop_platform.io.audio import MIN_SAMPLES, RATE, Span
 from cryloop_platform.store.records import Label, Recording, Region
@@ -53,10 +60,11 @@ def export_labels(
         recording: joined(review.subject.span for review in own)
         for recording, own in reviews.items()
     }
-    if workspace.settings.level == "region":
+    level = level_of(workspace.settings)
+    if level.marks_regions:
         regions = {recording: _drawn_regions(own) for recording, own in reviews.items()}
     else:
-        regions = _labelled_spans(labelled, labels, by_clip=workspace.settings.level == "infant")
+        regions = _labelled_spans(labelled, labels, by_clip=not level.labels_clips)
     marks = {
         recording: [_mark(r, classes[r.class_id]) for r in own if r.class_id in wanted]
         for recording, own in regions.items()
@@ -67,10 +75,15 @@ def export_labels(
     if format == "csv":
         _write_manifest(workspace, out, marks, reviewed, with_empty_stretches=not only)
     else:
-        files = [
-            (recording.path, recording.samples / RATE, own + _unreviewed(recording, reviewed))
-            for recording, own in marks.items()
-        ]
+        cut = _short_but_cut(workspace, marks)
+        files = []
+        for recording, own in marks.items():
+            notes = _unreviewed(recording, reviewed) + [
+                mark._replace(label=WINDOWS_MARK)
+                for mark in own
+                if (str(recording.path), mark.start_s, mark.end_s) in cut
+            ]
+            files.append((recording.path, recording.samples / RATE, own + notes))
         others = [recording.path for recording in by_hash.values()]
         removed = label_files.write_annotations(out, format, files, others, store.facts.id)
     workspace.note_export(out)
@@ -211,7 +224,7 @@ def _short_but_cut(
     workspace: Workspace, recordings: Iterable[Recording]
 ) -> set[tuple[str, float, float]]:
     """Returns the path, start and end of recordings in windows that would be one clip as a span."""
-    if workspace.settings.level == "region":
+    if level_of(workspace.settings).marks_regions:
         return set()
     store = workspace.store
     return {

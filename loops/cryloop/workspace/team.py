@@ -4,6 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from cryloop.workspace.core import Workspace
+from cryloop_platform.data.levels import level_of
 from cryloop_platform.data.windowing import LONGEST_CLIP
 from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.label_map import LabelMap
@@ -23,7 +24,7 @@ def name_gold(workspace: Workspace, manifest: Path, columns: Columns | None = No
 
     They count as certain, and every annotator is checked on them unawares.
     """
-    if workspace.settings.level != "clip":
+    if not level_of(workspace.settings).labels_clips:
         raise UserError("Gold tasks are for projects of the clip level.")
     store = workspace.store
     label_map = LabelMap(workspace.store, workspace.settings.cohort)

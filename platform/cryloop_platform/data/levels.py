@@ -30,6 +30,8 @@ class Level:
     cost_name = "training labels"  # what a learning curve counts
     marks_regions = False  # whether an answer is spans in a clip, and not one class
     has_reserve = True  # whether answers are cheap enough to spend on random tasks
+    labels_clips = True  # whether an answer gives one clip its class
+    least_classes = 2  # that a project needs
 
     def subject(self, corpus: Corpus, row: int) -> Subject:
         """Returns what a task that was picked through this row is about."""
@@ -69,6 +71,7 @@ class InfantLevel(Level):
 
     cost_name = "infants looked up for training"
     has_reserve = False
+    labels_clips = False
 
     def subject(self, corpus: Corpus, row: int) -> Subject:
         return Subject(int(corpus.infants[row]))
@@ -95,6 +98,8 @@ class RegionLevel(Level):
     """One answer marks spans in a clip. A row's `y` says only whether it was reviewed."""
 
     marks_regions = True
+    labels_clips = False
+    least_classes = 1  # the rest is background
 
     def can_train(self, training: Labelled) -> bool:
         return any(

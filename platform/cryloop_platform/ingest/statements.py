@@ -28,6 +28,7 @@ UNREVIEWED = "(unreviewed)"  # the label of a stretch about which nothing is kno
 # A row with `WINDOWS` in this column stands for its whole recording, although it has times.
 READ_AS_COLUMN = "read_as"
 WINDOWS = "windows"
+WINDOWS_MARK = f"({WINDOWS})"  # says the same in an annotation file, as a span of its own
 
 _ROUNDING = RATE // 1000  # ELAN keeps whole milliseconds, so a stretch this short is no review
 
@@ -116,9 +117,12 @@ class StatementReader:
         )
         for reason in unread:
             self.result.remark(path, reason)
+        spans = [mark for mark in marks if normalize_label(mark.label) != WINDOWS_MARK]
+        if len(spans) < len(marks):
+            row = replace(row, metadata={**row.metadata, READ_AS_COLUMN: WINDOWS})
         return [
             replace(row, where=path.name, span_s=(mark.start_s, mark.end_s), label=mark.label)
-            for mark in marks
+            for mark in spans
         ]
 
     def _clip_rows(self, rows: list[Row], marks: list[Row] | None) -> list[Row]:
@@ -151,10 +155,11 @@ class StatementReader:
             reason = f"{row.where}: the span at {span[0] / RATE:g} s is {TOO_SHORT}"
             self.result.skip(row.path, reason)
             return []
-        subject = Subject(whole.infant, file.hash, *span)
         is_whole = not row.span_s or (
-            row.metadata.get(READ_AS_COLUMN) == WINDOWS and span == whole.span
+            row.metadata.get(READ_AS_COLUMN) == WINDOWS
+            and whole.span[1] - (span[1] - span[0]) <= _ROUNDING
         )
+        subject = whole if is_whole else Subject(whole.infant, file.hash, *span)
         clips: Literal["span", "windows"] = "windows" if is_whole else "span"
         class_id = self.label_map.class_of(row.label, row.where)
         excluded = row.label if self.label_map.excludes(row.label) else None
