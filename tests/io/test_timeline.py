@@ -132,6 +132,35 @@ def test_a_half_copied_file_gives_its_half_and_a_remark(tmp_path, name, codec):
     assert "cut short" in audio.inspect(path).remarks[-1]
 
 
+@pytest.mark.parametrize(
+    ("name", "codec", "rate", "options"),
+    [
+        ("a.ogg", "libopus", 48_000, {}),
+        ("a.wma", "wmav2", RATE, {}),
+        ("a.avi", "pcm_s16le", RATE, {}),
+        ("a.aac", "aac", RATE, {}),
+        *[("a.mp3", "libmp3lame", rate, {"write_xing": "0"}) for rate in (8000, 22_050, 44_100)],
+    ],
+)
+def test_a_file_with_no_stated_length_shows_a_cut_by_its_sizes(
+    tmp_path, name, codec, rate, options
+):
+    path = recorded(tmp_path / name, hiss(3, rate), rate, codec, **options)
+    assert not audio.inspect(path).remarks
+    path.write_bytes(path.read_bytes()[:-100])
+    assert "cut short" in audio.inspect(path).remarks[-1]
+
+
+@pytest.mark.parametrize(
+    ("start", "frame"), [(b"#!AMR\n", b"\x3c" + bytes(31)), (b"#!AMR-WB\n", b"\x44" + bytes(60))]
+)
+def test_an_amr_file_shows_a_cut_inside_a_frame(tmp_path, start, frame):
+    (path := tmp_path / "a.amr").write_bytes(start + frame * 50)
+    assert not audio.inspect(path).remarks
+    path.write_bytes(start + frame * 50 + frame[:9])
+    assert "cut short" in audio.inspect(path).remarks[-1]
+
+
 def test_padding_and_a_second_tag_cost_no_sound(tmp_path):
     part = recorded(tmp_path / "part.mp3", hiss(3, 44_100), 44_100, "libmp3lame").read_bytes()
     for content, seconds in ((part + bytes(600), 3), (part + part, 6)):

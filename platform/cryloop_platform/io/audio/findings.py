@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from cryloop_platform.io.audio.truncation import ends_early
+
 if TYPE_CHECKING:
     from av.container import InputContainer
 
@@ -35,6 +37,7 @@ class Findings:
     not_numbers: int = 0  # samples that were NaN or infinite
     opposed_s: float = 0  # for how long the two channels would have cancelled each other
     unread: list[str] = field(default_factory=list)  # parts of the file that gave no sound
+    last_packet: bytes = b""  # whether it decoded or not
 
     def remarks(self) -> list[str]:
         """One phrase for each kind of trouble. A sound file has none."""
@@ -64,14 +67,19 @@ def check_completeness(
     if (tracks := len(container.streams.audio)) > 1:
         findings.unread.append(f"only the first of its {tracks} sound tracks is read")
     surplus = _bytes_beyond_declared(path)
-    if surplus < -_SIZE_SLACK or _declared_s(container) > decoded_s + _LENGTH_SLACK_S:
+    codec = container.streams.audio[0].codec_context.codec.canonical_name
+    if (
+        surplus < -_SIZE_SLACK
+        or _declared_s(container) > decoded_s + _LENGTH_SLACK_S
+        or ends_early(path, container.format.name, codec, findings.last_packet)
+    ):
         findings.unread.append(f"it is cut short: it declares more than its {decoded_s:.2f} s")
     elif surplus > _TAG_BYTES:
         findings.unread.append(f"{surplus:,} bytes follow the end that its header declares")
 
 
 def _bytes_beyond_declared(path: Path) -> int:
-    """Of a WAV or AIFF file. FFmpeg hides this: it fits the declared length to the file."""
+    """Of a WAV, AVI or AIFF file. FFmpeg hides this: it fits the declared length to the file."""
     with path.open("rb") as file:
         header = file.read(8)
     if not (order := _BYTE_ORDERS.get(header[:4])):

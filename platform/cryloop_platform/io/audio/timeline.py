@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from cryloop_platform.io.audio.findings import Findings, Gap
+from cryloop_platform.io.audio.truncation import SIZED_FRAMES
 
 if TYPE_CHECKING:
     from av import AudioFrame, Packet
@@ -84,9 +85,12 @@ def _decoded_packets(
 
     stream = container.streams.audio[0]
     is_mp3, bit_rate = container.format.name == "mp3", stream.codec_context.bit_rate
+    has_sized_frames = container.format.name in SIZED_FRAMES
     lost_s = 0.0
     try:
         for packet in container.demux(stream):
+            if has_sized_frames and packet.size:
+                findings.last_packet = bytes(packet)
             try:
                 decoded = packet.decode()
             except av.FFmpegError:
