@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -71,6 +72,22 @@ def test_the_choice_follows_the_labels_and_ignores_noise(labelled_project, adapt
     judge_by(monkeypatch, 0.6, [0.99, 0.38])
     assert not labelled_project.adapt(steps=2)["is_used"]
     assert Project(labelled_project.folder).settings.encoder.name != str(adapted)
+
+
+def test_a_gain_of_under_two_standard_errors_changes_nothing(
+    labelled_project, adapted, monkeypatch
+):
+    judge_by(monkeypatch, 0.6, [0.95, 0.48])
+    result = labelled_project.adapt(steps=2)
+    found = result["comparison"]
+    assert 1 < (found["loss_before"] - found["loss_adapted"]) / found["standard_error"] < 2
+    assert not result["is_used"]
+
+
+def test_it_takes_as_many_steps_as_were_asked_for(project, monkeypatch, capsys):
+    monkeypatch.setattr(contrastive, "_EPOCH_STEPS", 2)
+    project.adapt(steps=3)
+    assert re.findall(r"Step \d+ of \d+", capsys.readouterr().err) == ["Step 2 of 3", "Step 3 of 3"]
 
 
 def test_the_choice_lapses_with_other_layers_or_a_tested_recording(labelled_project, adapted):

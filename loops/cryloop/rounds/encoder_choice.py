@@ -12,7 +12,7 @@ from cryloop_platform.data.levels import level_of
 from cryloop_platform.evaluation.calibration import balanced_weights
 from cryloop_platform.evaluation.classification import MIN_INFANTS, Scored, by_unit
 
-_STANDARD_ERRORS = 1  # by which the loss must fall, since a tie is no reason to change
+_STANDARD_ERRORS = 2  # by which the loss must fall; chance alone passes 1 about one time in six
 _LEAST_PROBABILITY = 1e-3  # so that one wrong label cannot decide
 
 

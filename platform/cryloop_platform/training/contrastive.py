@@ -60,13 +60,14 @@ class _CropPairs:
 
     corpus: Corpus
     seed: int
+    steps: int  # in all epochs together
     epoch: int = 0
 
     def __len__(self) -> int:
         return _EPOCH_STEPS
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        for step in range(_EPOCH_STEPS):
+        for step in range(min(_EPOCH_STEPS, self.steps - self.epoch * _EPOCH_STEPS)):
             rng = np.random.default_rng([self.seed, self.epoch, step])
             rows = rng.choice(len(self.corpus), min(_BATCH, len(self.corpus)), replace=False)
             waves = dict(self.corpus[rows].waves())
@@ -114,15 +115,15 @@ class Contrastive(lightning.LightningModule):
 
     def on_train_epoch_end(self) -> None:
         self.batches.epoch = self.current_epoch + 1
-        steps = (self.trainer.max_epochs or 0) * _EPOCH_STEPS
-        say(f"Step {len(self.losses)} of {steps}: loss {np.mean(self.losses[-_EPOCH_STEPS:]):.3f}")
+        loss = np.mean(self.losses[self.current_epoch * _EPOCH_STEPS :])
+        say(f"Step {len(self.losses)} of {self.batches.steps}: loss {loss:.3f}")
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["losses"] = self.losses
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.losses = checkpoint["losses"]
-        self.batches.epoch = len(self.losses) // _EPOCH_STEPS
+        self.batches.epoch = math.ceil(len(self.losses) / _EPOCH_STEPS)
 
 
 def adapt_encoder(corpus: Corpus, settings: Settings, steps: int, folder: Path) -> None:
@@ -133,12 +134,12 @@ def adapt_encoder(corpus: Corpus, settings: Settings, steps: int, folder: Path) 
     Args:
         corpus: Two clips or more. It must hold no test infant.
         settings: Gives the encoder, its layers, the seed and the precision.
-        steps: How many batches to train on. It is rounded up to a multiple of ten.
+        steps: How many batches to train on.
         folder: Afterwards `load_encoder` takes it as a name.
     """
     name, layers = settings.encoder.name, settings.encoder.layers
     torch.manual_seed(settings.seed)
-    batches = _CropPairs(corpus, settings.seed)
+    batches = _CropPairs(corpus, settings.seed, steps)
     module = Contrastive(load_encoder(name, max(layers)), layers, batches)
     job = f"adapt {name} {layers} {settings.seed} {steps}"
     train_resumably(
