@@ -48,6 +48,11 @@ def test_ids_that_share_a_sound_share_every_fold(tmp_path, rows, capsys):
     for seed in range(10):
         assert len(set(cross_validation.by_infant(study, 4, seed)[linked])) == 1
         assert len(set(held_out(study, seed)[linked])) == 1
+    corpus, everything = study.labelled.corpus, study.labelled.y >= 0
+    copies = [corpus.recording(row).path.stem.startswith("0a") for row in range(len(corpus))]
+    draws = [cross_validation.by_segment(study, everything, 4, seed) for seed in range(10)]
+    assert sum(copies) == 2 and all(len(set(folds[copies])) == 1 for folds in draws)
+    assert any(len(set(folds[linked])) > 1 for folds in draws)
 
 
 def test_a_manifests_own_split_loses_the_test_copy(tmp_path, rows):

@@ -48,11 +48,15 @@ def grouped_folds(labelled: Labelled, never_test: np.ndarray, count: int, seed: 
     return fold_of[infant]
 
 
-def by_segment(y: np.ndarray, tested: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """Returns the papers' folds of the `tested` rows, with which a model hears its test infants."""
-    folds = np.full(len(y), ALWAYS_TRAINED)
-    folds[tested] = infant_folds(y[tested], np.flatnonzero(tested), count, seed)
-    return folds
+def by_segment(study: Study, tested: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Returns the papers' folds of the `tested` rows, with which a model hears its test infants.
+
+    It never hears the very sound that it is tested on: the copies of one share a fold.
+    """
+    y, sounds = study.labelled.y, study.sounds
+    fold_of = np.full(len(y), ALWAYS_TRAINED)
+    fold_of[sounds[tested]] = infant_folds(y[tested], sounds[tested], count, seed)
+    return np.where(tested | (y < 0), fold_of[sounds], ALWAYS_TRAINED)
 
 
 def by_site(study: Study, name: str) -> np.ndarray:

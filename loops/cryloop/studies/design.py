@@ -96,9 +96,8 @@ class Design:
             folds = _folds_of_labels(study, self.folds, seed)
         if protocol == "infant":
             return folds
-        y = study.labelled.y
-        tested = (folds != ALWAYS_TRAINED) & (y >= 0)
-        return cross_validation.by_segment(y, tested, self.folds, seed)
+        tested = (folds != ALWAYS_TRAINED) & (study.labelled.y >= 0)
+        return cross_validation.by_segment(study, tested, self.folds, seed)
 
 
 def unit_of_study(study: Study) -> Unit:

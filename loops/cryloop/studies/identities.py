@@ -37,6 +37,15 @@ def with_linked_infants_as_one(
     return replace(corpus, clips=clips)
 
 
+def sound_groups(corpus: Corpus, store: Store) -> np.ndarray:
+    """Returns a number for each row, the same for the rows of recordings that repeat one sound."""
+    groups = np.arange(len(corpus))
+    for recordings in linked_groups(store.sounds.repeats()):
+        rows = np.flatnonzero(np.isin(corpus.clips["recording"], recordings))
+        groups[rows] = rows[:1]
+    return groups
+
+
 def tested_in(project: Store, study: Store) -> list[int]:
     """Returns the study's infants who are a project's test infants, by their id or their sound."""
     tested = {infant.id for infant in project.infants.all() if infant.split == "test"}

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cryloop.studies.identities import with_linked_infants_as_one
+from cryloop.studies.identities import sound_groups, with_linked_infants_as_one
 from cryloop.studies.study import Study
 from cryloop.workspace.core import Workspace
 from cryloop_platform.config.settings import Settings
@@ -69,6 +69,7 @@ def project_study(project: Workspace, settings: Settings, keeps_test_infants: bo
         metadata=labelled.corpus.metadata(store),
         infant_names=[names[infant] for infant in as_named.tolist()],
         is_project_test=is_test,
+        sounds=sound_groups(corpus, store),
     )
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from cryloop.report import infant_messages, messages
-from cryloop.studies.identities import tested_in, with_linked_infants_as_one
+from cryloop.studies.identities import sound_groups, tested_in, with_linked_infants_as_one
 from cryloop.workspace.core import CONFIG, Workspace, note_export, project_in
 from cryloop.workspace.ingest import Source, ingest
 from cryloop_platform.config.loading import load_settings
@@ -34,6 +34,7 @@ class Study:
     metadata: list[dict[str, str]]
     infant_names: list[str]  # each row's id; `corpus.infants` has one infant for linked ids
     is_project_test: np.ndarray  # rows of the test infants of the project that lends its settings
+    sounds: np.ndarray  # the same number for rows whose recordings hold one sound under two ids
 
     @property
     def has_split(self) -> bool:
@@ -115,6 +116,7 @@ def _study(
         metadata=labelled.corpus.metadata(store),
         infant_names=[names[infant] for infant in as_named.tolist()],
         is_project_test=rows_of(tested_in(lender, store) if lender else []),
+        sounds=sound_groups(corpus, store),
     )
 
 
