@@ -3,8 +3,16 @@
 import numpy as np
 import pytest
 from sklearn import metrics
+from sklearn.calibration import calibration_curve
 
-from cryloop_platform.evaluation.classification import Scored, by_unit, paired_difference, score
+from cryloop_platform.evaluation.classification import (
+    Scored,
+    balanced_accuracy,
+    by_unit,
+    mean_score,
+    paired_difference,
+    score,
+)
 
 
 def test_scores_agree_with_scikit_learn_and_intervals_are_over_infants():
@@ -27,6 +35,28 @@ def test_scores_agree_with_scikit_learn_and_intervals_are_over_infants():
     )
     assert more_clips["interval"] == pytest.approx(result["interval"])
     assert score(Scored(y, proba, infants % 4), ["a", "b", "c"])["balanced_accuracy"] is None
+
+
+def test_the_other_common_measures_agree_with_scikit_learn_over_repeats():
+    rng = np.random.default_rng(0)
+    y = rng.choice(3, size=90, p=[0.6, 0.25, 0.15])
+    repeats = [Scored(y, rng.dirichlet([1, 1, 1], 90), np.arange(90)) for _ in range(2)]
+    guesses = [repeat.proba.argmax(1) for repeat in repeats]
+    result = mean_score(repeats, ["a", "b", "c"])
+    for name, measure in {
+        "accuracy": metrics.accuracy_score,
+        "balanced_accuracy": metrics.balanced_accuracy_score,
+        "confusion": metrics.confusion_matrix,
+    }.items():
+        assert np.allclose(result[name], np.mean([measure(y, own) for own in guesses], axis=0))
+    assert balanced_accuracy(y, guesses[0]) == pytest.approx(
+        metrics.balanced_accuracy_score(y, guesses[0])
+    )
+    is_right = np.concatenate([repeat.is_right for repeat in repeats])
+    confidence = np.concatenate([repeat.proba.max(1) for repeat in repeats])
+    seen, claimed = calibration_curve(is_right, confidence, n_bins=10)
+    assert result["calibration"]["accuracy"] == pytest.approx(seen)
+    assert result["calibration"]["confidence"] == pytest.approx(claimed)
 
 
 def test_the_unit_is_the_infant_only_where_each_has_one_class():

@@ -1,4 +1,8 @@
-"""Scores on held-out infants. Every interval comes from resampling infants, never clips."""
+"""Scores on held-out infants. Every interval comes from resampling infants, never clips.
+
+The measures are scikit-learn's, and tests hold them equal to its own. They are worked out here
+because intervals need each infant's part of them, and because `status` cannot wait for its import.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple, TypedDict
