@@ -6,6 +6,7 @@ import pytest
 
 from cryloop import Project, UserError
 from cryloop.live.background_ingest import remembered
+from cryloop.report import messages
 from cryloop.workspace.ingest import Source, ingest
 from cryloop.workspace.team import name_gold
 from tests.support.audio import noise
@@ -78,6 +79,8 @@ def test_sources_whose_paths_end_alike_are_two_and_their_conflict_is_named(tmp_p
         path.parent.mkdir(parents=True)
         result = ward.ingest(write_manifest(path, [(tmp_path / "0.wav", "A", label)]))
     (conflict,) = result["skipped"]
+    told = messages.ingested(result)
+    assert f"Conflict at {conflict['path']}" in told and "Skipped" not in told
     assert all(str(path) in conflict["reason"] for path in paths)
     assert labels(ward) == [("0.wav", "cry")]
     assert [s["path"] for s in cli("sources", "-p", ward.folder, "--json")["sources"]] == [

@@ -39,7 +39,9 @@ def test_named_rounds_are_listed_compared_exported_and_run_again(labelled_projec
     models = [load_model(project.round_folder(record)) for record in (head, forest)]
     paired = paired_difference(*(scored_on(model, test, len(project.classes)) for model in models))
     assert compared["interval"] == pytest.approx(paired["interval"])
-    assert "do not tell them apart" in cli("compare", "head", "head", *here)
+    assert "do not tell them apart" in cli("compare", "head:0", "head", *here)
+    assert "the very same" in cli("compare", "head", "head", *here)
+    assert project.compare("head", 1)["interval"] == [0, 0]
 
     for number, generation in enumerate(head["generations"]):
         first = project.compare(f"head:{number}", "head")["first"]
@@ -87,3 +89,9 @@ def test_a_bad_name_or_reference_is_refused_with_its_fix(labelled_project, tmp_p
     assert not list(project.folder.rglob("weights.safetensors"))
     project.train(like="first", name="first")  # the name is free once its model has gone
     assert Project(project.folder).compare("first", "first:0")["first"]["round"] == 2
+
+
+def test_a_training_with_no_pool_claims_no_self_training(project, manifest, cli):
+    project.ingest(manifest)
+    told = cli("train", "--self-train", 2, "-p", project.folder)
+    assert told.count("nothing to self-train on") == 1 and "Self-training" not in told

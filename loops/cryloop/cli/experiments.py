@@ -87,6 +87,8 @@ def _compared(result: "Comparison") -> str:
     if result["difference"] is None or not result["interval"]:
         return "\n".join([*lines, "There are too few test labels to compare them."])
     low, high = result["interval"]
+    if low == high == 0:
+        return "\n".join([*lines, "A and B give the very same probabilities."])
     if low > 0:
         verdict = "A is better."
     elif high < 0:
@@ -94,7 +96,7 @@ def _compared(result: "Comparison") -> str:
     else:
         verdict = "These test infants do not tell them apart."
     lines.append(
-        f"A minus B, by {result['unit']}: {result['difference']:+.3f} "
-        f"(paired 95% interval {low:+.3f} to {high:+.3f}). {verdict}"
+        f"A minus B, by {result['unit']}: {result['difference']:+z.3f} "
+        f"(paired 95% interval {low:+z.3f} to {high:+z.3f}). {verdict}"
     )
     return "\n".join(lines)

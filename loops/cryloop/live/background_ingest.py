@@ -74,6 +74,7 @@ class BackgroundIngest(threading.Thread):
             rows = {(row["path"], row["reason"]): row for row in result[kind]}
             result[kind] = [row for key, row in rows.items() if key not in self._told]
             self._told |= rows.keys()
+        result["conflicts"] = [row for row in result["conflicts"] if row in result["skipped"]]
         kinds = ("added", "labels", "changes", "reassigned", "repeats", "skipped", "remarks")
         if any(result[kind] for kind in kinds) or any(result["withdrawn"].values()):
             say(messages.ingested(result))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from cryloop.report import infant_messages, student_messages
-from cryloop_platform.store.results import RoundRecord, Score
+from cryloop_platform.store.results import Generation, RoundRecord, Score
 
 NOT_A_DEVICE = "cryloop is a research tool and no medical device."
 _LISTED = 20  # lines of a list, before the rest is only counted
@@ -63,8 +63,15 @@ def skipped(rows: list[dict[str, str]]) -> list[str]:
 
 
 def unread(result: Mapping[str, Any]) -> list[str]:
-    """Returns lines on the files that a command read in part, and on those that it skipped."""
-    return _reasons("  Note on ", result["remarks"]) + skipped(result["skipped"])
+    """Returns lines on files that were read in part or skipped, and on conflicting labels."""
+    conflicts = result.get("conflicts", [])
+    named = {(row["path"], row["reason"]) for row in conflicts}
+    files = [row for row in result["skipped"] if (row["path"], row["reason"]) not in named]
+    return (
+        _reasons("  Note on ", result["remarks"])
+        + _reasons("  Conflict at ", conflicts)
+        + skipped(files)
+    )
 
 
 def _reasons(start: str, rows: list[dict[str, str]]) -> list[str]:
@@ -90,8 +97,7 @@ def ingested(result: Mapping[str, Any]) -> str:
         + infant_messages.reassigned(result["reassigned"])
         + infant_messages.repeats(result["repeats"])
         + infant_messages.marked(result["models_marked"])
-        + _reasons("  Note on ", result["remarks"])
-        + skipped(result["skipped"])
+        + unread(result)
     )
 
 
@@ -143,6 +149,9 @@ def trained(record: RoundRecord) -> str:
     """Returns a line for each model of a training, with its score and its pseudo-labels."""
     lines = [f"Trained on {many(record['labels'], 'label')} ({counts(record['labels_by_class'])})."]
     for number, generation in enumerate(record["generations"]):
+        if number and not _had_a_pool(generation):
+            lines.append("No clip is unlabelled, so there was nothing to self-train on.")
+            break
         name = (
             f"Self-training {number} (pseudo-labels: {counts(generation['pseudo']['accepted'])})"
             if number
@@ -155,6 +164,11 @@ def trained(record: RoundRecord) -> str:
                 f"  from {source}: {counts(by_class)}" for source, by_class in sources.items()
             ]
     return "\n".join(lines)
+
+
+def _had_a_pool(generation: Generation) -> bool:
+    pseudo = generation["pseudo"]
+    return bool(pseudo["pool"] or any(pseudo["accepted"].values()) or generation.get("students"))
 
 
 def detected(detector: Mapping[str, Any]) -> str:

@@ -82,8 +82,11 @@ def compare(workspace: Workspace, first: str | int, second: str | int) -> Compar
     if ours and theirs and is_given:
         if not np.array_equal(ours.y, theirs.y):
             raise UserError("The two models mark different classes. Train the older one again.")
-        paired = paired_difference(ours, theirs)
-        result["difference"], result["interval"] = paired["difference"], paired["interval"]
+        if np.array_equal(ours.proba, theirs.proba):  # one model, which no new infant could part
+            result["difference"], result["interval"] = 0.0, [0.0, 0.0]
+        else:
+            paired = paired_difference(ours, theirs)
+            result["difference"], result["interval"] = paired["difference"], paired["interval"]
     return result
 
 

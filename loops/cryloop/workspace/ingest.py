@@ -206,7 +206,7 @@ class IngestJob:
         for infant, table_id, source_id in store.labels.against_diagnoses():
             table, source = store.sources.get(table_id).path, store.sources.get(source_id).path
             if table in own or source in own:
-                self.ingested.skip(
+                self.ingested.conflict(
                     f"infant {store.infants.get(infant).name}",
                     f"the diagnosis in {table} differs from labels in {source}, "
                     "which count for their own clips",

@@ -70,9 +70,9 @@ class LabelChanges:
             elif source in (entry.source, winner.source) and disagree(
                 winner.statement, entry.statement
             ):
-                self.result.skip(self._place(subject), self._conflict(entry, winner))
+                self.result.conflict(self._place(subject), self._conflict(entry, winner))
         for subject in sorted(contradicted):
-            self.result.skip(
+            self.result.conflict(
                 self._place(subject), "its rows or copies give it two labels, so it gets neither"
             )
         self._name_overlaps(
@@ -90,7 +90,7 @@ class LabelChanges:
                 continue
             winner, loser = _within(shared, winner), _within(shared, loser)
             if disagree(winner.statement, loser.statement):
-                self.result.skip(
+                self.result.conflict(
                     self._place(loser.statement.subject), self._conflict(loser, winner)
                 )
 

@@ -42,10 +42,16 @@ class Ingested:
     changes: list[Skipped] = field(default_factory=list)
     remarks: list[Skipped] = field(default_factory=list)  # about what was taken in
     skipped: list[Skipped] = field(default_factory=list)  # what was not
+    conflicts: list[Skipped] = field(default_factory=list)  # those of `skipped` that are labels
 
     def skip(self, path: object, reason: str) -> None:
         """Notes that a file, or something in it, was not taken in."""
         self.skipped.append(Skipped(str(path), reason))
+
+    def conflict(self, path: object, reason: str) -> None:
+        """Notes a label that another contradicts. Its audio was taken in."""
+        self.skip(path, reason)
+        self.conflicts.append(self.skipped[-1])
 
     def remark(self, path: object, reason: str) -> None:
         """Notes something that the user should know about a file that was taken in."""

@@ -39,7 +39,7 @@ def _estimate(score: Mapping[str, Any], measure: str) -> str:
 
 
 def _change(value: float, interval: list[float]) -> str:
-    return f"{value:+.3f} ({interval[0]:+.3f} to {interval[1]:+.3f})"
+    return f"{value:+z.3f} ({interval[0]:+z.3f} to {interval[1]:+z.3f})"
 
 
 def _infants(score: Mapping[str, Any]) -> str:
