@@ -1,6 +1,7 @@
 """The commands that work on a project, as methods. Each returns what `--json` prints."""
 
 # Imports stand inside the methods, so that a command loads only what it uses.
+import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -10,7 +11,9 @@ from cryloop.workspace.core import CONFIG, Workspace
 from cryloop.workspace.encoders import ADAPT_STEPS
 from cryloop_labeling.annotator import Annotator
 from cryloop_platform.config.loading import load_settings
+from cryloop_platform.errors import UserError
 from cryloop_platform.store.results import RoundRecord
+from cryloop_platform.system.files import private_folder
 
 if TYPE_CHECKING:
     from cryloop.report.status import Status
@@ -78,7 +81,7 @@ class Project(Workspace):
         """
         from cryloop.workspace.ingest import Source, ingest
 
-        return ingest(
+        result = ingest(
             self,
             Source(
                 _path(source),
@@ -92,6 +95,15 @@ class Project(Workspace):
                 tiers=[tiers] if isinstance(tiers, str) else tiers,
             ),
         )
+        self._publish_change()
+        return result
+
+    def _publish_change(self) -> None:
+        """Brings W&B's summary up to date, without loading the charts where there is none."""
+        if self.settings.wandb.mode != "disabled" and self.store.rounds.all():
+            from cryloop.report.publish import publish_change
+
+            publish_change(self)
 
     def infants(self) -> Result:
         """Returns every infant with its split and files, and the sounds that two of them share."""
@@ -103,7 +115,9 @@ class Project(Workspace):
         """Says that `infant` is the infant `into`, who trains from now on if either did."""
         from cryloop.workspace.infants import merge
 
-        return merge(self, infant, into)
+        result = merge(self, infant, into)
+        self._publish_change()
+        return result
 
     def rename_infant(self, infant: str, new_id: str) -> Result:
         """Gives an infant another id. Sources that use the old one still find it."""
@@ -276,9 +290,16 @@ class Project(Workspace):
         return export_model(self, Path(out), onnx, false_alarms_per_hour, target, round)
 
     def backup(self, out: Place | None = None) -> Result:
-        """Copies all that cannot be rebuilt, and returns where to."""
+        """Copies all that cannot be rebuilt, and returns where to.
+
+        `out` names a folder if that exists, or if it ends with a slash. Else it names the file.
+        """
         from cryloop.workspace.backups import backup
 
+        if isinstance(out, str) and out.endswith(("/", os.sep)):
+            if Path(out).is_file():
+                raise UserError(f"{Path(out)} is a file. Leave out the slash, or name a folder.")
+            private_folder(Path(out))
         return {"backup": str(backup(self, _path(out)))}
 
     @classmethod
@@ -293,4 +314,6 @@ class Project(Workspace):
         """Erases the named infant from the project, and returns what that touched."""
         from cryloop.workspace.forget import forget
 
-        return forget(self, infant)
+        result = forget(self, infant)
+        self._publish_change()
+        return result

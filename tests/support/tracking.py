@@ -28,8 +28,8 @@ def settle():
         going.wait()
 
 
-def wandb_sync(server, folder):
-    """Runs W&B's own `wandb sync` in a project's folder."""
+def wandb_sync(server, folder, *runs):
+    """Runs W&B's own `wandb sync` in a folder: on `runs`, or else on that project's."""
     assert os.environ["WANDB_BASE_URL"] == server.url
-    words = [sys.executable, "-m", "wandb", "sync", "--yes"]
+    words = [sys.executable, "-m", "wandb", "sync", "--yes", *runs]
     subprocess.run(words, cwd=folder, check=True, capture_output=True, timeout=120)

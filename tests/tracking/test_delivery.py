@@ -62,7 +62,7 @@ def test_each_row_arrives_once_through_outages_a_restore_and_a_deletion(
     assert (run.column("at"), run.facts["groupName"]) == ([10, 20, 50, 60, 70, 80], "ward")
 
 
-def test_wandb_sync_sends_each_row_once_and_no_path(wandb, tmp_path):
+def test_wandb_sync_sends_each_row_once_and_no_path(wandb, tmp_path, monkeypatch):
     folder = tmp_path / "ward"
     publish(folder, rounds(10, mode="offline"))
     publish(folder, rounds(10, 20, mode="offline"))
@@ -82,7 +82,8 @@ def test_wandb_sync_sends_each_row_once_and_no_path(wandb, tmp_path):
     # With the folder goes all knowledge of what was synced, so a new run takes everything.
     shutil.rmtree(folder / "wandb")
     publish(folder, rounds(10, 20, 60, mode="offline"))
-    wandb_sync(wandb, folder)
+    monkeypatch.setenv("WANDB_PROGRAM", "cryloop")  # as the manual says, for any other folder
+    wandb_sync(wandb, tmp_path, "ward/wandb")
     assert [run.column("at") for run in wandb.runs.values()] == [[10, 20, 30, 40, 50], [10, 20, 60]]
     assert {run.facts["program"] for run in wandb.runs.values()} == {"cryloop"}
     for path in (tmp_path, sys.prefix):

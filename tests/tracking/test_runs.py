@@ -135,3 +135,16 @@ def test_the_live_loop_goes_on_while_a_server_is_silent_and_catches_up(
     settle()
     (run,) = wandb.runs.values()
     assert run.column("round") == [1, 2]
+
+
+def test_the_summary_follows_an_ingest_and_a_withdrawal(labelled_project, manifest, wandb):
+    labelled_project.train()
+    project = Project(labelled_project.folder, overrides=ONLINE)
+    project.ingest(manifest)
+    settle()
+    (run,) = wandb.runs.values()
+    assert run.summary["training_labels"] == 120 and run.summary["test/balanced_accuracy"]
+    project.forget(next(name for name, split in splits(project).items() if split == "train"))
+    settle()
+    assert run.summary["training_labels"] == 116 and run.summary["test/balanced_accuracy"] is None
+    assert run.column("round") == [1]

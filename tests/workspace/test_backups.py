@@ -36,6 +36,16 @@ def test_a_backup_restores_elsewhere_and_over_a_damaged_store(project, manifest,
     assert replaced.read_bytes().startswith(b"damaged")
 
 
+def test_out_names_a_file_unless_it_is_a_folder_or_ends_with_a_slash(tmp_path, cli):
+    here = ["-p", Project.init(tmp_path / "ward", "a,b").folder]
+    for _ in range(2):
+        written = cli("backup", "--out", tmp_path / "monday", "--json", *here)["backup"]
+        assert written == str(tmp_path / "monday")
+    assert "is a file" in cli("backup", "--out", f"{written}/", *here, fails=True)
+    cli("backup", "--out", f"{tmp_path}/safe/", *here)
+    assert len(list(tmp_path.glob("safe/cryloop-*.zip"))) == 1
+
+
 def test_a_backup_with_a_damaged_store_is_refused_and_replaces_nothing(project, tmp_path):
     before = everything(project)
     with zipfile.ZipFile(tmp_path / "bad.zip", "w") as archive:

@@ -101,7 +101,11 @@ def model(
 def backup(
     common: Common,
     out: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Default: the project's folder backups.")
+        str | None,  # a Path would lose the closing slash
+        typer.Option(
+            metavar="PATH",
+            help="A file, or a folder: one that exists, or NAME/. Default: the project's backups/.",
+        ),
     ] = None,
 ) -> None:
     """Copy what cannot be rebuilt: settings, splits, answers, tasks and rounds."""

@@ -8,8 +8,9 @@ from cryloop.report.progress import Progress, progress_of
 from cryloop.workspace.core import Workspace
 from cryloop_platform.config.settings import WandbSettings
 from cryloop_platform.errors import UserError
+from cryloop_platform.system.progress import warn
 from cryloop_platform.tracking import delivery
-from cryloop_platform.tracking.run import FOLDER, Run, runs_in_outbox
+from cryloop_platform.tracking.run import FOLDER, Run, path_in_outbox, runs_in_outbox
 
 
 def project_run(workspace: Workspace, progress: Progress) -> Run:
@@ -33,7 +34,10 @@ def project_run(workspace: Workspace, progress: Progress) -> Run:
     for row in rows:
         run.add(row)
     # W&B would else show an old score for a model that has none now.
-    run.summary = {name: None for row in rows for name in row if name.startswith("test/")}
+    earlier = [shareable.score_row("test", record["score_then"]) for record in progress.rounds]
+    if (saved := path_in_outbox(workspace.folder / FOLDER, run.key)).exists():
+        earlier.append(Run.load(saved).summary)
+    run.summary = {name: None for row in rows + earlier for name in row if name.startswith("test/")}
     if rows:
         run.summary |= {name: rows[-1][name] for name in run.summary.keys() & rows[-1].keys()}
     run.summary |= shareable.score_row("test", progress.summary["score"])
@@ -61,6 +65,14 @@ def publish_rounds(
         return None
     run = project_run(workspace, progress) if progress else _present_run(workspace)
     return delivery.publish(workspace.folder / FOLDER, run, wait)
+
+
+def publish_change(workspace: Workspace) -> None:
+    """Updates the project's run after its labels changed. A failure is only logged."""
+    try:
+        publish_rounds(workspace)
+    except (UserError, OSError) as error:
+        warn(f"W&B was not updated ({error}).")
 
 
 def sync_project(workspace: Workspace) -> dict[str, Any]:
