@@ -285,6 +285,7 @@ class _Round:
             "pseudo": fitted.pseudo,
             "place": _main_directions(self.learner.vectors(fitted)),
             "y": fitted.training.y,
+            "reviews": fitted.training.review_keys(),
         }
         with atomic_write(self.workspace.round_folder(record)) as folder:
             save_model(folder, fitted.model, self.settings, self.classes, at=record["at"])

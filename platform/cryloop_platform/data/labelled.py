@@ -10,6 +10,7 @@ import numpy as np
 
 from cryloop_platform.data.corpus import Corpus
 from cryloop_platform.data.spans import SpanIndex, regions_within, without
+from cryloop_platform.data.windowing import clip_key
 from cryloop_platform.io.audio import Span
 from cryloop_platform.store.records import Label, Subject
 
@@ -52,6 +53,16 @@ class Labelled:
         known = self.y >= 0
         _, firsts = np.unique(self.units[known], return_index=True)
         return np.bincount(self.y[known][firsts], minlength=classes)
+
+    def review_keys(self) -> np.ndarray:
+        """Returns a key for each review of these recordings, which changes with its regions."""
+        numbers = np.unique(self.corpus.clips["recording"]).tolist() if self.reviews else []
+        keys = [
+            clip_key(f"{content} {sorted(map(tuple, review.regions or ()))}", review.subject.span)
+            for content in (self.corpus.recordings[number].hash for number in numbers)
+            for review in self.reviews.get(content, [])
+        ]
+        return np.array(keys, np.int64)
 
 
 def widest_first(labels: Iterable[Label]) -> list[Label]:
