@@ -16,6 +16,8 @@ from cryloop_platform.store.results import RoundRecord
 from cryloop_platform.system.files import private_folder
 
 if TYPE_CHECKING:
+    from cryloop.auditing.run import Audit
+    from cryloop.measures.run import Measurement
     from cryloop.report.status import Status
     from cryloop.rounds.adapt import Adapted
     from cryloop.rounds.comparison import Comparison
@@ -258,6 +260,38 @@ class Project(Workspace):
         from cryloop.serving.segment import segment
 
         return segment(_path(source), Path(out), format, workspace=self)
+
+    def audit(self, out: Place | None = None, queue: bool = False, count: int = 20) -> "Audit":
+        """Returns the training labels that look wrong, and the recordings with bad sound.
+
+        Args:
+            out: A CSV file for the suspects. The recordings go beside it.
+            queue: Whether to ask annotators about the worst suspects, blind.
+            count: How many suspects `queue` keeps waiting for an answer.
+        """
+        from cryloop.auditing.run import audit
+
+        preset, overrides = self._layers
+        return audit(
+            out=out,
+            queue=queue,
+            count=count,
+            project=self.folder,
+            preset=preset,
+            overrides=overrides,
+        )
+
+    def measure(self, out: Place | None = None, **options: Any) -> "Measurement":
+        """Returns the acoustic measures of the project's clips, or of its marked regions.
+
+        Args:
+            out: A CSV file to write.
+            options: Those of `cryloop.measure`, such as by="infant" and units=True.
+        """
+        from cryloop.measures.run import measure
+
+        preset, overrides = self._layers
+        return measure(out=out, project=self.folder, preset=preset, overrides=overrides, **options)
 
     def team(self) -> "TeamReport":
         """Returns each annotator's quality, and how well they agree."""

@@ -69,6 +69,12 @@ def _tagger(model: Path | None) -> tuple[Tagging, list[str], ClipSettings]:
     )
 
 
+def loud_spans(path: Path) -> list[tuple[float, float]]:
+    """Returns the start and end in seconds of each unit that loudness alone finds."""
+    marks, _ = _marks(path, *_tagger(None), remarks=[])
+    return [(start, end) for start, end, _ in marks]
+
+
 def segment(
     source: Path | None,
     out: Path,

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -53,6 +54,20 @@ def load_study(
     manifest: str | Path | Source, settings: Settings, out: Path, project: str | Path | None = None
 ) -> Study:
     """Reads a manifest. Vectors are cached in `out`, so a second run there starts at once."""
+    note_export(project, out)
+    study, _ = read_study(manifest, settings, out, project)
+    if study.never_test[study.labelled.y >= 0].all():
+        raise UserError(
+            f"{manifest.path if isinstance(manifest, Source) else manifest} puts every labelled "
+            "infant in the training split, so none is left to test on."
+        )
+    return study
+
+
+def read_study(
+    manifest: str | Path | Source, settings: Settings, out: Path, project: str | Path | None = None
+) -> tuple[Study, dict[str, Any]]:
+    """Returns a study that need have no infant to test on, and what its ingest reported."""
     if level_of(settings).marks_regions:
         raise UserError(
             "This compares classifiers of clips or infants. "
@@ -60,7 +75,6 @@ def load_study(
         )
     source = manifest if isinstance(manifest, Source) else Source(Path(manifest))
     rows, _ = source.rows()
-    note_export(project, out)
     names = _classes(rows, source, settings)
     fixed = settings.model_copy(
         update={"classes": names, "clips": settings.clips.model_copy(update={"test_infants": 0})}
@@ -82,12 +96,7 @@ def load_study(
         raise UserError(
             f"{source.path} must give readable audio of two classes and two infants at least."
         )
-    if study.never_test[labelled.y >= 0].all():
-        raise UserError(
-            f"{source.path} puts every labelled infant in the training split, "
-            "so none is left to test on."
-        )
-    return study
+    return study, result
 
 
 def _study(
