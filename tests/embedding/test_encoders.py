@@ -87,7 +87,7 @@ def test_the_fast_path_agrees_with_float32_on_real_weights(data, options):
 def test_embed_names_what_is_not_the_path_of_a_file(tmp_path):
     with pytest.raises(UserError, match="item 1 is of type float"):
         embed(["a.wav", np.nan])
-    with pytest.raises(UserError, match="item 0 is of type ndarray"):
+    with pytest.raises(UserError, match="needs its rate"):
         embed([np.zeros(100)])
     with pytest.raises(UserError, match="is a folder"):
         embed(tmp_path)

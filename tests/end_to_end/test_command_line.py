@@ -41,7 +41,9 @@ def test_status_and_help_load_nothing_heavy(project):
             check=True,
         )
         assert not re.search(
-            r"\| +(torch|sklearn|scipy|av|matplotlib|label_studio_sdk)$", done.stderr, re.MULTILINE
+            r"\| +(torch|pandas|sklearn|scipy|av|matplotlib|label_studio_sdk)$",
+            done.stderr,
+            re.MULTILINE,
         )
     assert "simulate" in done.stdout
     failed = subprocess.run(

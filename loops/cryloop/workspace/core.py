@@ -2,7 +2,7 @@
 
 import copy
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -21,6 +21,7 @@ from cryloop_platform.store import Store
 from cryloop_platform.store.failures import StoreFailure
 from cryloop_platform.store.records import Label
 from cryloop_platform.store.results import RoundRecord
+from cryloop_platform.system.arguments import Overrides, checked
 from cryloop_platform.system.files import atomic_write, claim_folder, private_folder
 
 CONFIG = "cryloop.yaml"
@@ -35,14 +36,15 @@ class Workspace:
     Args:
         folder: the project's folder.
         preset: a preset's name or file, which holds for this object and is not saved.
-        overrides: settings as key=value, which are not saved either.
+        overrides: settings, as a dictionary or as key=value texts, which are not saved either.
     """
 
+    @checked
     def __init__(
         self,
         folder: str | Path = ".",
         preset: str | Path | None = None,
-        overrides: Iterable[str] = (),
+        overrides: Overrides = (),
     ) -> None:
         self.folder = Path(folder).absolute()
         self._layers = (preset, tuple(overrides))

@@ -24,6 +24,7 @@ from cryloop_platform.ingest.result import Ingested
 from cryloop_platform.ingest.sources import Row, Skipped, is_manifest, read_source
 from cryloop_platform.ingest.succession import ADDS_ONLY
 from cryloop_platform.io.tables import Columns, headers_of
+from cryloop_platform.io.tables.frames import Table
 from cryloop_platform.store import Store
 from cryloop_platform.store.labels import Topic
 from cryloop_platform.system.progress import track
@@ -36,11 +37,11 @@ _NOT_OPTIONS = ("path", "split", "infants", "annotations", "adds_only")
 class Source:
     """Where recordings come from, and how to read them. The fields are `ingest`'s options."""
 
-    path: Path | None
+    path: Table | None
     infant_from: str | None = None
     label_from: str | None = None
     split: str | None = None
-    infants: Path | None = None
+    infants: Table | None = None
     annotations: Path | None = None
     only: Sequence[str] = ()
     adds_only: bool = False  # for a manifest that a program writes anew for each new file
@@ -91,7 +92,7 @@ class Source:
 
     def reading_options(self) -> dict[str, Any]:
         """Returns the options that decide what the source's rows say."""
-        return {name: value for name, value in asdict(self).items() if name not in _NOT_OPTIONS}
+        return {name: value for name, value in vars(self).items() if name not in _NOT_OPTIONS}
 
     def stored_options(self, store: Store) -> dict[str, Any]:
         """Returns how the source was last read, which is nothing for a new one."""

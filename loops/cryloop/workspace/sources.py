@@ -8,6 +8,7 @@ from cryloop.workspace.core import Workspace
 from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.reconcile import Reconciler
 from cryloop_platform.ingest.result import Ingested
+from cryloop_platform.io.tables.frames import IN_MEMORY
 
 
 def list_sources(workspace: Workspace) -> dict[str, Any]:
@@ -34,6 +35,7 @@ def withdraw_source(workspace: Workspace, path: Path) -> dict[str, Any]:
     Answers and splits stay. Ingesting the source again brings the rest back.
     """
     store = workspace.store
+    path = IN_MEMORY if str(path) == "DataFrame" and not path.exists() else path
     sources = [source for source in store.sources.all() if source.path in (path, path.resolve())]
     if not sources:
         raise UserError(f"{path} is no source of this project. `cryloop sources` lists them.")

@@ -1,7 +1,6 @@
 """Gold labels, on which a lead checks the team."""
 
 from collections import defaultdict
-from pathlib import Path
 
 from cryloop.workspace.core import Workspace
 from cryloop_platform.data.levels import level_of
@@ -14,12 +13,13 @@ from cryloop_platform.ingest.result import Ingested
 from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.io.audio import RATE
 from cryloop_platform.io.tables import Columns
+from cryloop_platform.io.tables.frames import Table
 from cryloop_platform.store.labels import Statement, Topic
 from cryloop_platform.store.records import Subject
 from cryloop_platform.system.files import file_hash
 
 
-def name_gold(workspace: Workspace, manifest: Path, columns: Columns | None = None) -> int:
+def name_gold(workspace: Workspace, manifest: Table, columns: Columns | None = None) -> int:
     """Makes a manifest's labels gold, and returns how many there are.
 
     They count as certain, and every annotator is checked on them unawares.

@@ -1,7 +1,6 @@
 """A table with one row an infant: the diagnosis, and any other columns."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from cryloop_platform.config.settings import Settings
@@ -11,6 +10,7 @@ from cryloop_platform.ingest.label_map import LabelMap
 from cryloop_platform.ingest.rows import Skipped
 from cryloop_platform.ingest.statements import dump_metadata
 from cryloop_platform.io.tables import Columns, normalize_key, read_table
+from cryloop_platform.io.tables.frames import Table
 from cryloop_platform.store import Store
 from cryloop_platform.store.labels import Statement, Topic
 from cryloop_platform.store.records import Subject
@@ -25,7 +25,7 @@ class InfantRow(NamedTuple):
     metadata: dict[str, str]
 
 
-def infant_table_rows(path: Path, columns: Columns, remarks: list[Skipped]) -> list[InfantRow]:
+def infant_table_rows(path: Table, columns: Columns, remarks: list[Skipped]) -> list[InfantRow]:
     """Reads a table of infants. In `columns`, `diagnosis` and `label` mean the same."""
     own = {name: header for name, header in columns.items() if name != "diagnosis"}
     if "diagnosis" in columns:

@@ -9,12 +9,13 @@ from cryloop_platform.ingest.id_rules import HOW_TO_NAME_INFANTS, apply_rule, ch
 from cryloop_platform.ingest.rows import Row
 from cryloop_platform.io.tables import Columns, TableRow, normalize_key, read_table
 from cryloop_platform.io.tables.columns import USUAL_NAMES
+from cryloop_platform.io.tables.frames import MemoryTable, Table
 
 _SPLITS = {"": "", "train": "train", "training": "train", "test": "test", "testing": "test"}
 
 
 def read_manifest(
-    manifest: Path,
+    manifest: Table,
     infant_from: str | None,
     label_from: str | None,
     columns: Columns,
@@ -23,7 +24,8 @@ def read_manifest(
     """Reads a manifest. A mistake in any row is an error.
 
     Args:
-        manifest: The table, by its absolute path.
+        manifest: The table, by its absolute path. A DataFrame's paths start from the working
+            directory.
         infant_from: The rule for rows that name no infant.
         label_from: The rule for rows that have no label.
         columns: The user's own headers.
@@ -33,14 +35,20 @@ def read_manifest(
     ruled = {"infant": infant_from, "label": label_from}
     usual = [name for name in USUAL_NAMES if not ruled.get(name)]
     table = read_table(manifest, "path", columns, usual, remarks)
-    rows = [_row(row, manifest.parent, infant_from, label_from) for row in table]
+    folder = Path.cwd() if isinstance(manifest, MemoryTable) else manifest.parent
+    rows = [_row(row, folder, infant_from, label_from) for row in table]
+    if isinstance(manifest, MemoryTable) and rows and not any(row.path.exists() for row in rows):
+        raise UserError(
+            f"None of the DataFrame's files exists, such as {rows[0].path}. Its paths start from "
+            'the working directory, so put their folder first: df["path"] = "corpus/" + df["path"]'
+        )
     if infant_from == "folder":
         by_rule = (
             (row.path, row.label)
             for row, typed in zip(rows, table, strict=True)
             if not typed.cells.get("infant")
         )
-        check_folders(by_rule, manifest.parent)
+        check_folders(by_rule, folder)
     return rows
 
 

@@ -27,6 +27,7 @@ from cryloop_platform.ingest.splits import deal_splits
 from cryloop_platform.ingest.statements import StatementReader, reviewed_span
 from cryloop_platform.ingest.succession import ADDS_ONLY, Said, take_over
 from cryloop_platform.io.tables import normalize_key
+from cryloop_platform.io.tables.frames import IN_MEMORY
 from cryloop_platform.store import Store
 from cryloop_platform.store.labels import Statement, Topic
 from cryloop_platform.store.records import Recording
@@ -182,7 +183,10 @@ class Ingest:
             source = self._noted_source()
             take_over(self.reconciler, source, self.said, self.is_new, self.register.moved)
             unsaid = [t for t in store.labels.topics_of(source.id) if t not in self.said]
-        if self.options.get(ADDS_ONLY):
+            kept = _earlier_rows(store, source, self.said)
+        for topic in kept.keys() & self.said.keys():
+            self.said[topic] += kept[topic]
+        if self.options.get(ADDS_ONLY) or kept:
             unsaid = []
         due = self.said.keys() - self.saved
         # Infants come first, so that no round trains on the clips of one who is to be left out.
@@ -197,7 +201,8 @@ class Ingest:
         # A diagnosis waits with the audio, where that was all of the infant's.
         unheard = set(waiting.values()) - store.infants.with_clips() if waiting else set()
         self._replace([t for t in unsaid if isinstance(t, int) and t not in unheard])
-        store.sources.set_options(source.id, self.options | {MEANINGS: self.label_map.meanings})
+        if not kept:  # earlier rows stand with the meanings that they had
+            store.sources.set_options(source.id, self.options | {MEANINGS: self.label_map.meanings})
         store.sources.remove_if_unused(source.id)
 
     def _replace(self, topics: Sequence[Topic]) -> None:
@@ -242,11 +247,28 @@ def replace_source(
     with store.transaction():
         is_new = store.sources.find(kind, path) is None
         source = store.sources.find_or_add(kind, path)
-        store.sources.set_options(source.id, {MEANINGS: meanings or {}})
         take_over(reconciler, source, said, is_new)
+        kept = _earlier_rows(store, source, said)
+        earlier = source.options.get(MEANINGS, {}) if kept else {}
+        store.sources.set_options(source.id, {MEANINGS: dict(meanings or {}) | earlier})
         for topic in dict.fromkeys([*said, *store.labels.topics_of(source.id)]):
-            reconciler.replace(source.id, topic, said.get(topic, ()))
+            reconciler.replace(source.id, topic, [*said.get(topic, ()), *kept.get(topic, ())])
         store.sources.remove_if_unused(source.id)
+
+
+def _earlier_rows(store: Store, source: SourceRecord, said: Said) -> Said:
+    """Returns what earlier DataFrames said about other clips than `said` names. A file keeps none.
+
+    A DataFrame has no path to tell a new version from a next batch. So each corrects the clips
+    that it names, and leaves all others as they are.
+    """
+    kept = defaultdict(list)
+    for old in store.labels.of_source(source.id) if source.path == IN_MEMORY else ():
+        kept[old.subject.recording or old.subject.infant].append(old)
+    for topic in kept.keys() & said.keys():
+        spans = {new.subject.span for new in said[topic]}
+        kept[topic] = [old for old in kept[topic] if old.subject.span not in spans]
+    return {topic: rows for topic, rows in kept.items() if rows}
 
 
 def _across_infants(rows: Sequence[Row]) -> list[list[Row]]:

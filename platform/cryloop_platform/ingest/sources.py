@@ -9,12 +9,13 @@ from cryloop_platform.ingest.manifest import read_manifest
 from cryloop_platform.ingest.rows import Row, Skipped
 from cryloop_platform.io import annotations, audio
 from cryloop_platform.io.tables import Columns
+from cryloop_platform.io.tables.frames import MemoryTable, Table
 
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 
 
 def read_source(
-    source: Path,
+    source: Table,
     infant_from: str | None = None,
     label_from: str | None = None,
     columns: Columns | None = None,
@@ -29,11 +30,12 @@ def read_source(
         columns: A manifest's own headers, such as {"infant": "Code"}.
         remarks: Gets an entry for each part of a manifest that was not read.
     """
-    if not source.exists():
-        raise UserError(f"There is no file or folder {source}.")
-    source = Path(os.path.normpath(source.absolute()))
-    if not is_manifest(source):
-        return _folder_rows(source, infant_from, label_from)
+    if isinstance(source, Path):
+        if not source.exists():
+            raise UserError(f"There is no file or folder {source}.")
+        source = Path(os.path.normpath(source.absolute()))
+        if not is_manifest(source):
+            return _folder_rows(source, infant_from, label_from)
     unread: list[str] = []
     rows = read_manifest(source, infant_from, label_from, columns or {}, unread)
     if remarks is not None:
@@ -67,7 +69,7 @@ def _folder_rows(
 
 
 def listed_audio(
-    source: Path,
+    source: Table,
     infant_from: str | None = None,
     needs_infants: bool = False,
     columns: Columns | None = None,
@@ -79,8 +81,10 @@ def listed_audio(
     return read_source(source, rule, None, {**unneeded, **(columns or {})}, remarks)
 
 
-def is_manifest(source: Path) -> bool:
+def is_manifest(source: Table) -> bool:
     """Any file that is not audio is taken for a table."""
+    if isinstance(source, MemoryTable):
+        return True
     return source.is_file() and source.suffix.lower() not in audio.SUFFIXES
 
 

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from cryloop_platform.io.tables.frames import IN_MEMORY
 from cryloop_platform.store.database import Database
 
 # A manifest or a folder, a table of infants, or a manifest of gold labels.
@@ -26,7 +27,7 @@ class SourceRecord(NamedTuple):
 
     def is_gone(self) -> bool:
         """Returns whether the file or folder is known to be no longer there."""
-        return not self.is_from_format_1 and not self.path.exists()
+        return not (self.is_from_format_1 or self.path == IN_MEMORY or self.path.exists())
 
 
 class Sources:

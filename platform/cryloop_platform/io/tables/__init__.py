@@ -17,6 +17,7 @@ from cryloop_platform.io.tables.columns import (
     check_header,
     understand,
 )
+from cryloop_platform.io.tables.frames import MemoryTable, Table
 from cryloop_platform.io.tables.sheets import Sheet
 from cryloop_platform.system.files import atomic_write
 
@@ -65,7 +66,7 @@ class _Table:
 
 
 def read_table(
-    path: Path,
+    path: Table,
     required: str,
     columns: Columns | None = None,
     usual: Collection[str] | None = None,
@@ -74,7 +75,7 @@ def read_table(
     """The rows of a text table, or of every visible sheet that has the column `required`.
 
     Args:
-        path: the CSV, TSV or xlsx file.
+        path: the CSV, TSV or xlsx file, or a DataFrame.
         required: the column by which the header is found, such as `path`.
         columns: the user's own headers for cryloop's columns.
         usual: the columns that are also found under their usual names. Default: `required`.
@@ -89,9 +90,11 @@ def read_table(
     return rows
 
 
-def headers_of(path: Path, columns: Columns) -> set[str]:
+def headers_of(path: Table, columns: Columns) -> set[str]:
     """Those of cryloop's columns in `columns` whose header stands near the top of a table."""
-    if path.suffix.lower() in sheets.WORKBOOK_SUFFIXES:
+    if isinstance(path, MemoryTable):
+        readings: Iterable[Sheet] = [Sheet("", iter([(0, path.header)]))]
+    elif path.suffix.lower() in sheets.WORKBOOK_SUFFIXES:
         readings = sheets.visible_sheets(path, [])
     else:
         readings = sheets.text_readings(path)
@@ -100,10 +103,14 @@ def headers_of(path: Path, columns: Columns) -> set[str]:
 
 
 def _tables(
-    path: Path, required: str, columns: Columns, usual: Collection[str], remarks: list[str]
+    path: Table, required: str, columns: Columns, usual: Collection[str], remarks: list[str]
 ) -> list[_Table]:
     check_columns(columns)
-    if path.suffix.lower() in sheets.WORKBOOK_SUFFIXES:
+    if isinstance(path, MemoryTable):
+        header = understand(path.header, usual, columns)
+        _check_nested(path, header, remarks)
+        tables = [_Table(path.sheet(), header, [])] if required in header.typed else []
+    elif path.suffix.lower() in sheets.WORKBOOK_SUFFIXES:
         tables = []
         for sheet in sheets.visible_sheets(path, remarks):
             top, rest = _top(sheet)
@@ -123,6 +130,16 @@ def _tables(
             f"A row must name the columns; if it uses another name, add --column {required}=HEADER."
         )
     return tables
+
+
+def _check_nested(table: MemoryTable, header: Header, remarks: list[str]) -> None:
+    for name in sorted(table.nested):
+        if name in header.typed.values():
+            raise UserError(
+                f"{table} holds lists or dictionaries in the column {name!r}. "
+                "A clip has one file, one infant and one label."
+            )
+        remarks.append(f"the column {name!r} holds lists or dictionaries, and was not read")
 
 
 def _recognised(table: _Table) -> tuple[int, int]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.io.tables.cells import normalize_key
@@ -126,7 +125,7 @@ def _unit_s(words: str) -> float:
     return _UNITS_S[unit[1]] if unit and unit[1] and not is_minimum else 1.0
 
 
-def check_header(path: Path, header: Header, columns: Columns) -> None:
+def check_header(path: object, header: Header, columns: Columns) -> None:
     """Refuses headers that leave open what a column is."""
     for name, typed in columns.items():
         if typed and name not in header.typed:
