@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cryloop.models.head.learner import Learner
+    from cryloop.monitor.run import listen
     from cryloop.project import Project
     from cryloop.selection import select
     from cryloop.serving.predict import predict
@@ -20,6 +21,7 @@ __all__ = [
     "UserError",
     "embed",
     "evaluate",
+    "listen",
     "predict",
     "select",
     "simulate",
@@ -33,6 +35,7 @@ _HOMES = {
     "UserError": "cryloop_platform.errors",
     "embed": "cryloop_platform.embedding.files",
     "evaluate": "cryloop.studies.evaluation",
+    "listen": "cryloop.monitor.run",
     "predict": "cryloop.serving.predict",
     "select": "cryloop.selection",
     "simulate": "cryloop.studies.simulation",

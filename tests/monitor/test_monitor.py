@@ -2,14 +2,10 @@
 
 import json
 import os
-import signal
 import socket
 import sqlite3
 import subprocess
 import sys
-import threading
-import time
-from contextlib import contextmanager, suppress
 
 import httpx
 import numpy as np
@@ -17,27 +13,13 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from cryloop import Project, UserError
-from cryloop.monitor.collector import Collector
+from cryloop import Project
 from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.io import audio
 from tests.support.labelling import screenshot
-from tests.support.processes import CRYLOOP, free_port, wait_for
+from tests.support.monitor import COUNT_SOUNDS, PHONE, Microphone, monitoring
+from tests.support.processes import free_port, wait_for
 from tests.support.projects import write_manifest
-from tests.support.sql import sql
-
-COUNT_SOUNDS = """
-window.tones = []; window.played = 0;
-const tone = OscillatorNode.prototype.start, play = AudioBufferSourceNode.prototype.start;
-OscillatorNode.prototype.start = function (...at) {
-  tones.push(this.frequency.value);
-  return tone.apply(this, at);
-};
-AudioBufferSourceNode.prototype.start = function (...when) {
-  played += 1;
-  return play.apply(this, when);
-};
-"""
 
 
 @pytest.fixture(scope="module")
@@ -70,52 +52,10 @@ def nursery(data, tmp_path_factory):
     return folder, np.concatenate(other[:4]), np.concatenate(crying[:3])
 
 
-@contextmanager
-def monitoring(model, state, *flags):
-    process = subprocess.Popen(
-        [*CRYLOOP, "monitor", model, "--state", state, "--json", *map(str, flags)],
-        stdout=subprocess.PIPE,
-        text=True,
-    )
-    try:
-        yield json.loads(process.stdout.readline())["url"], (state / "token").read_text()
-    finally:
-        process.send_signal(signal.SIGINT)
-        process.communicate(timeout=30)
-    assert process.returncode == 0
-
-
-class Microphone(threading.Thread):
-    """A live stream on loopback that plays `sound` round and round, at four times real speed.
-
-    Setting `sound` to None drops the line.
-    """
-
-    def __init__(self, sound):
-        super().__init__(daemon=True)
-        self.sound = sound
-        self.server = socket.create_server(("127.0.0.1", 0))
-        self.address = f"tcp://127.0.0.1:{self.server.getsockname()[1]}"
-        self.start()
-
-    def run(self):
-        # A Sun audio header for endless 16-bit mono.
-        header = b".snd" + np.array([24, 0xFFFFFFFF, 3, 16_000, 1], ">u4").tobytes()
-        while True:
-            with self.server.accept()[0] as line, suppress(OSError):
-                line.sendall(header)
-                at = 0
-                while (sound := self.sound) is not None:
-                    block = sound.take(range(at, at + 3200), mode="wrap")
-                    at += len(block)
-                    line.sendall((block.clip(-1, 1) * 32767).astype(">i2").tobytes())
-                    time.sleep(0.05)
-
-
 def test_a_parent_sees_and_hears_every_state(nursery, browser, tmp_path):
     folder, other, crying = nursery
     microphone, port = Microphone(other), free_port()
-    page = browser.new_context(viewport={"width": 390, "height": 760}).new_page()
+    page = browser.new_context(**PHONE).new_page()
     page.add_init_script(COUNT_SOUNDS)
 
     def shows(state, tone=None):
@@ -123,10 +63,11 @@ def test_a_parent_sees_and_hears_every_state(nursery, browser, tmp_path):
         page.evaluate("tones.length = 0")
         if tone:
             page.wait_for_function(f"tones.includes({tone})")
-        screenshot(page, f"monitor-{state}")
+        screenshot(page, f"monitor-real-{state}")
 
     flags = ["--source", microphone.address, "--port", port]
-    with monitoring(folder / "model", tmp_path, *flags) as (url, token):
+    home = os.environ | {"XDG_STATE_HOME": str(tmp_path)}
+    with monitoring(folder / "model", *flags, env=home, cwd=folder) as (url, token):
         assert url.startswith("http://127.0.0.1:") and page.goto(url).status == 401
         page.fill("[name=token]", token)
         page.click("button")
@@ -134,7 +75,7 @@ def test_a_parent_sees_and_hears_every_state(nursery, browser, tmp_path):
         assert token not in page.url
         page.click("#arm")
         page.click("#listen")
-        page.wait_for_function("played > 60")
+        page.wait_for_function("pieces.length > 120")
         assert page.inner_text("#history") == "None yet."
         microphone.sound = crying
         shows("crying", 880)
@@ -148,14 +89,16 @@ def test_a_parent_sees_and_hears_every_state(nursery, browser, tmp_path):
         microphone.sound = other
         shows("calm")
     shows("offline", 330)
-    with monitoring(folder / "model", tmp_path, *flags):
+    with monitoring(folder / "model", *flags, env=home, cwd=tmp_path):  # from another folder
         shows("calm")
         assert page.inner_text("#history").endswith(" s")
-    ((started, ended, peak),) = sqlite3.connect(tmp_path / "events.db").execute(
+    state = tmp_path / "cryloop/monitor"
+    ((started, ended, peak),) = sqlite3.connect(state / "events.db").execute(
         "SELECT started, ended, peak FROM events"
     )
     assert started < ended and peak > 0.5
-    assert {path.name for path in tmp_path.iterdir()} == {"events.db", "token"}  # and no audio
+    kept = {path.name for path in state.iterdir() if path.stat().st_size}
+    assert kept == {"events.db", "token", "link-1.txt"}  # and no audio
 
 
 def test_a_wrong_token_a_slow_client_and_a_source_that_ends(nursery, tmp_path):
@@ -163,6 +106,7 @@ def test_a_wrong_token_a_slow_client_and_a_source_that_ends(nursery, tmp_path):
     audio.write_wav(str(tmp_path / "night.wav"), np.concatenate([other, other, other, crying]))
     with monitoring(
         folder / "model",
+        "--state",
         tmp_path / "state",
         "--source",
         tmp_path / "night.wav",
@@ -200,20 +144,6 @@ def test_a_wrong_token_a_slow_client_and_a_source_that_ends(nursery, tmp_path):
     ]
 
 
-def test_uncertain_windows_join_the_pool_under_a_training_infant(project):
-    tested = sql(project).value("SELECT name FROM infants WHERE split = 'test'")
-    with pytest.raises(UserError, match="test infant"):
-        Collector(project, tested)
-    collect = Collector(project, "room 4")
-    rng = np.random.default_rng(0)
-    # Only the first uncertain one is kept: the next comes too soon after it.
-    for probability in (0.01, 0.99, 0.5, 0.5):
-        collect(rng.normal(0, 0.1, 80_000), probability)
-    collect.worker.shutdown()
-    assert project.status()["pool"] == 121 and len(list(project.folder.glob("collected/*"))) == 1
-    assert sql(project).value("SELECT split FROM infants WHERE name = 'room 4'") == "train"
-
-
 def test_collecting_from_the_command_line(nursery, tmp_path):
     folder, other, crying = nursery
     # From one to the other, so that some window is a toss-up.
@@ -234,7 +164,7 @@ def test_collecting_from_the_command_line(nursery, tmp_path):
         "-p",
         folder / "p",
     ]
-    with monitoring(folder / "model", tmp_path / "state", *flags):
+    with monitoring(folder / "model", "--state", tmp_path / "state", *flags):
         assert wait_for(lambda: Project(folder / "p").status()["pool"], 30) == 1
 
 

@@ -49,6 +49,12 @@ def main() -> None:
         app(prog_name="cryloop")
     except UserError as error:
         sys.exit(str(error))
+    except ModuleNotFoundError as error:
+        sys.exit(
+            f"This needs {error.name}, which is not installed. The small install has only "
+            "`monitor` and `predict`, for a model that was exported with --onnx. "
+            "For all of cryloop, run `pip install .` in its folder."
+        )
     except OSError as error:
         sys.exit(
             f"{error.filename or 'cryloop'}: {error.strerror or error}. "

@@ -1,6 +1,5 @@
 """Commands that put a trained model to work."""
 
-import contextlib
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,7 +18,6 @@ from cryloop.cli.options import (
 )
 from cryloop.report import messages
 from cryloop.report.messages import many
-from cryloop_platform.errors import UserError, needs_extra
 
 app = Commands()
 Model = Annotated[Path, typer.Argument(help="A folder from `cryloop export model`.")]
@@ -125,12 +123,37 @@ def monitor(
         ),
     ] = "mic",
     host: Annotated[
-        str, typer.Option(help="The address to serve on. A phone needs this machine's own.")
+        str, typer.Option(help="The address to serve on. For a phone, 0.0.0.0, which serves HTTPS.")
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535)] = 8765,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="Each monitor needs its own.")] = 8765,
+    name: Annotated[
+        str | None, typer.Option(help="What the page calls this monitor, such as the room's name.")
+    ] = None,
+    camera: Annotated[
+        str | None,
+        typer.Option(
+            metavar="source|cam[:DEVICE]|ADDRESS|FILE",
+            envvar="CRYLOOP_MONITOR_CAMERA",
+            help="Let the page look through this; source is the stream's own picture.",
+        ),
+    ] = None,
+    speaker: Annotated[
+        str | None,
+        typer.Option(metavar="default|DEVICE", help="Let the page talk back through this."),
+    ] = None,
+    certificate: Annotated[
+        Path | None, typer.Option(metavar="PEM", help="For HTTPS. Default: one that cryloop makes.")
+    ] = None,
+    private_key: Annotated[
+        Path | None, typer.Option(metavar="PEM", help="The key of --certificate.")
+    ] = None,
     state: Annotated[
-        Path, typer.Option(metavar="DIR", help="Where the token and the episodes are kept.")
-    ] = Path("cryloop-monitor"),
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Where the token and the history are kept. Default: your user's state folder.",
+        ),
+    ] = None,
     speed: Annotated[float, typer.Option(min=0.1, help="Play a file this many times faster.")] = 1,
     target: Target = None,
     collect: Annotated[
@@ -141,38 +164,31 @@ def monitor(
     ] = None,
 ) -> None:
     """Listen for crying, and serve a page that raises the alarm."""
-    with needs_extra("monitor"):
-        from cryloop.monitor.server import read_token, serve
-    import numpy as np
+    from cryloop.monitor.run import listen
 
-    from cryloop.monitor.audio_source import AudioSource
-    from cryloop.monitor.collector import Collector
-    from cryloop.monitor.listener import Listener
-    from cryloop.serving.predictor import Predictor
-    from cryloop_platform.system.files import private_folder
+    def announce(ready: dict[str, Any]) -> None:
+        from cryloop.monitor.invitation import invitation
 
-    if collect and not infant:
-        raise UserError("--collect needs to know who is heard: add --infant NAME.")
-    audio_source = AudioSource(source, speed)
-    collector = Collector(common.project(), infant) if collect and infant else None
-    predictor = Predictor(model, *common.layers)
-    # This loads the weights now, and not during the first cry.
-    predictor.predict([np.zeros(16_000, np.float32)])
-    listener = Listener(
-        predictor, audio_source, private_folder(state) / "events.db", target, collector
+        common.show(ready, invitation(ready, shows_token=sys.stdout.isatty()))
+
+    preset, overrides = common.layers
+    listen(
+        model,
+        source,
+        host=host,
+        port=port,
+        name=name,
+        camera=camera,
+        speaker=speaker,
+        certificate=certificate,
+        private_key=private_key,
+        state=state,
+        speed=speed,
+        target=target,
+        collect=collect,
+        infant=infant,
+        project=common.folder,
+        preset=preset,
+        overrides=overrides,
+        on_ready=announce,
     )
-    token = read_token(state / "token")
-
-    def announce(url: str) -> None:
-        # Only a terminal is shown the token; a log is told where it lies.
-        words = (
-            f"Open {url}?token={token}"
-            if sys.stdout.isatty()
-            else f"Open {url} and give the token in {state / 'token'}."
-        )
-        if host not in ("127.0.0.1", "localhost", "::1"):
-            words += "\nThe page is served without encryption: use a network that you trust."
-        common.show({"url": url, "token_file": str(state / "token")}, words)
-
-    with contextlib.suppress(KeyboardInterrupt):
-        serve(listener, token, host, port, announce)

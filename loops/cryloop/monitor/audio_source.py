@@ -1,46 +1,34 @@
 """What the monitor listens to: a microphone, a stream, or a file played at its own pace."""
 
-import os
-import sys
-import sysconfig
+import hashlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import av
 import numpy as np
+from av.container import InputContainer
 
+from cryloop.monitor import devices
 from cryloop_platform.errors import UserError
 from cryloop_platform.io import audio
+from cryloop_platform.io.audio.findings import Findings
+from cryloop_platform.io.audio.resampling import mono_blocks
 
-_BLOCK_S = 0.2  # audio is passed on in pieces this long
-_STALLED_S = 5.0  # a stream that sends nothing for this long has failed
-# FFmpeg's driver and its default device, by platform.
-_MICROPHONES = {
-    "linux": ("alsa", "default"),
-    "darwin": ("avfoundation", ":default"),
-    "win32": ("dshow", ""),
-}
+BLOCK_S = 0.1  # audio is passed on in pieces this long
 
 
-def _use_system_alsa() -> None:
-    """Points PyAV's own ALSA at the system's settings and plugins.
-
-    It would look for them where it was built, and so find no device.
-    """
-    os.environ.setdefault("ALSA_CONFIG_DIR", "/usr/share/alsa")
-    libraries = (f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}", "/usr/lib64", "/usr/lib")
-    plugins = [Path(folder, "alsa-lib") for folder in libraries]
-    os.environ.setdefault("ALSA_PLUGIN_DIR", str(next(filter(Path.is_dir, plugins), plugins[-1])))
-
-
-@dataclass(frozen=True)
+@dataclass
 class AudioSource:
     """A place to listen to."""
 
     name: str  # mic, mic:DEVICE, an address, or a file
     speed: float = 1  # of a file, as a multiple of real time
+    on_video: Callable[[av.Packet], None] | None = None  # is given a stream's picture, undecoded
+    position_s: float = 0  # how much of a file has been played
 
     def __post_init__(self) -> None:
         if self.is_file and not Path(self.name).is_file():
@@ -48,29 +36,61 @@ class AudioSource:
                 f"There is no file {self.name}. "
                 "A source is a file, a stream's address, mic or mic:DEVICE."
             )
+        if not self.speed > 0:
+            raise UserError(f"--speed must be above 0, not {self.speed}.")
+        if self.speed != 1 and not self.is_file:
+            raise UserError("--speed is for a file. A microphone or a stream has its own pace.")
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether the sound comes over a network."""
+        return devices.is_address(self.name)
 
     @property
     def is_file(self) -> bool:
         """Whether the name is neither an address nor a microphone."""
-        return "://" not in self.name and self.name.partition(":")[0] != "mic"
+        return not self.is_stream and not devices.is_device(self.name, "mic")
+
+    @property
+    def key(self) -> str:
+        """What tells this source from others, from any folder and without its password."""
+        name = str(Path(self.name).resolve()) if self.is_file else self.name
+        if self.is_stream:
+            with suppress(ValueError):
+                address = urlsplit(name)
+                name = address._replace(netloc=address.netloc.rpartition("@")[2]).geturl()
+        return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:16]
 
     def blocks(self) -> Iterator[np.ndarray]:
         """Yields mono audio at the working rate, in short blocks, as it arrives."""
-        if self.is_file:
-            due = time.monotonic()
-            for block in audio.blocks(Path(self.name), _BLOCK_S):
-                due += len(block) / audio.RATE / self.speed
-                time.sleep(max(due - time.monotonic(), 0))
-                yield block
-            return
-        driver = None
-        address = self.name
-        if "://" not in self.name:
-            driver, default_device = _MICROPHONES[sys.platform]
-            address = self.name.partition(":")[2] or default_device
-        if driver == "alsa":
-            _use_system_alsa()
-        # Little probing, or the first seconds of a live stream would be spent on it.
-        options = {"probesize": "8192", "analyzeduration": "200000"}
-        with av.open(address, format=driver, options=options, timeout=_STALLED_S) as container:
-            yield from audio.decode_blocks(container, _BLOCK_S)
+        return self._played() if self.is_file else self._received()
+
+    def _played(self) -> Iterator[np.ndarray]:
+        began = time.monotonic()
+        self.position_s = 0
+        for block in audio.blocks(Path(self.name), BLOCK_S):
+            self.position_s += len(block) / audio.RATE
+            time.sleep(max(began + self.position_s / self.speed - time.monotonic(), 0))
+            yield block
+
+    def _received(self) -> Iterator[np.ndarray]:
+        """Yields what arrives. Nothing stands in for sound that is lost, so that it is missed."""
+        with devices.open_live(self.name) as container:
+            if not container.streams.audio:
+                raise UserError("it holds no audio")
+            codec = container.streams.audio[0].codec_context.name
+            yield from mono_blocks(self._frames(container), codec, BLOCK_S, Findings())
+
+    def _frames(self, container: InputContainer) -> Iterator[av.AudioFrame]:
+        sound = container.streams.audio[0]
+        decoded_at = time.monotonic()
+        for packet in container.demux([sound, *container.streams.video[:1]]):
+            if packet.stream.index == sound.index:
+                with suppress(av.InvalidDataError):  # one bad packet is no reason to hang up
+                    for frame in sound.codec_context.decode(packet if packet.size else None):
+                        yield frame
+                        decoded_at = time.monotonic()
+            elif self.on_video:
+                self.on_video(packet)
+            if time.monotonic() - decoded_at > devices.STALLED_S:
+                raise UserError("it sends no sound that can be decoded")

@@ -30,7 +30,7 @@ _ENDINGS = (
 )
 SUFFIXES = frozenset(f".{ending}" for ending in _ENDINGS.split())
 # Playlists and other formats that point at further files or addresses are left out on purpose.
-_LOCAL_ONLY = {
+LOCAL_ONLY = {
     "protocol_whitelist": "file",
     "format_whitelist": "wav,w64,flac,mp3,ogg,mov,aac,asf,amr,amrnb,amrwb,caf,aiff,au,matroska,avi",
 }
@@ -65,7 +65,7 @@ def opened(path: Path) -> Iterator["InputContainer"]:
     import av  # here, so that commands that decode nothing start sooner
 
     try:
-        with av.open(f"file:{path.absolute()}", options=_LOCAL_ONLY) as container:
+        with av.open(f"file:{path.absolute()}", options=LOCAL_ONLY) as container:
             if not container.streams.audio:
                 raise UnreadableAudio(path, "it holds no audio")
             if container.streams.audio[0].codec_context is None:
