@@ -57,6 +57,12 @@ Tier = Annotated[
         "--tier", metavar="NAME", help="Read only this tier of annotation files. Repeat for more."
     ),
 ]
+Embeddings = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="Your own vectors, one for each row: .npy, or .npz with paths."
+    ),
+]
 Ray = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Ray cluster.")
 ]

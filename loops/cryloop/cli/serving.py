@@ -11,6 +11,7 @@ from cryloop.cli.options import (
     Column,
     Commands,
     Common,
+    Embeddings,
     InfantFrom,
     Target,
     columns_of,
@@ -41,13 +42,23 @@ def predict(
     target: Target = None,
     infant_from: InfantFrom = None,
     column: Column = None,
+    embeddings: Embeddings = None,
 ) -> None:
     """Run an exported model on recordings."""
     from cryloop.serving.predict import predict
     from cryloop.workspace.core import note_export
 
     result = predict(
-        model, sources, by, events, out, infant_from, target, *common.layers, columns_of(column)
+        model,
+        sources,
+        by,
+        events,
+        out,
+        infant_from,
+        target,
+        *common.layers,
+        columns_of(column),
+        embeddings,
     )
     if out:
         note_export(common.folder, out)

@@ -12,9 +12,11 @@ from cryloop_platform.config.own_code import as_named
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.levels import level_of
 from cryloop_platform.embedding.cached import resolved
+from cryloop_platform.embedding.own import own_encoder
 from cryloop_platform.embedding.pretrained import ENCODERS
+from cryloop_platform.embedding.probe import is_alike
 from cryloop_platform.errors import UserError
-from cryloop_platform.system.own_code import UnusableCode, code_file
+from cryloop_platform.system.own_code import UnusableCode, code_file, is_code
 from cryloop_platform.system.precision import machine
 from cryloop_platform.system.progress import say_once
 
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 FORMAT = 2  # of a model's folder; head/format_1.py reads the heads of format 1
 POOL = "pool.safetensors"  # a round's guesses, beside its model
 CODE = "code"  # a round's folder for a copy of the user's file; cryloop never runs it unasked
+_PROBE = "encoder_probe"  # among the weights: what the user's own encoder made of a fixed sound
 _KEPT = {"level", "seed", "clips", "encoder", "model", "training", "pseudo"}
 
 
@@ -55,15 +58,24 @@ def pool_guesses(folder: Path) -> dict[str, np.ndarray] | None:
         return None
 
 
+def has_own_encoder(settings: Settings) -> bool:
+    """Returns whether a model predicts through an encoder that is the user's own code."""
+    return settings.model.kind == "head" and is_code(settings.encoder.name)
+
+
 def save_model(
     folder: Path, model: "Model", settings: Settings, classes: list[str], **facts: Any
 ) -> None:
     """Writes a model with the settings that predicting needs. `facts` go into model.json."""
     folder.mkdir(parents=True, exist_ok=True)
-    write_arrays(folder / "weights.safetensors", model.state())
-    if model.code and (file := code_file(model.code.name)):
+    state, code = model.state(), model.code
+    if has_own_encoder(settings):
+        encoder = own_encoder(settings.encoder)
+        state, code = state | {_PROBE: encoder.probe}, encoder.code
+    write_arrays(folder / "weights.safetensors", state)
+    if code and (file := code_file(code.name)):
         (folder / CODE).mkdir(exist_ok=True)
-        (folder / CODE / file.name).write_bytes(model.code.source)
+        (folder / CODE / file.name).write_bytes(code.source)
     settings = settings.model_copy(update={"encoder": resolved(settings.encoder)})
     write_description(
         folder,
@@ -130,9 +142,20 @@ def load_model(folder: Path, named: Settings | None = None) -> "Model":
     state = read_arrays(folder / "weights.safetensors")
     make = KernelHead if is_kernel_head(state) else make_model
     try:
+        if has_own_encoder(settings):
+            _check_encoder(settings, state.pop(_PROBE))
         model = make(settings, len(read_description(folder)["classes"]))
         model.load_state(state)
     except UnusableCode as error:
         kept = "".join(f"\nThe file as it was then is {file}." for file in folder.glob(f"{CODE}/*"))
         raise UnreadableModel(f"{error}{kept}") from error
     return model
+
+
+def _check_encoder(settings: Settings, probe: np.ndarray) -> None:
+    encoder = own_encoder(settings.encoder)
+    if not is_alike(encoder.probe, probe):
+        raise UnusableCode(
+            f"{encoder.code} does not give the vectors that this model was trained on. "
+            "Name the file as it was then, or train again."
+        )

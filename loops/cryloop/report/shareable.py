@@ -12,6 +12,7 @@ import numpy as np
 from cryloop.rounds.experiments import method_name, model_name
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.labelled import Labelled
+from cryloop_platform.embedding.brought import is_brought
 from cryloop_platform.store.results import Generation, RoundRecord, Score
 from cryloop_platform.system.own_code import is_code
 from cryloop_platform.tracking.run import ORDER, Artifact, Row
@@ -52,8 +53,14 @@ def model_config(settings: Settings) -> dict[str, Any]:
     return config
 
 
+def hub_name(name: str) -> str | None:
+    """Returns a checkpoint's name if it is one on the hub, and not a folder or the user's own."""
+    is_local = Path(name).exists() or is_brought(name)
+    return name if _HUB_NAME.fullmatch(name) and not is_local else None
+
+
 def _weights_name(name: str) -> str:
-    return name if _HUB_NAME.fullmatch(name) and not Path(name).exists() else "local"
+    return hub_name(name) or "local"
 
 
 def score_row(prefix: str, score: Score | None) -> Row:

@@ -63,6 +63,18 @@ def find_round(workspace: Workspace, reference: str | int) -> RoundRecord:
     raise unknown("round", text, [record["name"] for record in rounds if "name" in record])
 
 
+def chosen_round(workspace: Workspace, reference: str | int | None) -> RoundRecord:
+    """Returns the round with this number or name, or for None the latest that made a model."""
+    if reference is not None:
+        return find_round(workspace, reference)
+    with_model = [record for record in workspace.store.rounds.all() if record["has_model"]]
+    if not with_model:
+        raise UserError(
+            "The project has no trained model. `cryloop train` makes one from the labels so far."
+        )
+    return with_model[-1]
+
+
 def _why_unusable(workspace: Workspace, record: RoundRecord) -> str | None:
     folder = workspace.round_folder(record)
     if not record["has_model"]:

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from cryloop.models.protocol import Model, probabilities
-from cryloop.models.serialization import UnreadableModel, load_model, pool_guesses
+from cryloop.models.serialization import UnreadableModel, has_own_encoder, load_model, pool_guesses
 from cryloop.rounds import outputs
 from cryloop.workspace.core import Workspace
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.data.levels import level_of
 from cryloop_platform.data.vector_cache import VectorCache
+from cryloop_platform.embedding.brought import MissingVectors
 from cryloop_platform.evaluation.classification import by_unit, score
 from cryloop_platform.store.results import PseudoAccuracy, RoundRecord, Score
 from cryloop_platform.system.files import atomic_write, private_folder
@@ -33,7 +34,7 @@ def remember_predictions(
 ) -> None:
     """Caches the model's probabilities for the labelled test clips, and for those next in line."""
     cache = VectorCache(predictions_folder(workspace, record))
-    ahead = _AHEAD_OF_OWN_CODE if model.code else _AHEAD
+    ahead = _AHEAD_OF_OWN_CODE if model.code or has_own_encoder(workspace.settings) else _AHEAD
     rows = np.concatenate([np.flatnonzero(test.y >= 0), np.flatnonzero(test.y < 0)[:ahead]])
     rows = rows[~cache.read(test.corpus.keys[rows])[1]]
     if len(rows) and not level_of(workspace.settings).marks_regions:
@@ -85,7 +86,7 @@ def rescore(workspace: Workspace, record: RoundRecord, test: Labelled) -> Score 
         if level_of(workspace.settings).marks_regions:
             return _frame_score(workspace, record, test, digest)
         return _clip_score(workspace, record, test)
-    except UnreadableModel:
+    except (UnreadableModel, MissingVectors):
         return None
 
 

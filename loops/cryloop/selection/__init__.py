@@ -4,8 +4,6 @@ A new strategy is one file here and one line in STRATEGIES, or `module:function`
 """
 
 import numbers
-import pkgutil
-import runpy
 from typing import Any
 
 import numpy as np
@@ -24,6 +22,7 @@ from cryloop.selection.shortlist import Strategy
 from cryloop.selection.typiclust import typiclust
 from cryloop.selection.variance import variance_reduction
 from cryloop_platform.errors import UserError, unknown
+from cryloop_platform.system.own_code import OwnCode
 from cryloop_platform.system.progress import warn
 from cryloop_platform.system.threads import one_thread
 
@@ -48,16 +47,7 @@ def find_strategy(name: str | Strategy) -> Strategy:
         if (key := name.lower().replace("-", "_")) not in STRATEGIES:
             raise unknown("strategy", name, STRATEGIES)
         return STRATEGIES[key]
-    place, _, function = name.rpartition(":")
-    try:
-        return (
-            runpy.run_path(place)[function] if place.endswith(".py") else pkgutil.resolve_name(name)
-        )
-    except (ImportError, AttributeError, OSError, KeyError, ValueError) as error:
-        raise UserError(
-            f"Cannot load the strategy {name}: {error}. "
-            "Name it as module:function or file.py:function."
-        ) from error
+    return OwnCode.read(name, "selection.strategy").load()
 
 
 @one_thread

@@ -4,29 +4,29 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 
 from cryloop.models import serialization
 from cryloop.models.protocol import Model
 from cryloop.report.experiment_runs import publish_model
-from cryloop.report.messages import NOT_A_DEVICE, coverage, detected, in_words
 from cryloop.report.summary import summary_of
-from cryloop.rounds.experiments import find_round, model_folder
+from cryloop.rounds.experiments import chosen_round, model_folder
 from cryloop.rounds.history import learnt_corrected_labels, rescore
 from cryloop.serving import abstention
+from cryloop.serving.model_card import model_card
 from cryloop.serving.predictor import DEFAULT_THRESHOLD
 from cryloop.serving.threshold import choose_threshold, held_out_detection
 from cryloop.workspace.core import Workspace
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.data.levels import level_of
+from cryloop_platform.embedding.brought import brought_width, is_brought
+from cryloop_platform.embedding.cached import is_users_own
 from cryloop_platform.embedding.encoders import load_config, save_encoder
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.io.tables import normalize_key
-from cryloop_platform.store.results import RoundRecord
 from cryloop_platform.system.files import atomic_write
-from cryloop_platform.system.own_code import is_code, without_folder
+from cryloop_platform.system.own_code import without_folder
 from cryloop_platform.system.progress import warn
 
 _PROFILES = 1000  # training clips that define what sounds familiar
@@ -63,7 +63,7 @@ def export_model(
     Returns:
         The folder, the round's number, and the model's `score` and `detection` on test infants.
     """
-    record = _latest(workspace) if reference is None else find_round(workspace, reference)
+    record = chosen_round(workspace, reference)
     folder = model_folder(workspace, record)
     held = {path.name for path in out.iterdir()} if out.is_dir() else set()
     if out.is_file() or (held and not {"familiar.safetensors"} <= held <= _EXPORTED):
@@ -97,6 +97,8 @@ def export_model(
         "score": rescore(workspace, record, labelled[labelled.corpus.is_test]),
         "note": workspace.store.facts.note,
     }
+    if settings.model.kind == "head" and is_brought(settings.encoder.name):
+        description["vector_width"] = brought_width(training.corpus, settings.encoder.name)
     description["detection"] = _detector(
         model,
         training[training.y < len(classes)],
@@ -118,7 +120,7 @@ def export_model(
                 model, training.corpus[:_ONNX_EXAMPLES], partial / "model.onnx"
             )
         serialization.write_description(partial, description)
-        (partial / "README.md").write_text(_model_card(description), "utf-8")
+        (partial / "README.md").write_text(model_card(description, settings), "utf-8")
     workspace.note_export(out)
     publish_model(workspace, record, settings, out.absolute(), description["score"])
     return {
@@ -127,24 +129,6 @@ def export_model(
         "score": description["score"],
         "detection": description["detection"],
     }
-
-
-def _model_card(description: dict[str, Any]) -> str:
-    text = (Path(__file__).parent / "model_card.md").read_text("utf-8")
-    template = jinja2.Template(text, trim_blocks=True)
-    template.globals.update(
-        in_words=in_words, coverage=coverage, detected=detected, is_code=is_code
-    )
-    return template.render(**description, notice=NOT_A_DEVICE)
-
-
-def _latest(workspace: Workspace) -> RoundRecord:
-    with_model = [record for record in workspace.store.rounds.all() if record["has_model"]]
-    if not with_model:
-        raise UserError(
-            "The project has no trained model. `cryloop train` makes one from the labels so far."
-        )
-    return with_model[-1]
 
 
 def _detector(
@@ -187,10 +171,12 @@ def _carry_pretrained(settings: Settings, written: dict[str, Any], folder: Path)
     """Copies what the model needs of its checkpoint, and strips paths from `written`.
 
     The head needs its encoder's weights. A network has its own, and needs only the architecture.
+    The user's own code stays out: it may hold paths or secrets, and nobody should run it unread.
     """
     checkpoint = settings.model.checkpoint
     if settings.model.kind == "head" or level_of(settings).marks_regions:
-        save_encoder(settings.encoder.name, max(settings.encoder.layers), folder)
+        if not is_users_own(settings.encoder.name):
+            save_encoder(settings.encoder.name, max(settings.encoder.layers), folder)
     elif checkpoint and settings.model.network == "ssl":
         load_config(checkpoint).save_pretrained(folder)
     elif checkpoint and Path(checkpoint).is_dir():

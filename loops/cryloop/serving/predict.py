@@ -1,6 +1,8 @@
 """`predict`: runs an exported model on files in bounded memory, and resumes where it stopped."""
 
 import contextlib
+import functools
+import hashlib
 import itertools
 import json
 from collections import Counter, defaultdict
@@ -16,9 +18,10 @@ from cryloop.workspace import label_files
 from cryloop_platform.data.windowing import clips_of_file, clips_of_spans
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.evaluation.detection import Window, episodes
-from cryloop_platform.ingest.rows import Skipped
+from cryloop_platform.ingest.rows import Row, Skipped
 from cryloop_platform.ingest.sources import listed_audio
-from cryloop_platform.io.audio import RATE, UnreadableAudio
+from cryloop_platform.ingest.vector_file import RowVectors
+from cryloop_platform.io.audio import RATE, Span, UnreadableAudio, inspect
 from cryloop_platform.io.tables import Columns, normalize_key
 from cryloop_platform.system.files import file_hash, file_stamp
 from cryloop_platform.system.progress import track
@@ -59,6 +62,7 @@ def predict(
     preset: str | Path | None = None,
     overrides: Iterable[str] = (),
     columns: Columns | None = None,
+    embeddings: str | Path | np.ndarray | None = None,
 ) -> dict[str, Any]:
     """Classifies audio with an exported model.
 
@@ -72,8 +76,11 @@ def predict(
         infant_from: "folder", "file" or a regular expression, for `by="infant"` on folders.
         target: The class of `events`. Default: the one that the model was exported to detect.
         preset: A preset that changes only how audio is cut.
-        overrides: The same as assignments, such as "clips.hop_s=1".
+        overrides: The same as assignments, such as "clips.hop_s=1". They also name the code
+            of a model that needs it, as in "model.network=net.py:Net".
         columns: A manifest's own headers, such as {"path": "Recording"}.
+        embeddings: For a model that was trained on brought vectors: those of `source`, in a form
+            that `ingest` takes.
 
     Returns:
         `predictions`, the rows as dictionaries, `skipped`, each unread file or span with the
@@ -92,20 +99,23 @@ def predict(
     skipped: list[Skipped] = []
     remarks: list[Skipped] = []
     detects = predictor.detects(target) if events else None
-    for place in [source] if isinstance(source, str | Path) else source:
-        listed, passed_over = listed_audio(
-            Path(place), infant_from, by == "infant", columns, remarks
-        )
+    places = list(map(Path, [source] if isinstance(source, str | Path) else source))
+    all_listed = []
+    for place in places:
+        listed, passed_over = listed_audio(place, infant_from, by == "infant", columns, remarks)
+        all_listed += listed
         skipped += passed_over
         for row in listed:
             infants[row.path] = row.infant
             files[row.path].append(row.span_s)
     if not files:
         raise UserError("The source names no audio.")
+    brought = _brought(predictor, embeddings, all_listed, places)
+    remarks += brought.remarks if brought else []
     journal = Path(f"{out}.progress") if out else None
     rows: list[dict[str, Any]] = []
     by_infant = defaultdict(list)
-    results = _resumed(predictor, Path(model), files, journal)
+    results = _resumed(predictor, Path(model), files, journal, brought)
     is_any_read = False
     for path, (clips, reasons, notes) in track(results, "Predicting", len(files)):
         skipped += [Skipped(str(path), reason) for reason in reasons]
@@ -136,6 +146,26 @@ def predict(
         "skipped": list(map(vars, skipped)),
         "remarks": list(map(vars, remarks)),
     }
+
+
+def _brought(
+    predictor: Predictor, embeddings: Any, rows: list[Row], places: list[Path]
+) -> RowVectors | None:
+    """Returns the rows' vectors for a model that has no encoder, and None for any other."""
+    width = predictor.description.get("vector_width")
+    if not width:
+        if embeddings is not None:
+            raise UserError("This model makes its own vectors. Leave out --embeddings.")
+        return None
+    if embeddings is None:
+        raise UserError(
+            "This model was trained on brought vectors, and has no encoder. "
+            "Give this audio's vectors with --embeddings FILE."
+        )
+    brought = RowVectors(embeddings, rows, places)
+    if (given := brought.matrix.shape[1]) != width:
+        raise UserError(f"This model takes vectors of {width} numbers, and those have {given}.")
+    return brought
 
 
 def _span_row(predictor: Predictor, path: Path, clips: list[ClipPrediction]) -> dict[str, Any]:
@@ -186,19 +216,24 @@ def _events(
 
 
 def _resumed(
-    predictor: Predictor, model: Path, files: Wanted, journal: Path | None
+    predictor: Predictor,
+    model: Path,
+    files: Wanted,
+    journal: Path | None,
+    brought: RowVectors | None,
 ) -> Iterator[tuple[Path, FileResult]]:
     """Yields each file's result, reusing what the journal holds.
 
     A line of the journal is one finished file.
     """
     if not journal:
-        yield from _predict_files(predictor, files)
+        yield from _predict_files(predictor, files, brought)
         return
     identity = (
         file_hash(model / "model.json")
         + file_hash(model / "weights.safetensors")
         + str(predictor.clips)
+        + (hashlib.sha256(brought.matrix.tobytes()).hexdigest() if brought else "")
     )
     done = {}
     keys = {
@@ -212,7 +247,7 @@ def _resumed(
             with contextlib.suppress(ValueError):  # a line that a crash cut short
                 done[json.loads(line)[0]] = lines.tell() - len(line)
         due = {path: spans for path, spans in files.items() if keys[path] not in done}
-        fresh = _predict_files(predictor, due)
+        fresh = _predict_files(predictor, due, brought)
         for path in files:
             if keys[path] in done:
                 lines.seek(done[keys[path]])
@@ -225,7 +260,9 @@ def _resumed(
                 yield path, result
 
 
-def _predict_files(predictor: Predictor, files: Wanted) -> Iterator[tuple[Path, FileResult]]:
+def _predict_files(
+    predictor: Predictor, files: Wanted, brought: RowVectors | None
+) -> Iterator[tuple[Path, FileResult]]:
     """Yields each file's result. Clips of many short files share a batch."""
     results: dict[Path, FileResult] = {}
     failed: set[Path] = set()
@@ -250,10 +287,20 @@ def _predict_files(predictor: Predictor, files: Wanted) -> Iterator[tuple[Path, 
                 # A stand-in keeps the file's place in the order.
                 yield path, (0, 0), np.zeros(RATE, np.float32)
 
+    @functools.lru_cache(_AT_ONCE)
+    def rows_of(vectors: RowVectors, path: Path) -> dict[Span, int]:
+        return vectors.of_clips(path, inspect(path).samples, predictor.clips)
+
+    def vectors_of(batch: list[tuple[Path, Span, np.ndarray]]) -> np.ndarray | None:
+        if not brought:
+            return None
+        rows = [0 if path in failed else rows_of(brought, path)[span] for path, span, _ in batch]
+        return brought.matrix[rows]
+
     def predictions() -> Iterator[tuple[Path, ClipPrediction]]:
         waiting = clips()
         while batch := list(itertools.islice(waiting, _AT_ONCE)):
-            proba, reasons = predictor.predict([wave for *_, wave in batch])
+            proba, reasons = predictor.predict([wave for *_, wave in batch], vectors_of(batch))
             for (path, (start, stop), _), row, reason in zip(batch, proba, reasons, strict=True):
                 yield path, ClipPrediction(start / RATE, stop / RATE, reason, row.tolist())
 

@@ -11,6 +11,7 @@ from cryloop.serving import abstention
 from cryloop_platform.config.loading import load_settings
 from cryloop_platform.data.corpus import Clips, Sounds
 from cryloop_platform.data.windowing import windows_of
+from cryloop_platform.embedding.brought import SoundsWithVectors
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.io.tables import normalize_key
 
@@ -90,9 +91,15 @@ class Predictor:
             return names.index(name), exported["threshold"]
         return names.index(name), DEFAULT_THRESHOLD
 
-    def predict(self, waves: Sequence[np.ndarray]) -> tuple[np.ndarray, list[str]]:
-        """Returns probabilities, (waves, classes), and each wave's reason to abstain, or ""."""
-        proba = self.model.predict_proba(Sounds(waves))
+    def predict(
+        self, waves: Sequence[np.ndarray], vectors: np.ndarray | None = None
+    ) -> tuple[np.ndarray, list[str]]:
+        """Returns probabilities, (waves, classes), and each wave's reason to abstain, or "".
+
+        A model that was trained on brought vectors needs `vectors`, (waves, width).
+        """
+        clips = Sounds(waves) if vectors is None else SoundsWithVectors(waves, vectors)
+        proba = self.model.predict_proba(clips)
         reasons = [abstention.reason_to_abstain(wave, self.known) for wave in waves]
         return proba, reasons
 

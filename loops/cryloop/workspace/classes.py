@@ -5,13 +5,12 @@ from contextlib import nullcontext
 
 from cryloop.workspace.core import CONFIG, Workspace
 from cryloop_labeling.revisions import standing
-from cryloop_platform.config.loading import commented_yaml, load_settings
+from cryloop_platform.config.loading import load_settings, write_settings
 from cryloop_platform.data.levels import level_of
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.store.labels import Statement
 from cryloop_platform.store.records import Answer
-from cryloop_platform.system.files import atomic_write
 
 
 def add_class(workspace: Workspace, name: str) -> None:
@@ -84,6 +83,5 @@ def _rewrite_settings(
         for name, text in settings.descriptions.items()
         if (new_name := renamed.get(normalize_key(name), name))
     }
-    with atomic_write(workspace.folder / CONFIG) as partial:
-        partial.write_text(commented_yaml(settings), "utf-8")
+    write_settings(workspace.folder / CONFIG, settings)
     workspace.reload()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cryloop.workspace import archive, label_files
 from cryloop.workspace.core import CONFIG, STORE, Workspace
+from cryloop.workspace.export_dataset import SUMS, dataset_clips, is_untouched_dataset
 from cryloop.workspace.footprint import Footprint
 from cryloop.workspace.owners import PathOwner
 from cryloop.workspace.traces import has_heard, keep_vectors
@@ -74,6 +75,8 @@ class Cleaner:
         if folder.name.startswith("replaced-"):
             self._clean_replaced(folder)
             return True
+        if (folder / SUMS).exists():
+            return self._clean_dataset(folder)
         if (folder / _MODEL_FILES[-1]).exists():
             if self.infant.is_training:
                 for name in _MODEL_FILES:
@@ -87,6 +90,18 @@ class Cleaner:
                 self._clean_table(table)
         label_files.remove_annotations(folder, self.infant.paths)
         return False
+
+    def _clean_dataset(self, folder: Path) -> bool:
+        """Deletes an exported dataset that holds the infant, since its hash covers every clip."""
+        if not is_untouched_dataset(folder):
+            return False
+        clips = dataset_clips(folder)
+        if any(
+            normalize_key(clip.infant) in self.names or clip.recording in self.infant.identifiers
+            for clip in clips
+        ):
+            shutil.rmtree(folder)
+        return True
 
     def _clean_store(self, store: Store) -> None:
         if store.forgotten.erase(self.digests, self.spared):

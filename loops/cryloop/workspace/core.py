@@ -9,7 +9,7 @@ from typing import Self
 
 from cryloop.workspace import encoders
 from cryloop_labeling.consensus import Settled, settle
-from cryloop_platform.config.loading import commented_yaml, load_settings
+from cryloop_platform.config.loading import load_settings, write_settings
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.cohort import within_ranges
 from cryloop_platform.data.corpus import Corpus
@@ -22,7 +22,7 @@ from cryloop_platform.store.failures import StoreFailure
 from cryloop_platform.store.records import Label
 from cryloop_platform.store.results import RoundRecord
 from cryloop_platform.system.arguments import Overrides, checked
-from cryloop_platform.system.files import atomic_write, claim_folder, private_folder
+from cryloop_platform.system.files import claim_folder, private_folder
 
 CONFIG = "cryloop.yaml"
 STORE = "cryloop.db"
@@ -87,8 +87,7 @@ class Workspace:
                 store.facts.salt = secrets.token_hex(16)
                 store.facts.level = settings.level
         store.close()
-        with atomic_write(folder / CONFIG) as partial:
-            partial.write_text(commented_yaml(settings), "utf-8")
+        write_settings(folder / CONFIG, settings)
         return cls(folder)
 
     def reload(self) -> None:

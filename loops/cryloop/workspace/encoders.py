@@ -9,6 +9,7 @@ from cryloop_platform.config.settings import EncoderSettings
 from cryloop_platform.embedding.pretrained import ENCODERS
 from cryloop_platform.store import Store
 from cryloop_platform.system.files import atomic_write, remove
+from cryloop_platform.system.own_code import read_once
 
 ADAPT_STEPS = 100  # by default: about a minute on two cores
 _HEARD = "heard.json"  # in an encoder's folder: the hashes of the recordings that trained it
@@ -53,6 +54,7 @@ def in_use(project: Path, store: Store, configured: EncoderSettings) -> EncoderS
     The preference lapses when the settings change, when the encoder is deleted, and when a
     recording that it has heard comes to belong to a test infant.
     """
+    read_once.cache_clear()  # an encoder of the user's own is taken as its file now stands
     try:
         choice: _Choice = json.loads((project / ENCODERS / _CHOICE).read_text())
     except (OSError, ValueError):

@@ -62,7 +62,7 @@ def export_labels(
     }
     level = level_of(workspace.settings)
     if level.marks_regions:
-        regions = {recording: _drawn_regions(own) for recording, own in reviews.items()}
+        regions = {recording: drawn_regions(own) for recording, own in reviews.items()}
     else:
         regions = _labelled_spans(labelled, labels, by_clip=not level.labels_clips)
     marks = {
@@ -158,7 +158,7 @@ def _around_answers(spans: Iterable[Region], answers: Sequence[Region]) -> list[
     return parts
 
 
-def _drawn_regions(reviews: Sequence[Label]) -> list[Region]:
+def drawn_regions(reviews: Sequence[Label]) -> list[Region]:
     """Returns a recording's regions. One that the edge between two reviews cut is one again."""
     edges = {review.subject.start for review in reviews}
     edges &= {review.subject.stop for review in reviews}

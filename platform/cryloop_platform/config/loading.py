@@ -12,6 +12,7 @@ from cryloop_platform.config.own_code import anchored, relative_to
 from cryloop_platform.config.settings import Section, Settings
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.system.files import atomic_write, read_text
+from cryloop_platform.system.own_code import read_once
 
 MAX_BYTES = 2**20  # of one settings file
 MAX_DEPTH = 10  # of nested lists and mappings
@@ -114,6 +115,7 @@ def load_settings(
     Raises:
         UserError: A setting is unknown or has a wrong value.
     """
+    read_once.cache_clear()
     layers = []
     if isinstance(base, Path):
         layers.append(read_layer(base))

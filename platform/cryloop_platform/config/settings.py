@@ -65,7 +65,8 @@ class EncoderSettings(Section):
 
     name: str = Field(
         default="openai/whisper-base",
-        description="A Whisper, wav2vec 2.0, HuBERT or WavLM checkpoint, or its folder.",
+        description="A Whisper, wav2vec 2.0, HuBERT or WavLM checkpoint, or its folder; "
+        "or your own, as file.py:name.",
     )
     layers: list[NonNegativeInt] = Field(
         default=[0, 1, 2, 3, 4, 5],
@@ -218,7 +219,7 @@ class SelectionSettings(Section):
     """What a round asks annotators about."""
 
     strategy: str = Field(
-        default="default", description="A built-in strategy, or your own as module:function."
+        default="default", description="A built-in strategy, or your own as file.py:name."
     )
     batch: int = Field(default=20, description="Tasks queued by a round.", ge=1, le=10_000)
     test_share: float = Field(

@@ -32,6 +32,19 @@ def cache_name(checkpoint: str, *settings: object) -> str:
     return hashlib.sha256(description.encode()).hexdigest()[:16]
 
 
+def packed(vectors: np.ndarray) -> np.ndarray:
+    """Returns float32 vectors as twice as many float16 columns, which the cache keeps bit for bit.
+
+    The user's own vectors have no known scale, so rounding could turn them to zero or infinity.
+    """
+    return np.ascontiguousarray(vectors, np.float32).view(np.float16)
+
+
+def unpacked(vectors: np.ndarray) -> np.ndarray:
+    """Returns the float32 vectors that `packed` was given."""
+    return np.ascontiguousarray(vectors).view(np.float32)
+
+
 class VectorCache:
     """Vectors by 64-bit key, in two files that only grow: the vectors and their index.
 

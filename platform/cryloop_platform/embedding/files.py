@@ -9,7 +9,10 @@ from cryloop_platform.config.loading import load_settings
 from cryloop_platform.embedding.embedder import Embedder
 from cryloop_platform.embedding.given import RATES, given_clips
 from cryloop_platform.embedding.matrix import as_embeddings
+from cryloop_platform.embedding.own import own_encoder
+from cryloop_platform.errors import UserError
 from cryloop_platform.system.arguments import Place, checked
+from cryloop_platform.system.own_code import is_code
 
 
 @checked
@@ -28,7 +31,8 @@ def embed(
         paths: One sound or several, each a path, an array, a tensor, or a pair of an array and its
             sample rate. A matrix holds one waveform a row. A DataFrame names a file in `path`, and
             optionally a span in `start` and `end`. A long sound gets the mean of its windows.
-        encoder: A checkpoint's name on the hub, or its folder. Default: that of the settings.
+        encoder: A checkpoint's name on the hub, its folder, or your own as file.py:name.
+            Default: that of the settings.
         layer: The one layer to take. Default: several, side by side.
         pooling: How frames become one vector, as in the setting `encoder.pooling`.
         precision: "float32", "bfloat16" or "int8". Default: the fastest on this machine.
@@ -54,9 +58,15 @@ def embed(
     ).encoder
     totals: dict[int, np.ndarray] = {}
     counts = Counter[int]()
-    for row, vector in Embedder(settings).vectors(clips):
+    is_own = is_code(settings.name)
+    if is_own and layer is not None:
+        raise UserError("An encoder of your own has no layers to choose from.")
+    encode = own_encoder(settings).vectors if is_own else Embedder(settings).vectors
+    for row, vector in encode(clips):
         totals[row] = totals.get(row, 0) + vector
         counts[row] += 1
     means = np.array([totals[row] / counts[row] for row in range(count)])
+    if is_own:
+        return means
     X = as_embeddings(means, settings)
     return X if layer is None else X.named(f"layer{layer}").copy()

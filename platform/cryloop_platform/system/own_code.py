@@ -109,6 +109,11 @@ class OwnCode:
             raise UnusableCode(f"{self} failed{where}. {cause}. {hint}".strip()) from error
 
 
+# An encoder is looked up many times in one job, which an edit meanwhile must not split between two
+# versions. Reading the settings, and starting a round, clear this.
+read_once = functools.cache(OwnCode.read)
+
+
 @functools.lru_cache(8)
 def _module(file: Path, source: bytes) -> types.ModuleType:
     """Runs `source` as a module, which may import those beside its file."""

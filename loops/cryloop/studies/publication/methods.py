@@ -6,6 +6,8 @@ from typing import NamedTuple
 from cryloop.report.messages import counts, many
 from cryloop.studies.results import Evaluation, ProtocolScore
 from cryloop_platform.config.settings import Settings
+from cryloop_platform.embedding.brought import is_brought
+from cryloop_platform.embedding.cached import is_users_own
 from cryloop_platform.io.audio import RATE
 from cryloop_platform.system.own_code import without_folder
 
@@ -100,11 +102,18 @@ def _audio(settings: Settings) -> str:
 def _model(name: str, settings: Settings, unlabelled_clips: int) -> str:
     model, encoder, training = settings.model, settings.encoder, settings.training
     features = " and ".join(model.features)
-    if model.kind == "head":
+    if model.kind == "head" and is_users_own(encoder.name):
+        origin = (
+            "computed elsewhere"
+            if is_brought(encoder.name)
+            else f"from {without_folder(encoder.name)}"
+        )
+        text = f"cryloop's default linear classifier on vectors {origin}"
+    elif model.kind == "head":
         layers = ", ".join(map(str, encoder.layers))
         text = (
             f"cryloop's default linear classifier on the hidden states (layers {layers}) of "
-            f"the frozen encoder {without_folder(encoder.name)}, summarised by "
+            f"the frozen encoder {encoder.name}, summarised by "
             f"{_POOLING[encoder.pooling]}"
         )
     elif model.kind == "network":

@@ -6,9 +6,11 @@ from typing import Any
 
 from safetensors.torch import load_model, save
 
+from cryloop_platform.embedding.cached import is_users_own
 from cryloop_platform.embedding.encoders.base import Encoder
 from cryloop_platform.embedding.pretrained import download_failed, located
 from cryloop_platform.errors import UserError, unknown
+from cryloop_platform.system.own_code import without_folder
 
 # Named as text, because importing a model from transformers takes seconds.
 FAMILIES = {
@@ -24,6 +26,13 @@ def load_config(name: str) -> Any:
     """Returns the transformers configuration of a checkpoint on the hub or in a folder."""
     import transformers
 
+    if is_users_own(name):
+        raise UserError(
+            "Adapting, marking regions and fine-tuning need the layers of a speech encoder. "
+            f"{without_folder(name)} gives only vectors, so name a checkpoint in its place."
+        )
+    if name.endswith(".py"):
+        raise UserError(f"Name the function or class too, as in {name}:encode.")
     # Loading part of a checkpoint is the point here, and transformers would list every weight left
     # out.
     transformers.logging.set_verbosity_error()
