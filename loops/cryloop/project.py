@@ -2,30 +2,36 @@
 
 # Imports stand inside the methods, so that a command loads only what it uses.
 import os
+import sqlite3
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
+from cryloop.results import Result, score_columns, with_score_columns
 from cryloop.workspace.core import CONFIG, Workspace
 from cryloop.workspace.encoders import ADAPT_STEPS
 from cryloop_labeling.annotator import Annotator
 from cryloop_platform.config.loading import load_settings
 from cryloop_platform.errors import UserError
+from cryloop_platform.io.tables.frames import MemoryTable, as_table
 from cryloop_platform.store.results import RoundRecord
+from cryloop_platform.system.arguments import (
+    Count,
+    Manifest,
+    Names,
+    Overrides,
+    Place,
+    Within,
+    checked,
+)
 from cryloop_platform.system.files import private_folder
 
 if TYPE_CHECKING:
-    from cryloop.auditing.run import Audit
-    from cryloop.measures.run import Measurement
+    import pandas as pd
+
     from cryloop.report.status import Status
     from cryloop.rounds.adapt import Adapted
-    from cryloop.rounds.comparison import Comparison
-    from cryloop.rounds.similar import Similar
-    from cryloop_labeling.quality import TeamReport
-
-Result = dict[str, Any]
-Place = str | Path
 
 
 def _path(place: Place | None) -> Path | None:
@@ -36,13 +42,14 @@ class Project(Workspace):
     """`Project(folder)` opens a project, and `Project.init(folder, classes)` makes one."""
 
     @classmethod
+    @checked
     def init(
         cls,
         folder: Place,
-        classes: Sequence[str] | None = None,
+        classes: Names | None = None,
         level: str | None = None,
         preset: Place | None = None,
-        overrides: Iterable[str] = (),
+        overrides: Overrides = (),
     ) -> Self:
         """Makes a project, and writes its settings to cryloop.yaml.
 
@@ -51,50 +58,83 @@ class Project(Workspace):
             classes: The names of the classes.
             level: "clip", "infant" or "region". It cannot be changed later.
             preset: The name or the file of a preset.
-            overrides: Settings, each as key=value.
+            overrides: Settings, as a dictionary or as key=value texts.
         """
-        names = classes.split(",") if isinstance(classes, str) else classes
         return cls.create(
-            folder, load_settings(None, preset, overrides, classes=names, level=level)
+            folder, load_settings(None, preset, overrides, classes=classes, level=level)
         )
 
     @staticmethod
+    @checked
     def exists(folder: Place) -> bool:
         """Returns whether the folder holds a project."""
         return (Path(folder) / CONFIG).exists()
 
+    def __repr__(self) -> str:
+        try:
+            labelled = self.labelled()
+            infants, clips = set(labelled.corpus.infants.tolist()), len(labelled)
+            contents = (
+                f"level={self.settings.level!r}, classes={self.classes}, infants={len(infants)}, "
+                f"clips={clips}, labelled_clips={int((labelled.y >= 0).sum())}, "
+                f"rounds={len(self.store.rounds.all())}"
+            )
+        except (sqlite3.Error, UserError):  # as from another thread, where a debugger may ask
+            return f"Project({str(self.folder)!r})"
+        return f"Project({str(self.folder)!r}, {contents})"
+
+    @checked
+    def with_settings(self, overrides: Overrides = (), preset: Place | None = None) -> Self:
+        """Returns the same project under further settings, as `--set` and `--preset` give them.
+
+        Nothing is saved. A `preset` takes the place of one that this object was opened with.
+        """
+        own_preset, own_overrides = self._layers
+        return type(self)(self.folder, preset or own_preset, [*own_overrides, *overrides])
+
+    @checked
     def ingest(
         self,
-        source: Place | None = None,
+        source: Manifest | None = None,
         *,
         infant_from: str | None = None,
         label_from: str | None = None,
         split: str | None = None,
-        infants: Place | None = None,
+        infants: Manifest | None = None,
         annotations: Place | None = None,
-        only: Sequence[str] = (),
+        only: Names = (),
         columns: Mapping[str, str] | None = None,
         tiers: Sequence[str] = (),
-    ) -> Result:
+    ) -> dict[str, Any]:
         """Makes the project agree with a manifest or a folder, and with a table of infants.
 
-        The arguments are the command's options. `columns` gives a table's own headers, as in
-        {"infant": "Code"}, and `tiers` names those to take from annotation files.
+        A DataFrame corrects the clips that it names, and leaves the rows of earlier ones alone.
+
+        Args:
+            source: A manifest, a DataFrame or a folder of audio.
+            infant_from: "folder", "file" or a regular expression that tells who was recorded.
+            label_from: "folder" or a regular expression that tells a file's label.
+            split: "train" or "test", to put all these infants in one split.
+            infants: A table or a DataFrame with one row an infant: its diagnosis and other columns.
+            annotations: The folder of annotation files, if they are not beside the audio.
+            only: The labels of the spans to keep.
+            columns: A table's own headers, such as {"infant": "Code"}.
+            tiers: The tiers to take from annotation files.
         """
         from cryloop.workspace.ingest import Source, ingest
 
         result = ingest(
             self,
             Source(
-                _path(source),
+                as_table(source),
                 infant_from,
                 label_from,
                 split,
-                _path(infants),
+                as_table(infants),
                 _path(annotations),
                 only,
                 columns=dict(columns or {}),
-                tiers=[tiers] if isinstance(tiers, str) else tiers,
+                tiers=tiers,
             ),
         )
         self._publish_change()
@@ -107,13 +147,41 @@ class Project(Workspace):
 
             publish_change(self)
 
+    @checked
+    def clips(self) -> "pd.DataFrame":
+        """Returns every clip of the study as a row of a manifest, with its present label."""
+        import pandas as pd
+
+        from cryloop.workspace.clip_rows import COLUMNS, clip_rows
+
+        rows = clip_rows(self)
+        return pd.DataFrame(rows, columns=None if rows else COLUMNS)
+
+    @checked
+    def sources(self) -> Result:
+        """Returns the manifests, folders and tables that were ingested and still say anything."""
+        from cryloop.workspace.sources import list_sources
+
+        result = list_sources(self)
+        return Result(result, sources=result["sources"])
+
+    @checked
+    def withdraw_source(self, path: Place) -> dict[str, Any]:
+        """Withdraws all that a source says. "DataFrame" stands for all DataFrames."""
+        from cryloop.workspace.sources import withdraw_source
+
+        return withdraw_source(self, Path(path))
+
+    @checked
     def infants(self) -> Result:
         """Returns every infant with its split and files, and the sounds that two of them share."""
         from cryloop.workspace.infants import list_infants
 
-        return list_infants(self)
+        result = list_infants(self)
+        return Result(result, infants=result["infants"])
 
-    def merge_infants(self, infant: str, into: str) -> Result:
+    @checked
+    def merge_infants(self, infant: str, into: str) -> dict[str, Any]:
         """Says that `infant` is the infant `into`, who trains from now on if either did."""
         from cryloop.workspace.infants import merge
 
@@ -121,19 +189,22 @@ class Project(Workspace):
         self._publish_change()
         return result
 
-    def rename_infant(self, infant: str, new_id: str) -> Result:
+    @checked
+    def rename_infant(self, infant: str, new_id: str) -> dict[str, Any]:
         """Gives an infant another id. Sources that use the old one still find it."""
         from cryloop.workspace.infants import rename
 
         return rename(self, infant, new_id)
 
-    def embed(self, ray: str | None = None) -> Result:
+    @checked
+    def embed(self, ray: str | None = None) -> dict[str, Any]:
         """Embeds the clips that are not cached yet, on the Ray cluster at `ray` if given."""
         from cryloop.workspace.embed import embed
 
         return embed(self, ray)
 
-    def adapt(self, steps: int = ADAPT_STEPS) -> "Adapted":
+    @checked
+    def adapt(self, steps: Annotated[int, Within(1, 1_000_000)] = ADAPT_STEPS) -> "Adapted":
         """Trains the encoder on the training infants' audio, for `steps` batches of 16 clips.
 
         The project uses the result only if its training labels prefer it.
@@ -142,7 +213,8 @@ class Project(Workspace):
 
         return adapt(self, steps)
 
-    def round(self, annotator: Annotator | None = None) -> RoundRecord | None:
+    @checked
+    def round(self, annotator: "Annotator | None" = None) -> RoundRecord | None:
         """Runs one round, through Label Studio unless another annotator is given.
 
         Returns its record, or None if nothing is new since the last.
@@ -151,6 +223,8 @@ class Project(Workspace):
         from cryloop.rounds.runner import run_round
         from cryloop_labeling.studio.connect import open_studio
 
+        if annotator and not (hasattr(annotator, "pull") and hasattr(annotator, "push")):
+            raise UserError("An annotator is an object with the methods `pull` and `push`.")
         if annotator:
             record = run_round(self, annotator)
         else:
@@ -159,9 +233,16 @@ class Project(Workspace):
         publish_rounds(self)
         return record
 
+    @checked
     def train(
-        self, self_train: int | None = None, name: str | None = None, like: str | int | None = None
-    ) -> RoundRecord:
+        self,
+        self_train: Annotated[int, Within(0, 100)] | None = None,
+        name: str | None = None,
+        like: str | int | None = None,
+        *,
+        preset: Place | None = None,
+        overrides: Overrides = (),
+    ) -> Result:
         """Fits on the labels, lets students follow, and returns the round's record.
 
         Args:
@@ -169,12 +250,19 @@ class Project(Workspace):
             name: Stands for the round's number in other commands, and names its W&B run.
             like: The number or name of a round whose settings to use in place of the project's.
                 This object's preset and overrides are laid over them.
+            preset: The name or the file of a preset, for this round alone.
+            overrides: Settings for this round alone, as a dictionary or as key=value texts.
+
+        Returns:
+            A `RoundRecord`. Its table has a row for each generation, of which 0 had labels alone.
         """
         from cryloop.report.experiment_runs import add_training, training_run
         from cryloop.report.publish import publish_rounds
         from cryloop.rounds.experiments import find_round, settings_like
         from cryloop.rounds.runner import train
 
+        if preset or overrides:
+            return self.with_settings(overrides, preset).train(self_train, name, like)
         project, generations = self, 1
         if like is not None:
             earlier = find_round(self, like)
@@ -187,39 +275,64 @@ class Project(Workspace):
             record = train(project, generations, name)
             add_training(run, record)
         publish_rounds(self)
-        return record
+        rows = [
+            {
+                "generation": number,
+                "pseudo_labels": sum(generation["pseudo"]["accepted"].values()),
+                **score_columns(generation["score"]),
+            }
+            for number, generation in enumerate(record["generations"])
+        ]
+        return Result(record, generations=rows)
 
+    @checked
     def rounds(self) -> Result:
         """Returns each round's name, model and method, with its score on today's test labels."""
         from cryloop.rounds.comparison import list_rounds
 
-        return {"rounds": list_rounds(self)}
+        rounds = list_rounds(self)
+        return Result({"rounds": rounds}, rounds=[with_score_columns(one) for one in rounds])
 
-    def compare(self, first: str | int, second: str | int) -> "Comparison":
+    @checked
+    def compare(self, first: str | int, second: str | int) -> Result:
         """Returns by how much one round's model beats another's, with a paired interval.
 
         Each is a round's number or name. "cnn:0" is the round cnn before self-training.
         """
         from cryloop.rounds.comparison import compare
 
-        return compare(self, first, second)
+        result = compare(self, first, second)
+        low, high = result["interval"] or (None, None)
+        row = {
+            "first": str(first),
+            "second": str(second),
+            "first_score": score_columns(result["first"]["score"])["balanced_accuracy"],
+            "second_score": score_columns(result["second"]["score"])["balanced_accuracy"],
+            "difference": result["difference"],
+            "low": low,
+            "high": high,
+            "unit": result["unit"],
+        }
+        return Result(result, comparison=[row])
 
-    def sync(self) -> Result:
+    @checked
+    def sync(self) -> dict[str, Any]:
         """Uploads to W&B what it lacks of the project's runs, and waits for that."""
         from cryloop.report.publish import sync_project
 
         return sync_project(self)
 
+    @checked
     def run(
         self,
-        source: Place | None = None,
+        source: Manifest | None = None,
         *,
         infant_from: str | None = None,
         label_from: str | None = None,
         columns: Mapping[str, str] | None = None,
         tiers: Sequence[str] = (),
         share: str | None = None,
-        on_ready: Callable[[Result], None] | None = None,
+        on_ready: Callable[[dict[str, Any]], None] | None = None,
         stop: threading.Event | None = None,
     ) -> None:
         """Runs the live loop until `stop` is set, ingesting `source` meanwhile.
@@ -227,13 +340,17 @@ class Project(Workspace):
         `on_ready` is given the addresses of Label Studio once there is a queue.
         """
         from cryloop.live.loop import run
-        from cryloop.workspace.ingest import Source
+        from cryloop.workspace.ingest import Source, ingest
 
-        watched = Source(
-            _path(source), infant_from, label_from, columns=dict(columns or {}), tiers=tiers
-        )
-        run(self, watched if source else None, share, on_ready, stop)
+        table = as_table(source)
+        watched = Source(table, infant_from, label_from, columns=dict(columns or {}), tiers=tiers)
+        if isinstance(
+            table, MemoryTable
+        ):  # it cannot change meanwhile, so there is nothing to watch
+            ingest(self, watched)
+        run(self, watched if isinstance(table, Path) else None, share, on_ready, stop)
 
+    @checked
     def status(self, target: float | None = None) -> "Status":
         """Returns the counts, the latest model's score, and what to do next.
 
@@ -243,77 +360,136 @@ class Project(Workspace):
 
         return status(self, target)
 
-    def report(self, out: Place | None = None, simulation: Place | None = None) -> Result:
+    @checked
+    def report(self, out: Place | None = None, simulation: Place | None = None) -> dict[str, Any]:
         """Writes the HTML report, with the curves in the folder `simulation` if one is given."""
         from cryloop.report.html import project_report
 
         return project_report(self, Path(out or self.folder / "report.html"), _path(simulation))
 
-    def similar(self, example: Place, n: int = 10, queue: bool = False) -> "Similar":
+    @checked
+    def similar(self, example: Place, n: Count = 10, queue: bool = False) -> Result:
         """Returns the `n` clips most like the file `example`. With `queue`, they become tasks."""
         from cryloop.rounds.similar import similar
 
-        return similar(self, Path(example), n, queue)
+        result = similar(self, Path(example), n, queue)
+        return Result(result, clips=result["clips"])
 
-    def segment(self, out: Place, source: Place | None = None, format: str = "csv") -> Result:
+    @checked
+    def segment(
+        self,
+        out: Place,
+        source: Manifest | None = None,
+        format: str = "csv",
+        model: Place | None = None,
+        columns: Mapping[str, str] | None = None,
+    ) -> Result:
         """Writes the cry units of `source`, or of the project's recordings, to `out`."""
         from cryloop.serving.segment import segment
 
-        return segment(_path(source), Path(out), format, workspace=self)
+        return segment(as_table(source), Path(out), format, _path(model), self, columns)
 
-    def audit(self, out: Place | None = None, queue: bool = False, count: int = 20) -> "Audit":
-        """Returns the training labels that look wrong, and the recordings with bad sound.
-
-        Args:
-            out: A CSV file for the suspects. The recordings go beside it.
-            queue: Whether to ask annotators about the worst suspects, blind.
-            count: How many suspects `queue` keeps waiting for an answer.
-        """
-        from cryloop.auditing.run import audit
-
-        preset, overrides = self._layers
-        return audit(
-            out=out,
-            queue=queue,
-            count=count,
-            project=self.folder,
-            preset=preset,
-            overrides=overrides,
-        )
-
-    def measure(self, out: Place | None = None, **options: Any) -> "Measurement":
-        """Returns the acoustic measures of the project's clips, or of its marked regions.
-
-        Args:
-            out: A CSV file to write.
-            options: Those of `cryloop.measure`, such as by="infant" and units=True.
-        """
-        from cryloop.measures.run import measure
-
-        preset, overrides = self._layers
-        return measure(out=out, project=self.folder, preset=preset, overrides=overrides, **options)
-
-    def team(self) -> "TeamReport":
+    @checked
+    def team(self) -> Result:
         """Returns each annotator's quality, and how well they agree."""
         from cryloop_labeling.consensus import settle
         from cryloop_labeling.quality import team_report
 
-        return team_report(self.store, settle(self.store))
+        report = team_report(self.store, settle(self.store))
+        return Result(report, annotators=report["annotators"])
 
-    def export_labels(self, out: Place, format: str = "csv", only: Sequence[str] = ()) -> Result:
+    @checked
+    def invite(self, email: str | None = None, new: bool = False) -> dict[str, Any]:
+        """Returns the link with which an annotator signs up, or with which `email` comes back.
+
+        With `new`, all earlier links are void.
+        """
+        from cryloop_labeling.studio.connect import open_studio
+
+        with open_studio(self.folder, self.store, self.settings) as (studio, _):
+            if new:
+                studio.client.void_invitations()
+            return {"invitation": studio.client.invitation(email)}
+
+    @checked
+    def remove_annotator(self, email: str) -> dict[str, Any]:
+        """Ends an annotator's access. Their answers stay."""
+        from cryloop.workspace.members import remove_member
+
+        return {"removed": remove_member(self, email)}
+
+    @checked
+    def set_aside(self, email: str) -> dict[str, Any]:
+        """Stops counting an annotator's answers, so that others are asked."""
+        from cryloop.workspace.members import set_aside
+
+        set_aside(self, email)
+        return {"set_aside": email}
+
+    @checked
+    def bring_back(self, email: str) -> dict[str, Any]:
+        """Counts an annotator's answers again."""
+        from cryloop.workspace.members import set_aside
+
+        set_aside(self, email, aside=False)
+        return {"brought_back": email}
+
+    @checked
+    def name_adjudicator(self, email: str) -> dict[str, Any]:
+        """Names the one whose word is final in the adjudication queue."""
+        from cryloop.workspace.members import name_adjudicator
+
+        return {"adjudicator": name_adjudicator(self, email)}
+
+    @checked
+    def name_gold(
+        self, manifest: Manifest, columns: Mapping[str, str] | None = None
+    ) -> dict[str, Any]:
+        """Names clips whose label is certain, to be mixed into the queue unmarked."""
+        from cryloop.workspace.team import name_gold
+
+        return {"gold": name_gold(self, as_table(manifest), columns)}
+
+    @checked
+    def add_class(self, name: str) -> dict[str, Any]:
+        """Adds a class."""
+        from cryloop.workspace.classes import add_class
+
+        add_class(self, name)
+        return {"classes": self.classes}
+
+    @checked
+    def rename_class(self, old: str, new: str) -> dict[str, Any]:
+        """Renames a class. No answer is lost."""
+        from cryloop.workspace.classes import rename_class
+
+        rename_class(self, old, new)
+        return {"classes": self.classes}
+
+    @checked
+    def remove_class(self, name: str) -> dict[str, Any]:
+        """Removes a class that no file and no answer uses."""
+        from cryloop.workspace.classes import remove_class
+
+        remove_class(self, name)
+        return {"classes": self.classes}
+
+    @checked
+    def export_labels(self, out: Place, format: str = "csv", only: Names = ()) -> dict[str, Any]:
         """Writes the labels to `out`: of all classes, or of those in `only`."""
         from cryloop.workspace.export_labels import export_labels
 
         return export_labels(self, Path(out), format, only)
 
+    @checked
     def export_model(
         self,
         out: Place,
         onnx: bool = False,
-        false_alarms_per_hour: float | None = None,
+        false_alarms_per_hour: Annotated[float, Within(0)] | None = None,
         target: str | None = None,
         round: str | int | None = None,
-    ) -> Result:
+    ) -> dict[str, Any]:
         """Writes a model to the folder `out`, where it works without the project.
 
         It is the latest, or that of the `round` with this number or name.
@@ -323,7 +499,8 @@ class Project(Workspace):
 
         return export_model(self, Path(out), onnx, false_alarms_per_hour, target, round)
 
-    def backup(self, out: Place | None = None) -> Result:
+    @checked
+    def backup(self, out: Place | None = None) -> dict[str, Any]:
         """Copies all that cannot be rebuilt, and returns where to.
 
         `out` names a folder if that exists, or if it ends with a slash. Else it names the file.
@@ -337,6 +514,7 @@ class Project(Workspace):
         return {"backup": str(backup(self, _path(out)))}
 
     @classmethod
+    @checked
     def restore(cls, backup: Place, folder: Place) -> Self:
         """Makes a project in `folder` from a backup, and opens it."""
         from cryloop.workspace.backups import restore
@@ -344,7 +522,8 @@ class Project(Workspace):
         restore(Path(backup), Path(folder))
         return cls(folder)
 
-    def forget(self, infant: str) -> Result:
+    @checked
+    def forget(self, infant: str) -> dict[str, Any]:
         """Erases the named infant from the project, and returns what that touched."""
         from cryloop.workspace.forget import forget
 

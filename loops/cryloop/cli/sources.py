@@ -22,9 +22,7 @@ def overview(common: Common, context: typer.Context) -> None:
     if context.invoked_subcommand:
         context.default_map = {context.invoked_subcommand: vars(common)}
         return
-    from cryloop.workspace.sources import list_sources
-
-    common.show(list_sources(common.project()), _listing)
+    common.show(common.project().sources(), _listing)
 
 
 @sources.command()
@@ -33,9 +31,7 @@ def withdraw(
     path: Annotated[Path, typer.Argument(help="As `cryloop sources` lists it. It may be gone.")],
 ) -> None:
     """Withdraw all that a source says. Answers and splits stay."""
-    from cryloop.workspace.sources import withdraw_source
-
-    result = withdraw_source(common.project(), path)
+    result = common.project().withdraw_source(path)
     lines = [f"{path} no longer counts. Ingesting it again brings it back."]
     if result["labels"]:
         lines.append(f"Other sources now give {many(result['labels'], 'label')} in its place.")

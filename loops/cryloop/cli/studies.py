@@ -52,18 +52,9 @@ def simulate(
 ) -> None:
     """Replay known labels as the annotator, and compare strategies."""
     from cryloop.studies.simulation import simulate
-    from cryloop.workspace.ingest import Source
 
-    source = Source(
-        manifest,
-        infant_from,
-        label_from,
-        infants=infants,
-        columns=columns_of(column),
-        tiers=tier or (),
-    )
     result = simulate(
-        source,
+        manifest,
         listed(strategies),
         listed(pseudo),
         seeds,
@@ -73,6 +64,11 @@ def simulate(
         *common.layers,
         common.folder,
         ray,
+        infant_from=infant_from,
+        label_from=label_from,
+        infants=infants,
+        columns=columns_of(column),
+        tiers=tier or (),
     )
     common.show(result, simulated)
 
@@ -142,18 +138,9 @@ def evaluate(
 ) -> None:
     """Cross-validate presets by infant, or use the split of a manifest or a project."""
     from cryloop.studies.evaluation import evaluate
-    from cryloop.workspace.ingest import Source
 
-    source = Source(
-        manifest,
-        infant_from,
-        label_from,
-        infants=infants,
-        columns=columns_of(column),
-        tiers=tier or (),
-    )
     result = evaluate(
-        None if source == Source(None) else source,
+        manifest,
         [name for given in preset or () for name in listed(given)],
         protocol,
         folds,
@@ -168,6 +155,11 @@ def evaluate(
         specificity=specificity,
         permutations=permutations,
         cross_validate=cross_validate,
+        infant_from=infant_from,
+        label_from=label_from,
+        infants=infants,
+        columns=columns_of(column),
+        tiers=tier or (),
     )
     common.show(result, evaluated)
 
@@ -191,18 +183,21 @@ def tune(
 ) -> None:
     """Search the values under the setting `search`."""
     from cryloop.studies.tuning import tune
-    from cryloop.workspace.ingest import Source
 
-    source = Source(
+    result = tune(
         manifest,
-        infant_from,
-        label_from,
+        common.preset,
+        trials,
+        folds,
+        out,
+        common.overrides or (),
+        common.folder,
+        ray,
+        infant_from=infant_from,
+        label_from=label_from,
         infants=infants,
         columns=columns_of(column),
         tiers=tier or (),
-    )
-    result = tune(
-        source, common.preset, trials, folds, out, common.overrides or (), common.folder, ray
     )
     best = ", ".join(f"{key}={value}" for key, value in result["best"].items())
     common.show(

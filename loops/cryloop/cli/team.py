@@ -1,7 +1,7 @@
 """Commands about annotators, and about the classes that they choose from."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -65,9 +65,7 @@ def gold(
     column: Column = None,
 ) -> None:
     """Name clips whose label is certain, to be mixed into the queue unmarked."""
-    from cryloop.workspace.team import name_gold
-
-    count = name_gold(common.project(), manifest, columns_of(column))
+    count = common.project().name_gold(manifest, columns_of(column))["gold"]
     common.show(
         {"gold": count}, f"{many(count, 'gold task')} will be mixed into the coming rounds."
     )
@@ -76,9 +74,7 @@ def gold(
 @team.command()
 def adjudicator(common: Common, email: Email) -> None:
     """Name the one whose word is final in the adjudication queue."""
-    from cryloop.workspace.members import name_adjudicator
-
-    address = name_adjudicator(common.project(), email)
+    address = common.project().name_adjudicator(email)["adjudicator"]
     common.show({"adjudicator": address}, f"{address} now adjudicates. Earlier rulings stand.")
 
 
@@ -92,23 +88,17 @@ def invite(
     new: Annotated[bool, typer.Option("--new", help="Void all earlier links first.")] = False,
 ) -> None:
     """Print the link with which an annotator signs up."""
-    from cryloop_labeling.studio.connect import open_studio
-
     project = common.project()
-    with open_studio(project.folder, project.store, project.settings) as (studio, server):
-        if new:
-            studio.client.void_invitations()
-        link = studio.client.invitation(email)
-    text = f"{link}\nIt works while `cryloop run` is going." if server else link
+    link = project.invite(email, new)["invitation"]
+    is_own_server = not project.settings.studio.url
+    text = f"{link}\nIt works while `cryloop run` is going." if is_own_server else link
     common.show({"invitation": link}, text)
 
 
 @team.command()
 def remove(common: Common, email: Email) -> None:
     """End an annotator's access. Their answers stay."""
-    from cryloop.workspace.members import remove_member
-
-    address = remove_member(common.project(), email)
+    address = common.project().remove_annotator(email)["removed"]
     common.show(
         {"removed": address},
         f"{address} is off the team, and their answers still count. The old invitation is void; "
@@ -119,11 +109,8 @@ def remove(common: Common, email: Email) -> None:
 @team.command()
 def set_aside(common: Common, email: Email) -> None:
     """Stop counting an annotator's answers, and ask others."""
-    from cryloop.workspace.members import set_aside
-
-    set_aside(common.project(), email)
     common.show(
-        {"set_aside": email},
+        common.project().set_aside(email),
         f"The answers of {email} count for nothing until `cryloop team bring-back`.",
     )
 
@@ -131,34 +118,26 @@ def set_aside(common: Common, email: Email) -> None:
 @team.command()
 def bring_back(common: Common, email: Email) -> None:
     """Count an annotator's answers again."""
-    from cryloop.workspace.members import set_aside
-
-    set_aside(common.project(), email, aside=False)
-    common.show({"brought_back": email}, f"The answers of {email} count again.")
+    common.show(common.project().bring_back(email), f"The answers of {email} count again.")
 
 
 @classes.command()
 def add(common: Common, name: str) -> None:
     """Add a class."""
-    from cryloop.workspace.classes import add_class
-
-    add_class(project := common.project(), name)
-    common.show({"classes": project.classes}, f"The classes are {', '.join(project.classes)}.")
+    common.show(common.project().add_class(name), _classes)
 
 
 @classes.command()
 def rename(common: Common, old: str, new: str) -> None:
     """Rename a class."""
-    from cryloop.workspace.classes import rename_class
-
-    rename_class(project := common.project(), old, new)
-    common.show({"classes": project.classes}, f"The classes are {', '.join(project.classes)}.")
+    common.show(common.project().rename_class(old, new), _classes)
 
 
 @classes.command("remove")
 def remove_a_class(common: Common, name: str) -> None:
     """Remove a class that no file and no answer uses."""
-    from cryloop.workspace.classes import remove_class
+    common.show(common.project().remove_class(name), _classes)
 
-    remove_class(project := common.project(), name)
-    common.show({"classes": project.classes}, f"The classes are {', '.join(project.classes)}.")
+
+def _classes(result: dict[str, Any]) -> str:
+    return f"The classes are {', '.join(result['classes'])}."

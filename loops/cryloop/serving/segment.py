@@ -3,11 +3,11 @@
 import itertools
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from cryloop.models.serialization import load_model, read_description
+from cryloop.results import Result
 from cryloop.workspace import label_files
 from cryloop.workspace.core import Workspace
 from cryloop_platform.config.settings import ClipSettings
@@ -21,6 +21,7 @@ from cryloop_platform.ingest.sources import listed_audio
 from cryloop_platform.io import audio
 from cryloop_platform.io.annotations.marks import Mark
 from cryloop_platform.io.tables import Columns
+from cryloop_platform.io.tables.frames import Table
 from cryloop_platform.store.results import Score
 from cryloop_platform.system.progress import track
 
@@ -76,13 +77,13 @@ def loud_spans(path: Path) -> list[tuple[float, float]]:
 
 
 def segment(
-    source: Path | None,
+    source: Table | None,
     out: Path,
     format: str = "csv",
     model: Path | None = None,
     workspace: Workspace | None = None,
     columns: Columns | None = None,
-) -> dict[str, Any]:
+) -> Result:
     """Marks the units in recordings and writes them out.
 
     Args:
@@ -133,20 +134,25 @@ def segment(
         label_files.write_csv(out, label_files.SPAN_COLUMNS, rows)
     if workspace:
         workspace.note_export(out)
-    units = sum(len(marks) for *_, marks in found)
-    return {
+    units = [
+        dict(zip(label_files.SPAN_COLUMNS, (str(path), *mark), strict=True))
+        for path, _, marks in found
+        for mark in marks
+    ]
+    result = {
         "out": str(out),
         "recordings": len(found),
-        "units": units,
+        "units": len(units),
         "is_learned": model is not None,
         "score": score,
         "skipped": list(map(vars, skipped)),
         "remarks": list(map(vars, remarks)),
     }
+    return Result(result, units=units)
 
 
 def _listed(
-    source: Path, columns: Columns | None, remarks: list[Skipped]
+    source: Table, columns: Columns | None, remarks: list[Skipped]
 ) -> tuple[list[Path], list[Skipped]]:
     """Returns each of a source's files once, and those that are passed over."""
     rows, skipped = listed_audio(source, columns=columns, remarks=remarks)

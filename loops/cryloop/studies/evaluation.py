@@ -1,43 +1,56 @@
 """`evaluate`: cross-validation by infant, with all that is needed to publish it."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from cryloop.models.registry import make_model
 from cryloop.report.experiment_runs import add_evaluation, study_run
 from cryloop.report.messages import many
+from cryloop.results import Result, score_columns
 from cryloop.studies import scoring
 from cryloop.studies.design import PROTOCOLS, Design, seed_of_repeat
 from cryloop.studies.project_study import project_study
 from cryloop.studies.publication.folder import write_results
 from cryloop.studies.results import Evaluation, ProtocolScore
 from cryloop.studies.runs import Run, permutation_test, run_repeats
-from cryloop.studies.study import Study, load_study, study_settings
+from cryloop.studies.study import Study, load_study, study_settings, study_source
 from cryloop.studies.subgroups import Groups, groups_by, metadata_alone
 from cryloop.workspace.core import project_in
 from cryloop.workspace.ingest import Source
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.errors import UserError
 from cryloop_platform.evaluation.classification import mean_difference
+from cryloop_platform.system.arguments import (
+    Manifest,
+    Overrides,
+    Place,
+    Places,
+    assignments,
+    checked,
+)
 from cryloop_platform.system.files import private_folder
 from cryloop_platform.system.progress import say
 
 _SPECIFICITY = 0.9  # at which a sensitivity is given, unless another is asked for
+_NAME = re.compile(r"\w[\w .-]{0,63}")  # that a user may give to a preset
 _SHAPES_A_STUDY = {"classes", "level", "clips", "cohort"}  # the settings that reading depends on
 
 
+@checked
 def evaluate(
-    manifest: str | Path | Source | None = None,
-    presets: Sequence[str | Path] = (),
+    manifest: Manifest | Source | None = None,
+    presets: Places | Mapping[str, Place | Mapping[str, Any]] = (),
     protocol: str = "infant",
     folds: int = 5,
     by: Sequence[str] = (),
     hold_out: str | None = None,
     out: str | Path = "evaluation",
-    overrides: Iterable[str] = (),
+    overrides: Overrides = (),
     project: str | Path | None = None,
     *,
     repeats: int | None = None,
@@ -46,19 +59,25 @@ def evaluate(
     specificity: float | None = None,
     permutations: int = 0,
     cross_validate: bool = False,
-) -> Evaluation:
+    infant_from: str | None = None,
+    label_from: str | None = None,
+    infants: Manifest | None = None,
+    columns: Mapping[str, str] | None = None,
+    tiers: Sequence[str] = (),
+) -> Result:
     """Cross-validates presets on the same folds, and writes what a paper needs of that.
 
     Args:
-        manifest: A table of labelled audio. If it has a split, that is the only fold.
-            With none, the project is evaluated.
+        manifest: A table of labelled audio, a DataFrame or a folder. If it has a split, that is
+            the only fold. With no manifest, the project is evaluated.
         presets: The names or files of the presets. Later ones are compared with the first.
+            A dictionary gives each a name of your own, and a preset or a dictionary of settings.
         protocol: "infant", "segment" (the papers' own, which inflates scores) or "both".
         folds: How many folds to make.
         by: Columns, each of whose values is also scored alone. Measurements are binned.
         hold_out: A column, such as the site, each of whose values makes one fold.
         out: The folder for the results, which replace earlier ones there.
-        overrides: Settings, each as key=value.
+        overrides: Settings for all presets, as a dictionary or as key=value texts.
         project: The folder of a project, which lends its settings to a manifest.
         repeats: How many draws of the folds to average. Default: up to 20, where that is cheap.
         positive: The class for which to give sensitivity, specificity and predictive values.
@@ -66,26 +85,29 @@ def evaluate(
         specificity: To fix on training infants, for a second sensitivity. Default: 0.9. 0: none.
         permutations: How many shuffles of the labels among infants to test the score against.
         cross_validate: Whether to leave a project's test infants out, and draw folds of the rest.
+        infant_from, label_from, infants, columns, tiers: How to read it, as in `Project.ingest`.
+
+    Returns:
+        An `Evaluation`. Its table has a row for each preset and protocol.
     """
+    source = study_source(manifest, infant_from, label_from, infants, columns, tiers)
     if positive and specificity is None:
         specificity = _SPECIFICITY
     design = Design(
         protocol, folds, repeats, hold_out, positive, prevalence, specificity, permutations
     )
-    if isinstance(manifest, Source) and not manifest.path:
+    if not source.path and source != Source(None):
         raise UserError("Those options say how to read a manifest or a folder, so name one.")
-    if manifest and cross_validate:
+    if source.path and cross_validate:
         raise UserError(
             "--cross-validate is for a project. `--column split=` ignores a manifest's split."
         )
-    out, overrides = Path(out), list(overrides)
-    candidates = {
-        name: study_settings(project, preset, overrides) for name, preset in _named(presets).items()
-    }
+    out = Path(out)
+    candidates = _candidates(presets, project, list(overrides))
     for settings in candidates.values():
         make_model(settings, 2)  # a mistake in the last preset should not wait for the first
-    if manifest:
-        studies = _of_manifest(manifest, candidates, out, project)
+    if source.path:
+        studies = _of_manifest(source, candidates, out, project)
     else:
         studies = _of_project(project, candidates, out, not (cross_validate or hold_out))
     first = next(iter(studies.values()))
@@ -93,7 +115,29 @@ def evaluate(
     with study_run("evaluate", out, project, candidates, data, protocol=protocol) as logged:
         result, runs = _evaluated(studies, candidates, design, by, out)
         add_evaluation(logged, result, write_results(out, result, runs))
-    return result
+    rows = [
+        {"preset": name, "protocol": split, "inflated": score["inflated"], **score_columns(score)}
+        for name, scores in result["presets"].items()
+        for split, score in scores.items()
+    ]
+    return Result(result, scores=rows)
+
+
+def _candidates(
+    presets: Sequence[Place] | Mapping[str, Any], project: Place | None, overrides: list[str]
+) -> dict[str, Settings]:
+    """Returns the settings of each preset, by its name."""
+    if not isinstance(presets, Mapping) or not presets:
+        presets = _named(list(presets))
+    elif odd := [name for name in presets if not _NAME.fullmatch(name)]:
+        raise UserError(f"{odd[0]!r} will name files, so use only letters, digits and . _ -")
+    candidates = {}
+    for name, preset in presets.items():
+        if isinstance(preset, Mapping):
+            candidates[name] = study_settings(project, None, [*assignments(preset), *overrides])
+        else:
+            candidates[name] = study_settings(project, preset, overrides)
+    return candidates
 
 
 def _named(presets: Sequence[str | Path]) -> dict[str, str | Path]:
@@ -113,7 +157,7 @@ def _named(presets: Sequence[str | Path]) -> dict[str, str | Path]:
 
 
 def _of_manifest(
-    manifest: str | Path | Source,
+    manifest: Source,
     candidates: Mapping[str, Settings],
     out: Path,
     project: str | Path | None,

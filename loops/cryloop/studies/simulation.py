@@ -5,21 +5,23 @@ Every arm of a seed has the same split, so that comparisons are paired.
 
 import functools
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from cryloop.report.experiment_runs import add_simulation, study_run
 from cryloop.report.html import simulation_report
+from cryloop.results import Result
 from cryloop.rounds import stopping
 from cryloop.rounds.chance import above_chance
 from cryloop.rounds.core import ActiveLearner, FitResult, Request
 from cryloop.selection import find_strategy
 from cryloop.studies.design import unit_of_study
-from cryloop.studies.savings import Arm, CurvePoint, Savings, summarise
-from cryloop.studies.study import Study, load_study, study_settings
+from cryloop.studies.savings import Arm, ArmSummary, CurvePoint, Savings, summarise
+from cryloop.studies.study import Study, load_study, study_settings, study_source
 from cryloop.workspace.ingest import Source
 from cryloop_platform.config.loading import load_settings
 from cryloop_platform.config.settings import Settings
@@ -29,6 +31,7 @@ from cryloop_platform.errors import UserError
 from cryloop_platform.evaluation.classification import balanced_accuracy, by_unit, unit_of
 from cryloop_platform.io.tables import write_table
 from cryloop_platform.store.results import Step, Unit
+from cryloop_platform.system.arguments import Count, Manifest, Names, Overrides, Place, checked
 from cryloop_platform.system.cluster import map_jobs
 from cryloop_platform.system.progress import track
 
@@ -45,23 +48,30 @@ class Simulation(Savings):
     out: str
 
 
+@checked
 def simulate(
-    manifest: str | Path | Source,
-    strategies: Sequence[str] | None = None,
-    pseudo: Sequence[str] | None = None,
-    seeds: int = 20,
-    batch: int = 10,
-    budget: int = 200,
-    out: str | Path = "simulation",
-    preset: str | Path | None = None,
-    overrides: Iterable[str] = (),
-    project: str | Path | None = None,
+    manifest: Manifest | Source,
+    strategies: Names | None = None,
+    pseudo: Names | None = None,
+    seeds: Count = 20,
+    batch: Count = 10,
+    budget: Count = 200,
+    out: Place = "simulation",
+    preset: Place | None = None,
+    overrides: Overrides = (),
+    project: Place | None = None,
     ray: str | None = None,
-) -> Simulation:
+    *,
+    infant_from: str | None = None,
+    label_from: str | None = None,
+    infants: Manifest | None = None,
+    columns: Mapping[str, str] | None = None,
+    tiers: Sequence[str] = (),
+) -> Result:
     """Replays known labels as the annotator, to compare strategies and ways of self-training.
 
     Args:
-        manifest: A table of labelled audio.
+        manifest: A table of labelled audio, a DataFrame or a folder.
         strategies: The selection strategies to compare. Random picks are always added.
         pseudo: The pseudo-labelling methods; by default the configured one and "none".
         seeds: How many times each arm is run, each time on another split.
@@ -69,21 +79,24 @@ def simulate(
         budget: The labels that a run buys in all.
         out: The folder for curves.csv, curves.png, simulation.json and report.html.
         preset: The name or the file of a preset.
-        overrides: Settings, each as key=value.
+        overrides: Settings, as a dictionary or as key=value texts.
         project: The folder of a project that lends its settings.
         ray: The address of a Ray cluster to run the seeds on.
+        infant_from, label_from, infants, columns, tiers: How to read it, as in `Project.ingest`.
+
+    Returns:
+        A `Simulation`. Its table has a row for each arm, and the table "curves" one for each round.
     """
+    source = study_source(manifest, infant_from, label_from, infants, columns, tiers)
     settings = study_settings(project, preset, overrides)
     out = Path(out)
     methods = pseudo or [settings.pseudo.method, "none"]
     strategies = [*(strategies or [settings.selection.strategy]), "random"]
     arms = list(dict.fromkeys(Arm(name, method) for name in strategies for method in methods))
-    if min(seeds, batch, budget) < 1:
-        raise UserError("seeds, batch and budget must be 1 or more.")
     for strategy, method in arms:  # a mistyped name should not cost the wait for embedding
         find_strategy(strategy)
         ActiveLearner(load_settings(settings, pseudo={"method": method}), 2)
-    study = load_study(manifest, settings, out, project)
+    study = load_study(source, settings, out, project)
     embeddings(study.labelled.corpus, settings.encoder)
     steps = [*range(batch, budget, batch), budget]
     play = functools.partial(replay_seed, study, settings, arms, steps)
@@ -105,7 +118,26 @@ def simulate(
         }
         (out / "simulation.json").write_text(json.dumps(summary))
         add_simulation(run, summary, simulation_report(summary, out))
-    return summary
+    return Result(
+        summary,
+        arms=[_arm_row(arm) for arm in summary["arms"]],
+        curves=[point._asdict() for point in points],
+    )
+
+
+def _arm_row(arm: ArmSummary) -> dict[str, Any]:
+    low, high = arm["saving_interval"] or (None, None)
+    return {
+        "strategy": arm["strategy"],
+        "pseudo": arm["pseudo"],
+        "balanced_accuracy": arm["mean"][-1],
+        "area": arm["area"],
+        "labels_to_target": arm["labels_to_target"],
+        "saving": arm["saving"],
+        "saving_low": low,
+        "saving_high": high,
+        "saving_is_bound": arm["saving_is_bound"],
+    }
 
 
 def held_out(study: Study, seed: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A manifest read as `ingest` would read it, into a store that is thrown away."""
 
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,6 +21,9 @@ from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.label_map import normalize_label
 from cryloop_platform.ingest.realign import check_study_cache
 from cryloop_platform.ingest.sources import Row
+from cryloop_platform.io.tables import Columns
+from cryloop_platform.io.tables.frames import as_table
+from cryloop_platform.system.arguments import Manifest
 from cryloop_platform.system.files import private_folder
 from cryloop_platform.system.progress import say
 
@@ -50,8 +53,29 @@ def study_settings(
     return load_settings(config, preset, overrides)
 
 
+def study_source(
+    manifest: Manifest | Source | None,
+    infant_from: str | None,
+    label_from: str | None,
+    infants: Manifest | None,
+    columns: Columns | None,
+    tiers: Sequence[str],
+) -> Source:
+    """Returns a study's manifest with the options that say how to read it."""
+    if isinstance(manifest, Source):
+        return manifest
+    return Source(
+        as_table(manifest),
+        infant_from,
+        label_from,
+        infants=as_table(infants),
+        columns=columns or {},
+        tiers=tuple(tiers),
+    )
+
+
 def load_study(
-    manifest: str | Path | Source, settings: Settings, out: Path, project: str | Path | None = None
+    manifest: Manifest | Source, settings: Settings, out: Path, project: str | Path | None = None
 ) -> Study:
     """Reads a manifest. Vectors are cached in `out`, so a second run there starts at once."""
     note_export(project, out)
@@ -73,7 +97,7 @@ def read_study(
             "This compares classifiers of clips or infants. "
             "`cryloop segment` scores a region project."
         )
-    source = manifest if isinstance(manifest, Source) else Source(Path(manifest))
+    source = manifest if isinstance(manifest, Source) else Source(as_table(manifest))
     rows, _ = source.rows()
     names = _classes(rows, source, settings)
     fixed = settings.model_copy(

@@ -3,22 +3,25 @@
 import functools
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 
 from cryloop.report.experiment_runs import add_tuning, study_run
+from cryloop.results import Result
 from cryloop.rounds.runner import versions
 from cryloop.studies import cross_validation
 from cryloop.studies.results import Tuning
-from cryloop.studies.study import Study, load_study, study_settings
+from cryloop.studies.study import Study, load_study, study_settings, study_source
 from cryloop.workspace.ingest import Source
 from cryloop_platform.config.loading import commented_yaml, load_settings
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.errors import UserError, needs_extra
 from cryloop_platform.evaluation.classification import balanced_accuracy, score
+from cryloop_platform.system.arguments import Count, Manifest, Overrides, Place, Within, checked
 from cryloop_platform.system.cluster import map_jobs
 from cryloop_platform.system.progress import say
 
@@ -60,28 +63,40 @@ def _final_rows(study: Study, seed: int) -> np.ndarray:
     return is_final
 
 
+@checked
 def tune(
-    manifest: str | Path | Source,
-    preset: str | Path | None = None,
-    trials: int | None = None,
-    folds: int = 3,
-    out: str | Path = "tuning",
-    overrides: Iterable[str] = (),
-    project: str | Path | None = None,
+    manifest: Manifest | Source,
+    preset: Place | None = None,
+    trials: Count | None = None,
+    folds: Annotated[int, Within(2)] = 3,
+    out: Place = "tuning",
+    overrides: Overrides = (),
+    project: Place | None = None,
     ray: str | None = None,
-) -> Tuning:
+    *,
+    infant_from: str | None = None,
+    label_from: str | None = None,
+    infants: Manifest | None = None,
+    columns: Mapping[str, str] | None = None,
+    tiers: Sequence[str] = (),
+) -> Result:
     """Searches the values under the setting `search`, and writes the best as a preset.
 
     Args:
-        manifest: A table of labelled audio.
+        manifest: A table of labelled audio, a DataFrame or a folder.
         preset: The name or the file of the preset to start from.
         trials: How many points Optuna samples; by default the whole grid is tried.
         folds: How many folds by infant score each trial.
         out: The folder for best.yaml and tuning.json.
-        overrides: Settings, each as key=value.
+        overrides: Settings, as a dictionary or as key=value texts.
         project: The folder of a project that lends its settings. Its test infants have no say.
         ray: The address of a Ray cluster to run the trials on.
+        infant_from, label_from, infants, columns, tiers: How to read it, as in `Project.ingest`.
+
+    Returns:
+        A `Tuning`. Its table has a row for each trial.
     """
+    source = study_source(manifest, infant_from, label_from, infants, columns, tiers)
     with needs_extra("tune"):
         import optuna
     settings = study_settings(project, preset, overrides)
@@ -98,7 +113,7 @@ def tune(
             raise UserError(f"{key} decides which clips there are, so it cannot be searched.")
         for value in values:
             _with(settings, {key: value})
-    study = load_study(manifest, settings, out, project)
+    study = load_study(source, settings, out, project)
     is_final = _final_rows(study, settings.seed)
     choosing = study.labelled[~is_final]
     never_test = study.never_test[~is_final]
@@ -161,4 +176,5 @@ def tune(
     (out / "tuning.json").write_text(
         json.dumps({**result, "seed": settings.seed, "versions": versions()}, indent=1)
     )
-    return result
+    rows = [{**one["settings"], "search_score": one["search_score"]} for one in result["trials"]]
+    return Result(result, trials=rows)
