@@ -105,6 +105,7 @@ class Project(Workspace):
         only: Names = (),
         columns: Mapping[str, str] | None = None,
         tiers: Sequence[str] = (),
+        embeddings: Any = None,
     ) -> dict[str, Any]:
         """Makes the project agree with a manifest or a folder, and with a table of infants.
 
@@ -120,23 +121,28 @@ class Project(Workspace):
             only: The labels of the spans to keep.
             columns: A table's own headers, such as {"infant": "Code"}.
             tiers: The tiers to take from annotation files.
+            embeddings: A matrix or a NumPy file with a vector for each row of `source`, which the
+                project then uses in place of an encoder's.
         """
         from cryloop.workspace.ingest import Source, ingest
 
-        result = ingest(
-            self,
-            Source(
-                as_table(source),
-                infant_from,
-                label_from,
-                split,
-                as_table(infants),
-                _path(annotations),
-                only,
-                columns=dict(columns or {}),
-                tiers=tiers,
-            ),
+        given = Source(
+            as_table(source),
+            infant_from,
+            label_from,
+            split,
+            as_table(infants),
+            _path(annotations),
+            only,
+            columns=dict(columns or {}),
+            tiers=tiers,
         )
+        if embeddings is None:
+            result = ingest(self, given)
+        else:
+            from cryloop.workspace.vectors import ingest_with_vectors
+
+            result = ingest_with_vectors(self, given, embeddings)
         self._publish_change()
         return result
 
@@ -498,6 +504,32 @@ class Project(Workspace):
         from cryloop.serving.export import export_model
 
         return export_model(self, Path(out), onnx, false_alarms_per_hour, target, round)
+
+    @checked
+    def export_predictions(
+        self, out: Place | None = None, round: str | int | None = None
+    ) -> Result:
+        """Returns each clip's guess and confidence, and whether it was pseudo-labelled.
+
+        Args:
+            out: A CSV file to write them to as well.
+            round: The number or name of the round whose model guesses. Default: the latest.
+        """
+        from cryloop.serving.export_predictions import export_predictions
+
+        result = export_predictions(self, _path(out), round)
+        return Result(result, predictions=result["predictions"])
+
+    @checked
+    def export_dataset(self, out: Place) -> dict[str, Any]:
+        """Writes the labelled clips and their audio, and returns their counts and content hash.
+
+        Args:
+            out: A new folder, which Hugging Face's `audiofolder` can then load.
+        """
+        from cryloop.workspace.export_dataset import export_dataset
+
+        return export_dataset(self, Path(out))
 
     @checked
     def backup(self, out: Place | None = None) -> dict[str, Any]:

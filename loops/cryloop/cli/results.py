@@ -10,8 +10,11 @@ from cryloop.report import messages
 from cryloop.report.messages import many
 
 app = Commands()
-export = Commands("Take the labels or the model elsewhere.")
+export = Commands("Take the labels, the audio, the predictions or the model elsewhere.")
 Out = Annotated[Path, typer.Option(metavar="PATH")]
+Round = Annotated[
+    str | None, typer.Option(metavar="NUMBER|NAME", help="Whose model. Default: the latest.")
+]
 
 
 @app.command()
@@ -84,9 +87,7 @@ def model(
         float | None, typer.Option(min=0, metavar="X", help="Set the threshold for this rate.")
     ] = None,
     target: Target = None,
-    round: Annotated[
-        str | None, typer.Option(metavar="NUMBER|NAME", help="Whose model. Default: the latest.")
-    ] = None,
+    round: Round = None,
 ) -> None:
     """Write a model and its card to one folder."""
     result = common.project().export_model(out, onnx, false_alarms_per_hour, target, round)
@@ -95,6 +96,32 @@ def model(
     if result["detection"]:
         words += f"\n{messages.detected(result['detection'])}"
     common.show(result, words)
+
+
+@export.command()
+def predictions(common: Common, out: Out, round: Round = None) -> None:
+    """Write each clip's guess and confidence, and whether it was pseudo-labelled."""
+    result = common.project().export_predictions(out, round)
+    rows = result["predictions"]
+    common.show(
+        result,
+        f"Wrote the guesses of round {result['round']} for {many(len(rows), 'clip')} to {out}; "
+        f"{sum(row['pseudo_labelled'] for row in rows):,} of them were pseudo-labelled.",
+    )
+
+
+@export.command()
+def dataset(common: Common, out: Out) -> None:
+    """Write the labelled clips with their audio, for Hugging Face's audiofolder."""
+    result = common.project().export_dataset(out)
+    splits = [
+        f"{sum(own['labels'].values()):,} {split} clips of {many(own['infants'], 'infant')}"
+        for split, own in result["splits"].items()
+    ]
+    lines = [f"Wrote {' and '.join(splits)} to {out}.", f"Content hash: {result['sha256']}"]
+    if result["too_short"]:
+        lines.append(f"Left out {many(result['too_short'], 'region')} shorter than 40 ms.")
+    common.show(result, "\n".join(lines))
 
 
 @app.command()

@@ -6,6 +6,7 @@ from cryloop.models.protocol import Model
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.levels import level_of
 from cryloop_platform.errors import UserError, unknown
+from cryloop_platform.system.own_code import is_code
 
 
 def make_model(settings: Settings, classes: int) -> Model:
@@ -20,6 +21,8 @@ def make_model(settings: Settings, classes: int) -> Model:
         )
     # The other kinds are imported late, because they load torch and the head does not.
     if level_of(settings).marks_regions:
+        if settings.model.kind == "network" and is_code(settings.model.network):
+            raise UserError("A region project classifies frames, so it takes no network of clips.")
         from cryloop.models.frames.model import FrameModel
 
         return FrameModel(settings, classes)

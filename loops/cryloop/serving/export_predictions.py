@@ -10,19 +10,10 @@ from cryloop.models.serialization import POOL, load_model, read_arrays
 from cryloop.rounds.experiments import chosen_round, model_folder
 from cryloop.rounds.outputs import by_present_class
 from cryloop.workspace import label_files
+from cryloop.workspace.clip_rows import in_order, manifest_cells
 from cryloop.workspace.core import Workspace
 from cryloop_platform.data.levels import level_of
 from cryloop_platform.errors import UserError
-from cryloop_platform.io.audio import RATE
-
-_COLUMNS = (
-    *label_files.MANIFEST_COLUMNS,
-    "guess",
-    "confidence",
-    "was_labelled",
-    "pseudo_labelled",
-    "pseudo_label",
-)
 
 
 def export_predictions(
@@ -56,32 +47,19 @@ def export_predictions(
     _, here, there = np.intersect1d(corpus.keys, pool["keys"], return_indices=True)
     then[here], pseudo[here] = pool["y"][there], pool["pseudo"][there]
 
-    header = [*_COLUMNS, *(f"p_{name}" for name in classes)]
-    infants = workspace.store.infants.names()
-    names = [*classes, None]  # -1 is no class
-    rows = [
-        (
-            str(corpus.recording(row).path),
-            int(clip["start"]) / RATE,
-            int(clip["stop"]) / RATE,
-            names[labelled.y[row]],
-            infants[clip["infant"]],
-            "test" if clip["is_test"] else "train",
-            classes[proba[row].argmax()],
-            float(proba[row].max().round(6)),
-            bool(then[row] >= 0),
-            bool(pseudo[row] >= 0),
-            names[pseudo[row]],
-            *proba[row].round(6).tolist(),
-        )
-        for row, clip in enumerate(corpus.clips)
-    ]
-    rows.sort(key=lambda row: row[:3])
+    rows = in_order(
+        cells
+        | {
+            "guess": classes[proba[row].argmax()],
+            "confidence": float(proba[row].max().round(6)),
+            "was_labelled": bool(then[row] >= 0),
+            "pseudo_labelled": bool(pseudo[row] >= 0),
+            "pseudo_label": classes[pseudo[row]] if pseudo[row] >= 0 else None,
+        }
+        | {f"p_{name}": p for name, p in zip(classes, proba[row].round(6).tolist(), strict=True)}
+        for row, cells in enumerate(manifest_cells(workspace, labelled))
+    )
     if out:
-        label_files.write_csv(out, header, rows)
+        label_files.write_csv(out, list(rows[0]), (list(row.values()) for row in rows))
         workspace.note_export(out)
-    return {
-        "out": out and str(out),
-        "round": record["round"],
-        "predictions": [dict(zip(header, row, strict=True)) for row in rows],
-    }
+    return {"out": out and str(out), "round": record["round"], "predictions": rows}

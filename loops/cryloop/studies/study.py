@@ -13,10 +13,12 @@ from cryloop.report import infant_messages, messages
 from cryloop.studies.identities import sound_groups, tested_in, with_linked_infants_as_one
 from cryloop.workspace.core import CONFIG, Workspace, note_export, project_in
 from cryloop.workspace.ingest import Source, ingest
+from cryloop.workspace.vectors import lend_vectors
 from cryloop_platform.config.loading import load_settings
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.data.levels import level_of
+from cryloop_platform.embedding.brought import is_brought
 from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.label_map import normalize_label
 from cryloop_platform.ingest.realign import check_study_cache
@@ -113,6 +115,8 @@ def read_study(
                 say(line)
             study = _study(workspace, names, rows, result["duplicate_ids"], project_in(project))
     labelled = study.labelled
+    if is_brought(settings.encoder.name) and (lender := project_in(project)):
+        lend_vectors(lender, settings.encoder.name, labelled.corpus)
     if (
         len(np.unique(labelled.y[labelled.y >= 0])) < 2
         or len(np.unique(labelled.corpus.infants[labelled.y >= 0])) < 2

@@ -5,6 +5,7 @@ A set of vectors only ever gains clips. A correction makes a new set, so earlier
 
 import hashlib
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from cryloop_platform.data.windowing import clip_key
 from cryloop_platform.embedding.brought import PREFIX, brought_vectoriser, is_brought
 from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.vector_file import RowVectors
+from cryloop_platform.store.records import Recording
 from cryloop_platform.system.files import file_hash
 
 
@@ -64,6 +66,15 @@ def ingest_with_vectors(workspace: Workspace, source: Source, embeddings: Any) -
     return result
 
 
+def lend_vectors(project: Workspace, name: str, corpus: Corpus) -> None:
+    """Copies a project's brought vectors into the cache of a study, for the clips that both have."""
+    theirs = _cache(replace(corpus, cache=project.cache), name)
+    keys = corpus.keys[~_cache(corpus, name).holds(corpus.keys)]
+    vectors, is_found = theirs.read(keys)
+    if is_found.any():
+        _cache(corpus, name).add(keys[is_found], vectors[is_found])
+
+
 def _cache(corpus: Corpus, name: str) -> VectorCache:
     return corpus.vector_cache(brought_vectoriser(name))
 
@@ -74,7 +85,7 @@ def _rows_by_key(workspace: Workspace, corpus: Corpus, given: RowVectors) -> dic
     by_path = {recording.path: recording for recording in corpus.recordings.values()}
     by_hash = {recording.hash: recording for recording in corpus.recordings.values()}
 
-    def recording_at(path: Path) -> Any:
+    def recording_at(path: Path) -> Recording | None:
         stored = by_path.get(path)
         if stored and stored.is_in_place():
             return stored

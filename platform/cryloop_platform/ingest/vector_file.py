@@ -16,6 +16,7 @@ from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.rows import Row, Skipped
 from cryloop_platform.ingest.sources import is_manifest
 from cryloop_platform.io.audio import Span
+from cryloop_platform.io.tables.frames import Table
 
 _HOW_TO_SAVE = "Save one with np.save(FILE, X), or with np.savez(FILE, embeddings=X, path=paths)."
 _LARGEST = 1e15  # of a value, so that sums of squares fit in float32
@@ -37,7 +38,7 @@ class RowVectors:
         remarks: Says so if the file holds vectors that no row needs.
     """
 
-    def __init__(self, given: Any, rows: Sequence[Row], sources: Sequence[Path]) -> None:
+    def __init__(self, given: Any, rows: Sequence[Row], sources: Sequence[Table]) -> None:
         self.file = Path(given) if isinstance(given, str | os.PathLike) else None
         self.name = str(self.file or "embeddings")
         self.remarks: list[Skipped] = []
@@ -78,7 +79,7 @@ class RowVectors:
         with np.errstate(over="ignore"):
             return matrix.astype(np.float32, copy=False)
 
-    def _by_path(self, arrays: dict[str, Any], count: int, sources: Sequence[Path]) -> list[int]:
+    def _by_path(self, arrays: dict[str, Any], count: int, sources: Sequence[Table]) -> list[int]:
         """Returns, for each row, the place of the vector that bears its path and span."""
         names = ["path", "start", "end"] if {"start", "end"} & arrays.keys() else ["path"]
         for name in names:
@@ -89,7 +90,8 @@ class RowVectors:
         listed = list(zip(*(arrays[name].tolist() for name in names), strict=True))
         wanted = [_subject(row.path, row.span_s or ()) for row in self.rows]
         assert self.file
-        folders = [*(s if s.is_dir() else s.parent for s in sources), self.file.parent, Path()]
+        on_disk = [source for source in sources if isinstance(source, Path)]
+        folders = [*(s if s.is_dir() else s.parent for s in on_disk), self.file.parent, Path()]
         readings = [
             {_subject(folder / path, span): at for at, (path, *span) in enumerate(listed)}
             for folder in folders
