@@ -67,7 +67,7 @@ def ingest_with_vectors(workspace: Workspace, source: Source, embeddings: Any) -
 
 
 def lend_vectors(project: Workspace, name: str, corpus: Corpus) -> None:
-    """Copies a project's brought vectors into the cache of a study, for the clips that both have."""
+    """Copies a project's brought vectors into a study's cache, for the clips that both have."""
     theirs = _cache(replace(corpus, cache=project.cache), name)
     keys = corpus.keys[~_cache(corpus, name).holds(corpus.keys)]
     vectors, is_found = theirs.read(keys)
