@@ -1,7 +1,7 @@
 """`audit`, on a manifest or a project."""
 
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypedDict
@@ -11,8 +11,9 @@ import numpy as np
 from cryloop.auditing.asking import ask_again
 from cryloop.auditing.recordings import find_flaws
 from cryloop.auditing.suspects import doubt_labels
+from cryloop.results import Result
 from cryloop.studies.identities import with_linked_infants_as_one
-from cryloop.studies.study import read_study, study_settings
+from cryloop.studies.study import read_study, study_settings, study_source
 from cryloop.workspace import label_files
 from cryloop.workspace.core import Workspace, note_export
 from cryloop.workspace.ingest import Source
@@ -21,6 +22,7 @@ from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.data.levels import level_of
 from cryloop_platform.errors import UserError
 from cryloop_platform.io.audio import RATE
+from cryloop_platform.system.arguments import Count, Manifest, Overrides, checked
 
 COUNT = 20  # suspects that are shown, and queued
 
@@ -70,27 +72,28 @@ class _Audited(NamedTuple):
     settings: Settings
 
 
+@checked
 def audit(
-    manifest: str | Path | None = None,
+    manifest: Manifest | None = None,
     out: str | Path | None = None,
     *,
     queue: bool = False,
-    count: int = COUNT,
+    count: Count = COUNT,
     infant_from: str | None = None,
     label_from: str | None = None,
-    infants: str | Path | None = None,
+    infants: Manifest | None = None,
     columns: Mapping[str, str] | None = None,
     tiers: Sequence[str] = (),
     project: str | Path | None = None,
     preset: str | Path | None = None,
-    overrides: Iterable[str] = (),
-) -> Audit:
+    overrides: Overrides = (),
+) -> Result:
     """Finds labels that look wrong, and recordings that are silent, clipped or outlying.
 
     It changes no label, and never judges a test infant's.
 
     Args:
-        manifest: A manifest with labels, or a folder. Default: the project.
+        manifest: A manifest or a DataFrame with labels, or a folder. Default: the project.
         out: A CSV file for the suspects. The recordings go beside it, in NAME-recordings.csv.
         queue: Whether to ask the project's annotators about the worst suspects, blind.
         count: How many suspects `queue` keeps waiting for an answer.
@@ -101,19 +104,17 @@ def audit(
         tiers: Those to read from annotation files.
         project: The project's folder. With a manifest, it lends its settings and test infants.
         preset: A preset's name or file.
-        overrides: Settings, each as key=value.
+        overrides: Settings, as a dictionary or as key=value texts.
 
     Returns:
         `suspects`, worst first, `recordings`, and counts of what was judged and queued.
 
     Example:
-        >>> audit("manifest.csv")["suspects"]
+        >>> audit("manifest.csv").to_frame()
     """
-    if count < 1:
-        raise UserError(f"--count is 1 or more, not {count}.")
     files = _destinations(Path(out)) if out else []
     if manifest is None:
-        if infant_from or label_from or infants or columns or tiers:
+        if infant_from or label_from or infants is not None or columns or tiers:
             raise UserError("Those options say how to read a manifest or a folder. Name one.")
         workspace = Workspace(project or ".", preset, overrides)
         result = _audit_project(workspace, count if queue else 0)
@@ -124,21 +125,14 @@ def audit(
             "then `cryloop audit --queue` without it."
         )
     else:
-        source = Source(
-            Path(manifest),
-            infant_from,
-            label_from,
-            infants=Path(infants) if infants else None,
-            columns=dict(columns or {}),
-            tiers=tiers,
-        )
+        source = study_source(manifest, infant_from, label_from, infants, columns, tiers)
         result = _audit_manifest(source, study_settings(project, preset, overrides), project)
     tables = ((Suspect, result["suspects"]), (FlawedRecording, result["recordings"]))
     for file, (record, rows) in zip(files, tables, strict=False):
         label_files.write_csv(file, list(record.__annotations__), (list(r.values()) for r in rows))
         note_export(project, file)
     result["files"] = list(map(str, files))
-    return result
+    return Result(result, suspects=result["suspects"])
 
 
 def _destinations(out: Path) -> list[Path]:

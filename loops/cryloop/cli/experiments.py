@@ -50,14 +50,9 @@ def sync(
     ] = None,
 ) -> None:
     """Upload to W&B what it lacks of a project's or a study's runs."""
-    from cryloop.project import Project
-    from cryloop.report.publish import sync_folder
-    from cryloop.studies.study import study_settings
+    from cryloop.standalone import sync
 
-    if place and not Project.exists(place):
-        result = sync_folder(place, study_settings(common.folder, *common.layers).wandb)
-    else:
-        result = Project(place or common.folder, *common.layers).sync()
+    result = sync(place, *common.layers, common.folder)
     common.show(result, f"W&B is up to date with {many(result['runs'], 'run')}.")
 
 

@@ -11,6 +11,7 @@ from cryloop.cli.options import (
     Column,
     Commands,
     Common,
+    Embeddings,
     InfantFrom,
     Infants,
     LabelFrom,
@@ -22,7 +23,6 @@ from cryloop.cli.options import (
 )
 from cryloop.report import messages
 from cryloop.report.messages import many
-from cryloop_platform.errors import UserError
 
 app = Commands()
 Classes = Annotated[
@@ -45,9 +45,9 @@ def demo(
     ] = None,
 ) -> None:
     """Run the whole loop on synthetic cries, with a simulated annotator."""
-    from cryloop.demo.run import SYNTHETIC, demo
+    from cryloop.demo.run import SYNTHETIC, run_demo
 
-    result = demo(
+    result = run_demo(
         place or (Path("cryloop-demo") if common.folder == HERE else common.folder), *common.layers
     )
     own = "cryloop run YOUR_RECORDINGS --classes cry,not_cry --infant-from folder -p my-project"
@@ -76,35 +76,21 @@ def run(
     ] = None,
 ) -> None:
     """The main job: ingest, start Label Studio, and run rounds as answers arrive."""
-    from cryloop.project import Project
-    from cryloop.workspace.ingest import Source
-    from cryloop_platform.io.tables import normalize_key
+    from cryloop.standalone import run
 
-    if not Project.exists(common.folder):
-        if not source:
-            raise UserError(
-                f"There is no project in {common.folder.absolute()}. Start one: "
-                "cryloop run SOURCE --classes A,B"
-            )
-        Source(source, infant_from, label_from, columns=columns_of(column)).rows()
-        Project.init(common.folder, listed(classes) or None, level, *common.layers)
-    project = common.project()
-    has_other_classes = {
-        normalize_key(name) for name in listed(classes)
-    } - project.store.classes.ids().keys()
-    if has_other_classes or level not in (None, project.settings.level):
-        raise UserError(
-            f"This project is of the {project.settings.level} level, with the classes "
-            f"{', '.join(project.classes)}. See `cryloop classes`, or name another folder with -p."
-        )
     with contextlib.suppress(KeyboardInterrupt):
-        project.run(
+        run(
             source,
+            listed(classes),
+            level,
             infant_from=infant_from,
             label_from=label_from,
             columns=columns_of(column),
             tiers=tier or (),
             share=share,
+            project=common.folder,
+            preset=common.preset,
+            overrides=common.overrides or (),
             on_ready=lambda ready: common.show(ready, messages.ready),
         )
     typer.echo("Stopped. `cryloop run` resumes.", err=True)
@@ -144,6 +130,7 @@ def ingest(
         Path | None, typer.Option(metavar="DIR", help="Annotation files, if not beside the audio.")
     ] = None,
     only: Only = None,
+    embeddings: Embeddings = None,
 ) -> None:
     """Add recordings and labels. Running it again adds only what is new."""
     project = common.project()
@@ -157,6 +144,7 @@ def ingest(
         infants=infants,
         annotations=annotations,
         only=listed(only),
+        embeddings=embeddings,
     )
     common.show(result, messages.ingested)
 
@@ -211,10 +199,7 @@ def status(
 @app.command()
 def presets(common: Common) -> None:
     """List the presets that come with cryloop."""
-    from cryloop_platform.config.loading import PRESETS, preset_names
+    from cryloop.standalone import presets
 
-    about = {
-        name: (PRESETS / f"{name}.yaml").read_text("utf-8").splitlines()[0].lstrip("# ")
-        for name in preset_names()
-    }
+    about = presets()
     common.show(about, "\n".join(f"{name:28}{line}" for name, line in about.items()))

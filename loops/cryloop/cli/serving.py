@@ -46,7 +46,6 @@ def predict(
 ) -> None:
     """Run an exported model on recordings."""
     from cryloop.serving.predict import predict
-    from cryloop.workspace.core import note_export
 
     result = predict(
         model,
@@ -59,9 +58,8 @@ def predict(
         *common.layers,
         columns_of(column),
         embeddings,
+        common.folder,
     )
-    if out:
-        note_export(common.folder, out)
     rows = result["predictions"]
     if out:
         words = f"Wrote {many(len(rows), 'row')} to {out}."
@@ -92,11 +90,20 @@ def segment(
 ) -> None:
     """Find cry units: by loudness, or as learnt from a region project's labels."""
     from cryloop.project import Project
-    from cryloop.serving.segment import segment
+    from cryloop.standalone import segment
 
-    project = common.project() if Project.exists(common.folder) or common.folder != HERE else None
-    out = out or Path("segments.csv" if format == "csv" else "segments")
-    common.show(segment(source, out, format, model, project, columns_of(column)), _segmented)
+    is_in_project = Project.exists(common.folder) or common.folder != HERE
+    result = segment(
+        source,
+        out,
+        format,
+        model,
+        columns_of(column),
+        project=common.folder if is_in_project else None,
+        preset=common.preset,
+        overrides=common.overrides or (),
+    )
+    common.show(result, _segmented)
 
 
 def _f1(score: dict[str, Any], unit: str) -> str:

@@ -1,7 +1,6 @@
 """`demo`: the whole loop on synthetic cries, with a simulated annotator."""
 
 import shutil
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from cryloop.workspace.core import STORE
 from cryloop_labeling.simulated import SimulatedTeam
 from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.sources import read_source
+from cryloop_platform.system.arguments import Overrides, Place, checked
 from cryloop_platform.system.files import file_hash
 from cryloop_platform.system.progress import say
 
@@ -26,14 +26,16 @@ _MARK = ".cryloop-demo"  # the file that tells a demo's folder from a real proje
 _ROUNDS = 10  # enough for the learning curve to flatten
 
 
-def demo(
-    folder: Path, preset: str | Path | None = None, overrides: Iterable[str] = ()
+@checked
+def run_demo(
+    folder: Place = "cryloop-demo", preset: Place | None = None, overrides: Overrides = ()
 ) -> dict[str, Any]:
     """Makes a project of synthetic audio in `folder`, and runs rounds on it.
 
     Returns:
         What `Project.report` does, with the paths of the project and of its learning curve.
     """
+    folder = Path(folder)
     _clear(folder)
     say(SYNTHETIC)
     project = Project.init(

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict
@@ -11,6 +11,7 @@ from typing import TypedDict
 from cryloop.measures import summaries
 from cryloop.measures.files import File, Method, measure_file
 from cryloop.measures.pitch import PITCH_CEILING_HZ, PITCH_FLOOR_HZ, check_pitch_range
+from cryloop.results import Result
 from cryloop.studies.study import study_settings
 from cryloop.workspace import label_files
 from cryloop.workspace.core import Workspace, note_export, project_in
@@ -21,6 +22,8 @@ from cryloop_platform.ingest.rows import Row, Skipped
 from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.io.audio import RATE, Span
 from cryloop_platform.io.tables import normalize_key
+from cryloop_platform.io.tables.frames import Table, as_table
+from cryloop_platform.system.arguments import Manifest, Overrides, checked
 from cryloop_platform.system.parallel import cores, map_in_processes
 from cryloop_platform.system.progress import track
 
@@ -38,8 +41,9 @@ class Measurement(TypedDict):
     remarks: list[dict[str, str]]
 
 
+@checked
 def measure(
-    source: str | Path | None = None,
+    source: Manifest | None = None,
     out: str | Path | None = None,
     *,
     by: str = "clip",
@@ -51,13 +55,13 @@ def measure(
     columns: Mapping[str, str] | None = None,
     project: str | Path | None = None,
     preset: str | Path | None = None,
-    overrides: Iterable[str] = (),
-) -> Measurement:
+    overrides: Overrides = (),
+) -> Result:
     """Measures duration, pitch, melody, harmonicity, jitter, shimmer, level and pauses.
 
     Args:
-        source: An audio file, a folder or a manifest. Default: the project's clips, or the marked
-            regions of a region project.
+        source: A file, a folder, a manifest or a DataFrame. Default: the project's clips, or the
+            marked regions of a region project.
         out: A CSV file to write.
         by: "clip", or "infant" for each infant's medians under each label.
         units: Whether to measure cry units. A span that is given is one unit, and a whole
@@ -69,14 +73,14 @@ def measure(
         columns: A manifest's own headers, such as {"infant": "Code"}.
         project: The project's folder. With a source, it lends its settings and test infants.
         preset: A preset that changes how long recordings are cut into clips.
-        overrides: The same as assignments, such as "clips.window_s=10".
+        overrides: The same as settings, such as {"clips.window_s": 10}.
 
     Returns:
         `measures`, the rows as dictionaries, `by_label`, their medians for each class, `skipped`,
         each file or span that has no row, and `remarks` on files that were read in part.
 
     Example:
-        >>> measure("manifest.csv", units=True, by="infant")["measures"]
+        >>> measure("manifest.csv", units=True, by="infant").to_frame()
     """
     if by not in _BY:
         raise unknown("value of --by", by, _BY)
@@ -93,7 +97,7 @@ def measure(
         units = units or level_of(settings).marks_regions
     else:
         settings = study_settings(project, preset, overrides)
-        listed, skipped = _read(Path(source), infant_from, label_from, columns, by, remarks)
+        listed, skipped = _read(as_table(source), infant_from, label_from, columns, by, remarks)
         files = _files_of_rows(_with_test_infants(listed, project))
     method = Method(settings.clips, units, pitch_floor, pitch_ceiling)
     rows = _measure_files(files, method, skipped, remarks)
@@ -104,7 +108,7 @@ def measure(
     if out:
         label_files.write_csv(Path(out), list(table[0]), (list(row.values()) for row in table))
         note_export(project, Path(out))
-    return Measurement(
+    result = Measurement(
         measures=table,
         by_label=summaries.by_label(infants if knows_infants else rows, method.measures),
         measured=measured,
@@ -112,10 +116,11 @@ def measure(
         skipped=list(map(vars, skipped)),
         remarks=list(map(vars, remarks)),
     )
+    return Result(result, measures=table)
 
 
 def _read(
-    source: Path,
+    source: Table,
     infant_from: str | None,
     label_from: str | None,
     columns: Mapping[str, str] | None,

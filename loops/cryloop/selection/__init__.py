@@ -3,8 +3,7 @@
 A new strategy is one file here and one line in STRATEGIES, or `module:function` elsewhere.
 """
 
-import numbers
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from scipy.special import softmax
@@ -22,6 +21,7 @@ from cryloop.selection.shortlist import Strategy
 from cryloop.selection.typiclust import typiclust
 from cryloop.selection.variance import variance_reduction
 from cryloop_platform.errors import UserError, unknown
+from cryloop_platform.system.arguments import Within, checked
 from cryloop_platform.system.own_code import OwnCode
 from cryloop_platform.system.progress import warn
 from cryloop_platform.system.threads import one_thread
@@ -95,13 +95,14 @@ def choose(
     return picks
 
 
+@checked
 def select(
     X: Any,
     y: Any,
-    n: int = 20,
+    n: Annotated[int, Within(0)] = 20,
     groups: Any = None,
     strategy: str | Strategy = "default",
-    seed: int = 0,
+    seed: Annotated[int, Within(0)] | None = 0,
     exclude: Any = None,
     proba: Any = None,
 ) -> np.ndarray:
@@ -122,8 +123,6 @@ def select(
         >>> picks = select(X, y, n=20, groups=infants)
     """
     find_strategy(strategy)
-    if not isinstance(n, numbers.Integral) or n < 0:
-        raise UserError(f"n is how many rows to pick, so it cannot be {n!r}.")
     pool = Pool.of(X, groups)
     y = np.full(len(pool), -1) if y is None else inputs.as_labels(y, len(pool))
     if inputs.may_be_minus_one_and_one(y):  # as it is after a first batch of one class

@@ -6,15 +6,17 @@ import hashlib
 import itertools
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from cryloop.results import Result
 from cryloop.serving.abstention import SILENCE
 from cryloop.serving.predictor import Predictor
 from cryloop.workspace import label_files
+from cryloop.workspace.core import note_export
 from cryloop_platform.data.windowing import clips_of_file, clips_of_spans
 from cryloop_platform.errors import UserError, unknown
 from cryloop_platform.evaluation.detection import Window, episodes
@@ -23,9 +25,12 @@ from cryloop_platform.ingest.sources import listed_audio
 from cryloop_platform.ingest.vector_file import RowVectors
 from cryloop_platform.io.audio import RATE, Span, UnreadableAudio, inspect
 from cryloop_platform.io.tables import Columns, normalize_key
+from cryloop_platform.io.tables.frames import Table, as_table
+from cryloop_platform.system.arguments import DataFrame, Manifest, Overrides, Place, checked
 from cryloop_platform.system.files import file_hash, file_stamp
 from cryloop_platform.system.progress import track
 
+EVENT_COLUMNS = ["path", "start", "end", "label", "peak"]
 _AT_ONCE = 128  # clips in memory
 _UNITS = ("clip", "recording", "infant")  # what a row of the result can stand for
 
@@ -47,28 +52,37 @@ class FileResult(NamedTuple):
     remarks: list[str]
 
 
+class Journal(NamedTuple):
+    """The file in which a run notes what it has finished, and the folder of its model."""
+
+    path: Path
+    model: Path
+
+
 # For each file, the spans in seconds that its rows give. None is a row for the whole file.
 Wanted = Mapping[Path, list[tuple[float, float] | None]]
 
 
+@checked
 def predict(
-    model: str | Path,
-    source: str | Path | Sequence[str | Path],
+    model: Place,
+    source: Manifest | Sequence[Manifest],
     by: str = "clip",
     events: bool = False,
     out: str | Path | None = None,
     infant_from: str | None = None,
     target: str | None = None,
     preset: str | Path | None = None,
-    overrides: Iterable[str] = (),
+    overrides: Overrides = (),
     columns: Columns | None = None,
     embeddings: str | Path | np.ndarray | None = None,
-) -> dict[str, Any]:
+    project: Place | None = None,
+) -> Result:
     """Classifies audio with an exported model.
 
     Args:
         model: The folder that `export model` wrote.
-        source: A file, a folder or a manifest, or several of them. Of a row with a span, just
+        source: A file, a folder, a manifest or a DataFrame, or several. Of a row with a span, just
             that span is classified.
         by: What a row stands for: "clip", "recording" or "infant".
         events: Whether to return the episodes of one class instead, one a row.
@@ -76,30 +90,59 @@ def predict(
         infant_from: "folder", "file" or a regular expression, for `by="infant"` on folders.
         target: The class of `events`. Default: the one that the model was exported to detect.
         preset: A preset that changes only how audio is cut.
-        overrides: The same as assignments, such as "clips.hop_s=1". They also name the code
+        overrides: The same as settings, such as {"clips.hop_s": 1}. They also name the code
             of a model that needs it, as in "model.network=net.py:Net".
         columns: A manifest's own headers, such as {"path": "Recording"}.
         embeddings: For a model that was trained on brought vectors: those of `source`, in a form
             that `ingest` takes.
+        project: The folder of a project that notes `out`, so that its `forget` reaches that file.
 
     Returns:
         `predictions`, the rows as dictionaries, `skipped`, each unread file or span with the
         reason, and `remarks` on files that were read in part.
 
     Example:
-        >>> predict("model", "night.wav", events=True)["predictions"]
+        >>> predict("model", "night.wav", events=True).to_frame()
     """
-    if by not in _UNITS:
-        raise unknown("unit", by, _UNITS)
     if out:
         label_files.check_destination(Path(out), "csv")
     predictor = Predictor(Path(model), preset, overrides)
+    journal = Journal(Path(f"{out}.progress"), Path(model)) if out else None
+    result = run_predictor(
+        predictor, source, by, events, infant_from, target, columns, embeddings, journal
+    )
+    if out and journal:
+        rows = result["predictions"]
+        header = list(rows[0]) if rows else EVENT_COLUMNS
+        label_files.write_csv(Path(out), header, (list(row.values()) for row in rows))
+        journal.path.unlink()
+        note_export(project, Path(out))
+    return result
+
+
+def run_predictor(
+    predictor: Predictor,
+    source: Manifest | Sequence[Manifest],
+    by: str,
+    events: bool,
+    infant_from: str | None,
+    target: str | None,
+    columns: Columns | None,
+    embeddings: str | Path | np.ndarray | None,
+    journal: Journal | None = None,
+) -> Result:
+    """Returns what `predict` does, for a model that is loaded."""
+    if by not in _UNITS:
+        raise unknown("unit", by, _UNITS)
     infants: dict[Path, str] = {}
     files: dict[Path, list[tuple[float, float] | None]] = defaultdict(list)
     skipped: list[Skipped] = []
     remarks: list[Skipped] = []
     detects = predictor.detects(target) if events else None
-    places = list(map(Path, [source] if isinstance(source, str | Path) else source))
+    places = [
+        as_table(one)
+        for one in ([source] if isinstance(source, str | Path | DataFrame) else source)
+    ]
     all_listed = []
     for place in places:
         listed, passed_over = listed_audio(place, infant_from, by == "infant", columns, remarks)
@@ -112,10 +155,9 @@ def predict(
         raise UserError("The source names no audio.")
     brought = _brought(predictor, embeddings, all_listed, places)
     remarks += brought.remarks if brought else []
-    journal = Path(f"{out}.progress") if out else None
     rows: list[dict[str, Any]] = []
     by_infant = defaultdict(list)
-    results = _resumed(predictor, Path(model), files, journal, brought)
+    results = _resumed(predictor, files, journal, brought)
     is_any_read = False
     for path, (clips, reasons, notes) in track(results, "Predicting", len(files)):
         skipped += [Skipped(str(path), reason) for reason in reasons]
@@ -137,19 +179,16 @@ def predict(
         rows.append({"infant": first_spelling, **_verdict(predictor, own_clips)})
     if not is_any_read:
         raise UserError(f"No audio could be read. {skipped[-1].path}: {skipped[-1].reason}.")
-    if out and journal:
-        header = list(rows[0]) if rows else ["path", "start", "end", "label", "peak"]
-        label_files.write_csv(Path(out), header, (list(row.values()) for row in rows))
-        journal.unlink()
-    return {
+    result = {
         "predictions": rows,
         "skipped": list(map(vars, skipped)),
         "remarks": list(map(vars, remarks)),
     }
+    return Result(result, predictions=rows)
 
 
 def _brought(
-    predictor: Predictor, embeddings: Any, rows: list[Row], places: list[Path]
+    predictor: Predictor, embeddings: Any, rows: list[Row], places: list[Table]
 ) -> RowVectors | None:
     """Returns the rows' vectors for a model that has no encoder, and None for any other."""
     width = predictor.description.get("vector_width")
@@ -217,9 +256,8 @@ def _events(
 
 def _resumed(
     predictor: Predictor,
-    model: Path,
     files: Wanted,
-    journal: Path | None,
+    journal: Journal | None,
     brought: RowVectors | None,
 ) -> Iterator[tuple[Path, FileResult]]:
     """Yields each file's result, reusing what the journal holds.
@@ -230,8 +268,8 @@ def _resumed(
         yield from _predict_files(predictor, files, brought)
         return
     identity = (
-        file_hash(model / "model.json")
-        + file_hash(model / "weights.safetensors")
+        file_hash(journal.model / "model.json")
+        + file_hash(journal.model / "weights.safetensors")
         + str(predictor.clips)
         + (hashlib.sha256(brought.matrix.tobytes()).hexdigest() if brought else "")
     )
@@ -240,8 +278,8 @@ def _resumed(
         path: f"{identity} {file_stamp(path) if path.is_file() else ''} {path} {spans}"
         for path, spans in files.items()
     }
-    journal.parent.mkdir(parents=True, exist_ok=True)
-    with journal.open("a+b") as lines:
+    journal.path.parent.mkdir(parents=True, exist_ok=True)
+    with journal.path.open("a+b") as lines:
         lines.seek(0)
         while line := lines.readline():
             with contextlib.suppress(ValueError):  # a line that a crash cut short
