@@ -10,22 +10,19 @@ from cryloop import Learner
 from cryloop.models.head.pool import Pool
 from cryloop.selection import choose
 from cryloop_platform.data.levels import LEVELS
-from cryloop_platform.embedding.matrix import ACOUSTIC, CHANGE, Embeddings
+from cryloop_platform.embedding.matrix import Embeddings
 from cryloop_platform.evaluation.classification import balanced_accuracy, by_unit
 from efficiency_tasks import Part, Task, draw, vectors
 
-PARTS = ("halves", CHANGE, ACOUSTIC, "metrics", "pseudo-labels", "selection")
+PARTS = ("halves", "log deviations", "metrics", "pseudo-labels", "selection")
 
 
 def _without(part: str, X: Embeddings) -> Embeddings:
     if part == "halves":
-        return Embeddings(X, X.views, X.widths)
-    if part not in X.views:
-        return X
-    is_kept = np.array(X.views) != part
-    columns = np.repeat(is_kept, X.widths)
-    views, widths = (np.array(values)[is_kept].tolist() for values in (X.views, X.widths))
-    return Embeddings(X[:, columns], views, widths, X.half_differences[:, columns])
+        return Embeddings(X, X.views, X.has_deviations)
+    if part == "log deviations":
+        return Embeddings(X, X.views, half_differences=X.half_differences)
+    return X
 
 
 class Trial:

@@ -40,7 +40,6 @@ _OUR_CODE = (
     *sorted(_LOOPS.glob("models/head/*.py")),
     *sorted(_LOOPS.glob("selection/*.py")),
     _PLATFORM / "embedding/pooling.py",
-    _PLATFORM / "features/acoustic.py",
 )
 
 

@@ -97,8 +97,8 @@ def test_embed_gives_one_row_a_file(tmp_path, manifest, tiny_encoders, real_weig
     audio.write_wav(str(tmp_path / "long.wav"), np.tile(WAVES[3], 65))
     paths = [*sorted(manifest.parent.glob("audio/infant000/*")), tmp_path / "long.wav"]
     X = embed(paths)
-    views = (*(f"layer{n}" for n in range(6)), "change", "acoustic")
-    assert X.shape == (5, 7728) and X[[0, 4]].views == X[1:].views == views
+    views = tuple(f"layer{n}" for n in range(6))
+    assert X.shape == (5, 6144) and X[[0, 4]].views == X[1:].views == views
     assert (X[[4, 0]].half_differences == X.half_differences[[4, 0]]).all()
     plain = embed(paths, layer=2)
     assert type(plain) is np.ndarray and cosines(plain, X.named("layer2")).min() > 0.999

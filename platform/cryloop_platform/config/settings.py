@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, field_validat
 
 # What annotators can always say, and so no class may be called.
 RESERVED_ANSWERS = ("unsure", "bad audio", "bad_audio", "nothing to mark")
-Pooling = Literal["mean", "mean+std", "loud", "halves"]
+Pooling = Literal["mean", "mean+std", "loud", "loud+halves"]
 Feature = Literal["waveform", "mel", "spectrogram", "mfcc", "gfcc", "harmonic", "vgg16"]
 Augmentation = Literal["pitch", "white", "pink", "brown", "shift", "gain", "onset"]
 
@@ -74,9 +74,9 @@ class EncoderSettings(Section):
         min_length=1,
     )
     pooling: Pooling = Field(
-        default="halves",
-        description="Over time: mean, mean+std, loud (both, by amplitude) or halves (loud, "
-        "with measures of the voice, and how the halves of a clip differ).",
+        default="loud+halves",
+        description="Over time: mean, mean+std, loud (both, by amplitude) or loud+halves "
+        "(also how the halves of a clip differ).",
     )
     precision: Literal["auto", "float32", "bfloat16", "int8"] = Field(
         default="auto", description="auto is the machine's fastest."

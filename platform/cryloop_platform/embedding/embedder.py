@@ -87,8 +87,7 @@ class Embedder:
         size = states[0].shape[1]
         samples = waves.unflatten(1, (-1, FRAME_SAMPLES))[:, :size]
         amplitude = (samples.square().mean(2) + 1e-10).sqrt()
-        clips = [wave for _, wave in batch]
-        vectors = pool_states(states, valid(frames, size), amplitude, clips, self.settings.pooling)
+        vectors = pool_states(states, valid(frames, size), amplitude, self.settings.pooling)
         return [(row, vector) for (row, _), vector in zip(batch, vectors, strict=True)]
 
     @torch.inference_mode()

@@ -7,16 +7,10 @@ import torch
 from torch import Tensor
 
 from cryloop_platform.config.settings import Pooling
-from cryloop_platform.embedding.matrix import shallow_count
-from cryloop_platform.features import acoustic
 
 
 def pool_states(
-    states: Sequence[Tensor],
-    is_heard: Tensor,
-    amplitude: Tensor,
-    waves: Sequence[np.ndarray],
-    pooling: Pooling,
+    states: Sequence[Tensor], is_heard: Tensor, amplitude: Tensor, pooling: Pooling
 ) -> np.ndarray:
     """Returns one row for each clip of a batch.
 
@@ -24,11 +18,10 @@ def pool_states(
         states: The kept layers, each (clips, frames, width).
         is_heard: (clips, frames), false for padding.
         amplitude: (clips, frames), the root mean square of each frame's samples.
-        waves: The clips themselves.
         pooling: The setting `encoder.pooling`.
     """
-    if pooling == "halves":
-        return _with_halves(states, is_heard * amplitude, waves)
+    if pooling == "loud+halves":
+        return _with_halves(states, is_heard * amplitude)
     weights = _normalised(is_heard * amplitude if pooling == "loud" else is_heard.float())[:, None]
     if pooling == "mean":
         parts = [weights @ state.float() for state in states]
@@ -37,32 +30,15 @@ def pool_states(
     return torch.cat(parts, 2)[:, 0].cpu().numpy()
 
 
-def _with_halves(
-    states: Sequence[Tensor], loudness: Tensor, waves: Sequence[np.ndarray]
-) -> np.ndarray:
+def _with_halves(states: Sequence[Tensor], loudness: Tensor) -> np.ndarray:
     """Returns each clip's features, followed by those of its second half less its first."""
-    weights = whole_and_halves(loudness)
-    step_weights = whole_and_halves(torch.minimum(loudness[:, 1:], loudness[:, :-1]))
-    layers = []
-    changes = []
-    for depth, state in enumerate(states):
-        state = state.float()
-        layers.append(_mean_and_deviation(state, weights))
-        if depth < shallow_count(len(states)):
-            changes.append(step_weights @ state.diff(dim=1).abs_())
-    encoded = torch.cat(layers + changes, 2).cpu().numpy()
-    measures = np.array([_acoustic_measures(wave) for wave in waves], np.float32)
-    whole, first, second = np.concatenate([encoded, measures], 2).transpose(1, 0, 2)
-    return np.hstack([whole, second - first])
+    weights = _whole_and_halves(loudness)
+    layers = [_mean_and_deviation(state.float(), weights) for state in states]
+    whole, first, second = torch.cat(layers, 2).unbind(1)
+    return torch.cat([whole, second - first], 1).cpu().numpy()
 
 
-def _acoustic_measures(wave: np.ndarray) -> list[np.ndarray]:
-    frames = acoustic.measure_frames(wave)
-    parts = whole_and_halves(torch.from_numpy(frames.amplitude)[None])[0].numpy()
-    return [acoustic.summarise(frames, weights) for weights in parts]
-
-
-def whole_and_halves(loudness: Tensor) -> Tensor:
+def _whole_and_halves(loudness: Tensor) -> Tensor:
     """Returns frame weights (clips, 3, frames) for a whole clip, its first half and its second.
 
     The halves meet where half of the `loudness` (clips, frames) has passed, even within a frame.
@@ -74,7 +50,7 @@ def whole_and_halves(loudness: Tensor) -> Tensor:
 
 
 def _normalised(weights: Tensor) -> Tensor:
-    return weights / weights.sum(1, keepdim=True).clamp(min=1e-20)  # one frame has no steps
+    return weights / weights.sum(1, keepdim=True)
 
 
 def _mean_and_deviation(state: Tensor, weights: Tensor) -> Tensor:

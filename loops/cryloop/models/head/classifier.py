@@ -17,6 +17,8 @@ from cryloop_platform.evaluation.calibration import balanced_weights, fit_invers
 EXPECTED_INVERSE_TEMPERATURE = 1.5  # of a head that has learnt well, before calibration says more
 _EVIDENCE_ROWS = 300  # labels that weigh the metrics and calibrate the teacher, at most
 _POOL_WORTH = 12  # labels: what the pseudo-labels of the whole pool weigh together, at most
+# Contrasts between a label and another class, below which a teacher's guesses count for less.
+_MATURE_AT = 24
 _CLIP_AGREEMENT = 0.03  # labels: what it is worth that one clip scores as its infant does
 _ABOVE_CHANCE = 0.1  # the default accepts a guess this far along the way from chance to certainty
 
@@ -98,13 +100,16 @@ class HeadFitter:
         rows = np.flatnonzero(pseudo >= 0)
         if not len(rows):
             return teacher, pseudo[self._candidate_of]
-        # A teacher that does poorly on held-out infants would mostly pass on its mistakes.
-        trust = min(self._inverse_temperature / EXPECTED_INVERSE_TEMPERATURE, 1)
-        weights = balanced_weights(pseudo[rows]) * trust * _POOL_WORTH / len(pseudo)
+        weights = balanced_weights(pseudo[rows]) * self._trust() * _POOL_WORTH / len(pseudo)
         guesses = Labels(self._candidates[rows], pseudo[rows], weights, rows, self.classes)
         from_guesses = NormalEquations.of(guesses, infant_effect=0)
         coefficients = regression.posterior_mean(*self._from_labels, from_guesses)
         return self._head(coefficients), pseudo[self._candidate_of]
+
+    def _trust(self) -> float:
+        """Returns 0 to 1: less for a teacher with few labels, or poor on held-out infants."""
+        maturity = min(len(self._few.y) * (self.classes - 1) / _MATURE_AT, 1) ** 2
+        return maturity * min(self._inverse_temperature / EXPECTED_INVERSE_TEMPERATURE, 1)
 
     def _head(self, coefficients: np.ndarray) -> Head:
         return Head(self._metric, coefficients / self._deviation(coefficients))

@@ -15,7 +15,7 @@ _POOLING = {
     "mean": "their mean over time",
     "mean+std": "their mean and deviation over time",
     "loud": "their amplitude-weighted mean and deviation over time",
-    "halves": "amplitude-weighted statistics over time, of each clip and of its halves",
+    "loud+halves": "amplitude-weighted statistics over time, of each clip and of its halves",
 }
 _CLASSICAL = {"svm": "a support vector machine", "forest": "a random forest"}
 # What the checklist also asks of the methods and results, and only the authors know.
