@@ -211,6 +211,13 @@ def test_an_option_that_cannot_work_is_refused_at_the_start(cli, detector, tmp_p
     assert not list(tmp_path.iterdir())
 
 
+def test_a_missing_microphone_is_named_once_and_without_alsas_own_lines(detector, tmp_path, capfd):
+    with listening(detector, source="mic:missing", state=tmp_path) as (ready, token):
+        states_until(socket_address(ready["url"], token), "lost")
+    (line,) = capfd.readouterr().err.splitlines()
+    assert "mic:missing is missing" in line
+
+
 FILM_AND_SEND = """async (address) => {
   const line = new WebSocket(address);
   await new Promise((opened) => (line.onopen = opened));

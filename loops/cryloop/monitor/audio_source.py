@@ -36,8 +36,6 @@ class AudioSource:
                 f"There is no file {self.name}. "
                 "A source is a file, a stream's address, mic or mic:DEVICE."
             )
-        if not self.speed > 0:
-            raise UserError(f"--speed must be above 0, not {self.speed}.")
         if self.speed != 1 and not self.is_file:
             raise UserError("--speed is for a file. A microphone or a stream has its own pace.")
 
@@ -75,17 +73,28 @@ class AudioSource:
 
     def _received(self) -> Iterator[np.ndarray]:
         """Yields what arrives. Nothing stands in for sound that is lost, so that it is missed."""
-        with devices.open_live(self.name) as container:
+        with self._open() as container:
             if not container.streams.audio:
                 raise UserError("it holds no audio")
             codec = container.streams.audio[0].codec_context.name
             yield from mono_blocks(self._frames(container), codec, BLOCK_S, Findings())
 
+    def _open(self) -> InputContainer:
+        try:
+            return devices.open_live(self.name)
+        except av.FFmpegError as error:
+            if self.is_stream:
+                raise
+            raise UserError(
+                f"{self.name} is missing or in use. Name another with --source mic:DEVICE; "
+                "on Linux, `arecord -L` lists them"
+            ) from error
+
     def _frames(self, container: InputContainer) -> Iterator[av.AudioFrame]:
         sound = container.streams.audio[0]
         decoded_at = time.monotonic()
         for packet in container.demux([sound, *container.streams.video[:1]]):
-            if packet.stream.index == sound.index:
+            if packet.stream_index == sound.index:
                 with suppress(av.InvalidDataError):  # one bad packet is no reason to hang up
                     for frame in sound.codec_context.decode(packet if packet.size else None):
                         yield frame

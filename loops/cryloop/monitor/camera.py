@@ -25,7 +25,6 @@ _IDLE_S = 0.03  # between looks for a stream's next packet
 _LIVE_PACE = 1.1  # bursts are shown a little fast, so that a delay does not build up
 _HELD_PACKETS = 900  # half a minute, which reaches back to a stream's last key frame
 _TOO_OLD_S = 10.0  # a viewer who is this far behind the stream jumps ahead
-_NO_PICTURE = "the source sends no picture"
 
 # Yields frames at their own pace, and None now and then while it waits for one.
 Frames = Callable[[], Iterator[av.VideoFrame | None]]
@@ -205,7 +204,7 @@ class _HeldPackets:
         held = list(self._packets.copy())
         keys = [packet for packet in held if packet.is_key]
         if not keys or time.monotonic() - held[-1].arrived_at > _TOO_OLD_S:
-            raise UserError(_NO_PICTURE)
+            raise UserError("the source sends none")
         first, present = keys[-1], held[-1]
         decoder: Any = av.CodecContext.create(first.codec, "r")
         for key, value in first.setup.items():

@@ -1,5 +1,6 @@
 """FFmpeg's names for microphones, cameras and speakers, and opening what is live."""
 
+import ctypes
 import os
 import sys
 import sysconfig
@@ -14,6 +15,7 @@ from cryloop_platform.errors import UserError
 STALLED_S = 15.0  # a stream that sends nothing for this long is opened again; bursts are shorter
 # Little probing, or the first seconds of a live stream would be spent on it.
 _LIVE_OPTIONS = {"probesize": "8192", "analyzeduration": "200000"}
+_IGNORE = ctypes.CFUNCTYPE(None)(lambda: None)  # a C function, which must outlive its use
 
 
 class Driver(NamedTuple):
@@ -57,6 +59,7 @@ def locate(name: str) -> tuple[str, str]:
         raise UserError(f"cryloop has no driver for a {kind} on this system.")
     if driver.format == "alsa":
         _use_system_alsa()
+        _quieten_alsa()
     return driver.format, driver.prefix + (device or driver.default).removeprefix(driver.prefix)
 
 
@@ -90,3 +93,12 @@ def _use_system_alsa() -> None:
     libraries = (f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}", "/usr/lib64", "/usr/lib")
     plugins = [Path(folder, "alsa-lib") for folder in libraries]
     os.environ.setdefault("ALSA_PLUGIN_DIR", str(next(filter(Path.is_dir, plugins), plugins[-1])))
+
+
+def _quieten_alsa() -> None:
+    """Stops ALSA from printing eight lines at each attempt to open a device that is missing."""
+    linked = ctypes.CDLL(av._core.__file__)  # its symbols include those of the libraries it uses
+    for name in ("snd_lib_log_set_handler", "snd_lib_error_set_handler"):  # the newer first
+        if set_handler := getattr(linked, name, None):
+            set_handler(_IGNORE)
+            return

@@ -2,10 +2,10 @@
 
 import socket
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from cryloop.monitor.speaker import Speaker
 from cryloop.serving.predictor import Predictor
 from cryloop_platform.errors import UserError, needs_extra
 from cryloop_platform.io.audio import RATE
+from cryloop_platform.system.arguments import Overrides, Within, checked
 from cryloop_platform.system.progress import say
 
 if TYPE_CHECKING:
@@ -24,25 +25,26 @@ if TYPE_CHECKING:
     from cryloop.monitor.collector import Collector
 
 
+@checked
 def listen(
     model: str | Path,
     source: str | Path = "mic",
     *,
     host: str = "127.0.0.1",
-    port: int = 8765,
+    port: Annotated[int, Within(0, 65535)] = 8765,
     name: str | None = None,
     camera: str | Path | None = None,
     speaker: str | None = None,
     certificate: str | Path | None = None,
     private_key: str | Path | None = None,
     state: str | Path | None = None,
-    speed: float = 1,
+    speed: Annotated[float, Within(0.1)] = 1,
     target: str | None = None,
     collect: bool = False,
     infant: str | None = None,
     project: str | Path = ".",
     preset: str | Path | None = None,
-    overrides: Iterable[str] = (),
+    overrides: Overrides = (),
     on_ready: Callable[[dict[str, Any]], object] | None = None,
     stop: threading.Event | None = None,
 ) -> dict[str, Any]:
