@@ -18,6 +18,7 @@ from cryloop_platform.data.windowing import clip_key
 from cryloop_platform.store.clips import StoredClip
 from cryloop_platform.store.labels import Statement
 from cryloop_platform.store.records import Recording, Subject
+from cryloop_platform.system.files import file_stamp
 from isolated import isolated, timed
 from shared import print_table
 
@@ -25,8 +26,11 @@ WINDOWS = 100  # clips in a recording
 WIDTH = 15_456  # of the default encoder's vectors
 
 
-def fill(folder: Path, clips: int) -> None:
-    """Makes a project of `clips` made-up vectors, with five recordings an infant and 500 labels."""
+def fill(folder: Path, clips: int, sound: Path = Path()) -> None:
+    """Makes a project of `clips` made-up vectors, with five recordings an infant and 500 labels.
+
+    Every recording is read from the file `sound`.
+    """
     from cryloop_platform.embedding.cached import vectoriser
 
     project = Project.init(folder, ["a", "b"])
@@ -45,7 +49,7 @@ def fill(folder: Path, clips: int) -> None:
                     infant = store.infants.add(name)
                     store.infants.set_split(infant, "train" if infant % 4 else "test")
                 recording = store.recordings.add(
-                    Recording(name, Path(), "", "", spans[-1][1], "", 16000, infant)
+                    Recording(name, sound, file_stamp(sound), "", spans[-1][1], "", 16000, infant)
                 )
                 own = {clip_key(name, span): span for span in spans}
                 store.clips.save(recording, {key: StoredClip(*span) for key, span in own.items()})
