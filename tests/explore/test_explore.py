@@ -40,7 +40,8 @@ class Visitor:
         return self.get(path).raise_for_status().json()
 
     def why_not(self, path):
-        assert (reply := self.get(path)).status_code == 409
+        reply = self.get(path)
+        assert reply.status_code == 409
         return reply.json()["detail"]
 
     def queue(self, rows, again=False):
