@@ -10,6 +10,7 @@ import sys
 from cryloop.cli import (
     adapt,
     experiments,
+    explore,
     infants,
     project,
     results,
@@ -25,7 +26,7 @@ app = Commands(
     "The best infant-cry classifier from the fewest expert answers. "
     "Try `cryloop demo`, then `cryloop run`."
 )
-for commands in (project, adapt, experiments, studies, results, serving):
+for commands in (project, adapt, experiments, explore, studies, results, serving):
     app.add_typer(commands.app)
 app.add_typer(results.export, name="export")
 app.add_typer(sources.sources, name="sources")

@@ -124,15 +124,11 @@ def suspects(snapshot: Snapshot) -> View:
     is_judged = np.isfinite(doubts.score)
     if not is_judged.any():
         raise UserError(_TOO_FEW_INFANTS)
-    rows = doubts.suspects(training.y)
-    rows = rows[np.sort(np.unique(training.units[rows], return_index=True)[1])]
+    rows = doubts.suspect_labels(training)
     judged = training[is_judged].counts(len(classes))
 
     def group(name: str, own: np.ndarray, among: int) -> Group:
-        notes = [
-            f"{classes[doubts.proba[row].argmax()]}? {doubts.score[row]:.0%} that it is wrong"
-            for row in own
-        ]
+        notes = [f"{doubts.score[row]:.0%} wrong; {classes[doubts.suggested[row]]}?" for row in own]
         return _group(name, own, f"of {many(among, 'label')}", notes)
 
     groups = [group("All suspects", rows, judged.sum())] + [
@@ -143,6 +139,8 @@ def suspects(snapshot: Snapshot) -> View:
         "The labels likeliest to be wrong, as “cryloop audit” finds them. "
         "Listen, and ask again about those that you doubt too. No label is changed here."
     )
+    if not doubts.is_learnable:
+        about += " The models do no better than chance on these labels, so this list means little."
     return View(about=about, groups=groups)
 
 
