@@ -30,6 +30,7 @@ from cryloop_platform.system.files import private_folder
 if TYPE_CHECKING:
     import pandas as pd
 
+    from cryloop.explore.server import ExplorePage
     from cryloop.report.status import Status
     from cryloop.rounds.adapt import Adapted
 
@@ -380,6 +381,20 @@ class Project(Workspace):
 
         result = similar(self, Path(example), n, queue)
         return Result(result, clips=result["clips"])
+
+    def explore(self, port: int = 0, round: str | int | None = None) -> "ExplorePage":
+        """Serves the page on which to see and hear the training clips, from a thread.
+
+        Args:
+            port: The port on this machine, or 0 for any free one.
+            round: The number or name of the round whose model to show. Default: the latest.
+
+        Returns:
+            The page. Open its `link` in a browser, and `close` it when you are done.
+        """
+        from cryloop.explore.server import ExplorePage
+
+        return ExplorePage(self, port, round)
 
     @checked
     def segment(
