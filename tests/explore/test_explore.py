@@ -8,7 +8,7 @@ import httpx
 import numpy as np
 import pytest
 
-from cryloop import Project
+from cryloop import Learner, Project, audit
 from cryloop.demo import synthetic
 from cryloop.explore import explorer, layout
 from cryloop.models.head.projection import unit
@@ -113,13 +113,24 @@ def test_the_views_agree_with_the_project_and_know_no_test_infant(labelled_proje
 def test_a_wrong_label_is_a_mistake_and_a_suspect_and_can_be_asked_again(tmp_path, manifest, quick):
     wrong = next(row for row in read_source(manifest)[0] if row.label == "background")
     project = small_project(
-        tmp_path, manifest, quick, lambda row: "cry" if row == wrong else row.label, infants=20
+        tmp_path, manifest, quick, lambda row: "cry" if row == wrong else row.label
     )
     corpus = project.corpus()
+    y = project.labelled().y
+    X = embeddings(corpus, project.settings.encoder)
+    held_out = Learner().fit(X, y, corpus.infants).held_out_proba()
     (planted,) = [row for row in range(len(corpus)) if corpus.recording(row).path == wrong.path]
     with visiting(project) as visitor:
-        for view in ("mistakes", "suspects"):
-            assert planted in visitor.ask(view)["groups"][0]["rows"][:3]
+        mistakes, *pairs = visitor.ask("mistakes")["groups"]
+        assert planted in mistakes["rows"]
+        assert sorted(mistakes["rows"]) == np.flatnonzero(held_out.argmax(1) != y).tolist()
+        assert (np.diff(held_out[mistakes["rows"]].max(1)) < 1e-3).all()
+        assert sum(len(pair["rows"]) for pair in pairs) == len(mistakes["rows"])
+        suspects = visitor.ask("suspects")["groups"][0]["rows"]
+        assert planted in suspects
+        assert [str(corpus.recording(row).path) for row in suspects] == [
+            suspect["path"] for suspect in audit(project=project.folder)["suspects"]
+        ]
         assert visitor.queue([planted]).json()["queued"] == 0
         assert visitor.queue([planted], again=True).json()["queued"] == 1
         assert [task.subject for task in project.store.tasks.all()] == [corpus.subject(planted)]
