@@ -8,7 +8,8 @@ import httpx
 import numpy as np
 import pytest
 
-from cryloop import Learner, Project, audit
+from cryloop import Learner, Project
+from cryloop.auditing.run import audit
 from cryloop.demo import synthetic
 from cryloop.explore import explorer, layout
 from cryloop.models.head.projection import unit
