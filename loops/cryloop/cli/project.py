@@ -21,7 +21,7 @@ from cryloop.cli.options import (
     columns_of,
     listed,
 )
-from cryloop.report import messages
+from cryloop.report import messages, vector_messages
 from cryloop.report.messages import many
 
 app = Commands()
@@ -146,7 +146,8 @@ def ingest(
         only=listed(only),
         embeddings=embeddings,
     )
-    common.show(result, messages.ingested)
+    lines = vector_messages.brought(result["embeddings"]) if embeddings else []
+    common.show(result, "\n".join([messages.ingested(result), *lines]))
 
 
 @app.command()
