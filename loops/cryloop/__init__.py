@@ -4,7 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cryloop.auditing.run import audit
     from cryloop.demo.run import run_demo
+    from cryloop.measures.run import measure
     from cryloop.models.head.learner import Learner
     from cryloop.monitor.run import listen
     from cryloop.project import Project
@@ -24,9 +26,11 @@ __all__ = [
     "Project",
     "Result",
     "UserError",
+    "audit",
     "embed",
     "evaluate",
     "listen",
+    "measure",
     "predict",
     "presets",
     "run",
@@ -44,9 +48,11 @@ _HOMES = {
     "Project": "cryloop.project",
     "Result": "cryloop.results",
     "UserError": "cryloop_platform.errors",
+    "audit": "cryloop.auditing.run",
     "embed": "cryloop_platform.embedding.files",
     "evaluate": "cryloop.studies.evaluation",
     "listen": "cryloop.monitor.run",
+    "measure": "cryloop.measures.run",
     "predict": "cryloop.serving.predict",
     "presets": "cryloop.standalone",
     "run": "cryloop.standalone",

@@ -9,9 +9,11 @@ import sys
 
 from cryloop.cli import (
     adapt,
+    audit,
     experiments,
     explore,
     infants,
+    measure,
     project,
     results,
     serving,
@@ -26,7 +28,7 @@ app = Commands(
     "The best infant-cry classifier from the fewest expert answers. "
     "Try `cryloop demo`, then `cryloop run`."
 )
-for commands in (project, adapt, experiments, explore, studies, results, serving):
+for commands in (project, adapt, experiments, explore, studies, results, audit, measure, serving):
     app.add_typer(commands.app)
 app.add_typer(results.export, name="export")
 app.add_typer(sources.sources, name="sources")
