@@ -293,6 +293,51 @@ class Project(Workspace):
         return Result(record, generations=rows)
 
     @checked
+    def predict(
+        self,
+        source: Manifest | Sequence[Manifest],
+        by: str = "clip",
+        events: bool = False,
+        *,
+        round: str | int | None = None,
+        infant_from: str | None = None,
+        target: str | None = None,
+        columns: Mapping[str, str] | None = None,
+        embeddings: Any = None,
+    ) -> "pd.DataFrame":
+        """Classifies audio with a round's model, as `cryloop.predict` does with an exported one.
+
+        The audio is not added to the project.
+
+        Args:
+            source: A file, a folder, a manifest or a DataFrame, or several of them.
+            by: What a row stands for: "clip", "recording" or "infant".
+            events: Whether to return the episodes of the class `target` instead.
+            round: The round's number or name. Default: the latest that made a model.
+            embeddings: The vectors of `source`, where the project was given its own.
+
+        Returns:
+            `path`, `start`, `end`, `label`, `abstained`, and a probability for each class. What
+            could not be read is logged as a warning, and listed in `attrs["skipped"]`.
+        """
+        import pandas as pd
+
+        from cryloop.report.messages import unread
+        from cryloop.serving.in_project import RoundPredictor
+        from cryloop.serving.predict import EVENT_COLUMNS, run_predictor
+        from cryloop_platform.system.progress import warn
+
+        predictor = RoundPredictor(self, round)
+        result = run_predictor(
+            predictor, source, by, events, infant_from, target, columns, embeddings
+        )
+        for line in unread(result):
+            warn(line)
+        table = pd.DataFrame(result["predictions"], columns=EVENT_COLUMNS if events else None)
+        table.attrs = {"skipped": result["skipped"], "remarks": result["remarks"]}
+        return table
+
+    @checked
     def rounds(self) -> Result:
         """Returns each round's name, model and method, with its score on today's test labels."""
         from cryloop.rounds.comparison import list_rounds

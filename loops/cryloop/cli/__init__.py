@@ -6,6 +6,9 @@ import io
 import signal
 import sqlite3
 import sys
+from typing import Annotated
+
+import typer
 
 from cryloop.cli import (
     adapt,
@@ -35,6 +38,23 @@ app.add_typer(sources.sources, name="sources")
 app.add_typer(infants.infants, name="infants")
 app.add_typer(team.team, name="team")
 app.add_typer(team.classes, name="classes")
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from cryloop import __version__
+
+        print(f"cryloop {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -1,16 +1,13 @@
 """`measure`, and what it prints."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 from cryloop.cli.options import Column, Commands, Common, InfantFrom, LabelFrom, columns_of, table
 from cryloop.report import messages
 from cryloop.report.messages import many
-
-if TYPE_CHECKING:
-    from cryloop.measures.run import Measurement
 
 app = Commands()
 
@@ -60,7 +57,7 @@ def measure(
     common.show(result, "\n".join([*_medians(result), ending, *messages.unread(result)]))
 
 
-def _medians(result: "Measurement") -> list[str]:
+def _medians(result: dict[str, Any]) -> list[str]:
     """Returns a table with a column for each label, and what its figures are."""
     lines = []
     if labels := result["by_label"]:

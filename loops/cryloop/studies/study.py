@@ -91,7 +91,7 @@ def load_study(
 
 
 def read_study(
-    manifest: str | Path | Source, settings: Settings, out: Path, project: str | Path | None = None
+    manifest: Manifest | Source, settings: Settings, out: Path, project: str | Path | None = None
 ) -> tuple[Study, dict[str, Any]]:
     """Returns a study that need have no infant to test on, and what its ingest reported."""
     if level_of(settings).marks_regions:

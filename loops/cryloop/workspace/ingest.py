@@ -127,7 +127,7 @@ class IngestJob:
             options: dict[str, Any] = {
                 "reading": source.reading_options(),
                 ADDS_ONLY: source.adds_only,
-                IS_EXPORT: label_files.is_export(workspace, source.path),
+                IS_EXPORT: label_files.is_export(workspace, source.path.resolve()),
             }
             options |= self._annotation_places()
             self.ingest = Ingest(

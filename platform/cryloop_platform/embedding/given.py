@@ -57,7 +57,7 @@ def _has_rate(sound: Any) -> bool:
 
 def _is_one_waveform(sounds: Any) -> bool:
     """Returns whether `sounds` is an array of (samples,) or (samples, channels)."""
-    shape = getattr(sounds, "shape", ())
+    shape: tuple[int, ...] = getattr(sounds, "shape", ())
     is_numeric = getattr(getattr(sounds, "dtype", None), "kind", "f") in "fiu"  # tensors have none
     return is_numeric and (len(shape) == 1 or (len(shape) == 2 and shape[1] <= 2))
 

@@ -40,7 +40,7 @@ def as_matrix(X: Any) -> np.ndarray:
         plain = check_array(X, dtype=np.float32, ensure_all_finite=False)
     if not np.isfinite(plain.sum(1)).all():
         raise UserError("X holds NaN or infinity.")
-    has_views = isinstance(X, np.ndarray) and getattr(X, "views", ())
+    has_views = isinstance(X, np.ndarray) and bool(getattr(X, "views", ()))
     return X if has_views else plain
 
 
