@@ -427,7 +427,10 @@ class Project(Workspace):
         result = similar(self, Path(example), n, queue)
         return Result(result, clips=result["clips"])
 
-    def explore(self, port: int = 0, round: str | int | None = None) -> "ExplorePage":
+    @checked
+    def explore(
+        self, port: Annotated[int, Within(0, 65535)] = 0, round: str | int | None = None
+    ) -> "ExplorePage":
         """Serves the page on which to see and hear the training clips, from a thread.
 
         Args:
