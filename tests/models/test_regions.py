@@ -10,6 +10,7 @@ from cryloop_platform.io import annotations, audio
 from cryloop_platform.io.annotations.marks import Mark
 from cryloop_platform.system.files import file_hash
 from tests.support.audio import encode
+from tests.support.infants import splits
 from tests.support.processes import as_flags
 from tests.support.projects import write_manifest
 from tests.support.sql import sql
@@ -79,7 +80,7 @@ def test_the_frame_classifier_beats_the_energy_rule_on_unseen_infants(data, tmp_
 
 
 @pytest.mark.slow
-def test_a_later_round_encodes_no_clip_again(tmp_path, quick, monkeypatch):
+def test_rounds_encode_no_clip_again_and_are_outdated_by_a_correction(tmp_path, quick, monkeypatch):
     rng = np.random.default_rng(0)
     for infant in range(8):
         (folder := tmp_path / f"in/{infant}").mkdir(parents=True)
@@ -96,6 +97,14 @@ def test_a_later_round_encodes_no_clip_again(tmp_path, quick, monkeypatch):
         == 1
     )
     assert [record["score"]["scored"] for record in history(project)] == [2, 2]
+
+    # A corrected region outdates the model only if it learnt from it.
+    infants = {split: name for name, split in splits(project).items()}
+    for split in ("test", "train"):
+        assert not project.status()["model_is_outdated"]
+        annotations.write(tmp_path / f"in/{infants[split]}/take.lab", [Mark(1, 2, "EXP")], 6)
+        project.ingest(tmp_path / "in", infant_from="folder")
+    assert project.status()["model_is_outdated"]
 
 
 @pytest.mark.slow

@@ -146,5 +146,6 @@ def test_the_summary_follows_an_ingest_and_a_withdrawal(labelled_project, manife
     assert run.summary["training_labels"] == 120 and run.summary["test/balanced_accuracy"]
     project.forget(next(name for name, split in splits(project).items() if split == "train"))
     settle()
-    assert run.summary["training_labels"] == 116 and run.summary["test/balanced_accuracy"] is None
+    assert run.summary["training_labels"] == 116
+    assert run.summary.get("test/balanced_accuracy") is None
     assert run.column("round") == [1]

@@ -119,13 +119,12 @@ def _frame_score(
 
 
 def learnt_corrected_labels(workspace: Workspace, record: RoundRecord, training: Labelled) -> bool:
-    """Returns whether a clip's label that a round learnt from has been changed or withdrawn since.
-
-    A round keeps no copy of the regions that it learnt from, so this is False at that level.
-    """
+    """Returns whether a label that a round learnt from has been changed or withdrawn since."""
     folder = workspace.round_folder(record)
-    if level_of(workspace.settings).marks_regions or (pool := pool_guesses(folder)) is None:
+    if (pool := pool_guesses(folder)) is None:
         return False
+    if level_of(workspace.settings).marks_regions:  # the first release kept no reviews
+        return not np.isin(pool.get("reviews", []), training.review_keys()).all()
     try:
         classes = outputs.output_classes(workspace, folder)
     except UnreadableModel:

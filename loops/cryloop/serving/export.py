@@ -147,7 +147,7 @@ def _detector(
     names = [normalize_key(name) for name in classes]
     wanted = target or "cry"
     is_asked_for = target or rate is not None
-    if settings.level != "clip":
+    if not level_of(settings).labels_clips:
         if is_asked_for:
             raise UserError("Only a model of the clip level can be a detector.")
         return None
