@@ -20,7 +20,7 @@ from cryloop.rounds.core import ActiveLearner
 from cryloop.rounds.encoder_choice import compare_encoders
 from cryloop.studies.cross_validation import column
 from cryloop.studies.simulation import held_out, replay
-from cryloop.workspace.encoders import ADAPT_STEPS
+from cryloop_platform.config.defaults import ADAPT_STEPS
 from cryloop_platform.config.loading import load_settings
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.system.files import atomic_write

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from cryloop.results import Result, score_columns, with_score_columns
 from cryloop.workspace.core import CONFIG, Workspace
-from cryloop.workspace.encoders import ADAPT_STEPS
 from cryloop_labeling.annotator import Annotator
+from cryloop_platform.config.defaults import ADAPT_STEPS
 from cryloop_platform.config.loading import load_settings
 from cryloop_platform.errors import UserError
 from cryloop_platform.io.tables.frames import MemoryTable, as_table

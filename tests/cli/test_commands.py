@@ -1,5 +1,8 @@
 """What all commands share: options, error messages and output files."""
 
+import subprocess
+import sys
+
 import pytest
 import typer
 
@@ -76,3 +79,9 @@ def test_every_command_takes_the_common_options():
             }
             seen += 1
     assert seen > 25
+
+
+def test_the_commands_are_listed_without_numpy_or_pydantic():
+    program = "import sys, cryloop.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert "typer" in loaded and not {"numpy", "pydantic"} & set(loaded)

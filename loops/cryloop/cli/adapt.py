@@ -6,7 +6,7 @@ import typer
 
 from cryloop.cli.options import Commands, Common
 from cryloop.report.messages import many
-from cryloop.workspace.encoders import ADAPT_STEPS
+from cryloop_platform.config.defaults import ADAPT_STEPS
 
 if TYPE_CHECKING:
     from cryloop.rounds.adapt import Adapted

@@ -1,10 +1,12 @@
 """Results in words, for the terminal."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cryloop.report import infant_messages, student_messages
-from cryloop_platform.store.results import Generation, RoundRecord, Score
+
+if TYPE_CHECKING:  # the store would load numpy, which `--help` must not wait for
+    from cryloop_platform.store.results import Generation, RoundRecord, Score
 
 NOT_A_DEVICE = "cryloop is a research tool and no medical device."
 _LISTED = 20  # lines of a list, before the rest is only counted
@@ -27,12 +29,12 @@ def counts(by_name: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in by_name.items()) or "none"
 
 
-def scored_by(result: Score) -> str:
+def scored_by(result: "Score") -> str:
     """Returns a score's unit, as in "by infant". Those that the first release stored have none."""
     return f"by {result['unit']}" if "unit" in result else ""
 
 
-def coverage(result: Score) -> str:
+def coverage(result: "Score") -> str:
     """Returns a sentence on the classes that a score of frames leaves out, if there are any."""
     if not (left_out := result.get("left_out")):
         return ""
@@ -43,7 +45,7 @@ def coverage(result: Score) -> str:
     )
 
 
-def in_words(result: Score) -> str:
+def in_words(result: "Score") -> str:
     """Returns a score with its interval, baseline and test infants, or why it is withheld."""
     if result["balanced_accuracy"] is None:
         return f"no score yet: {result['withheld']}"
@@ -126,7 +128,7 @@ def ready(addresses: Mapping[str, Any]) -> str:
     )
 
 
-def round_done(record: RoundRecord | None) -> str:
+def round_done(record: "RoundRecord | None") -> str:
     """Returns one line on a round, or on why none was due."""
     if record is None:
         return "Nothing is new since the last round, and its tasks are in the queue."
@@ -145,7 +147,7 @@ def round_done(record: RoundRecord | None) -> str:
     return "; ".join(parts) + f" ({record['seconds']:.1f} s)."
 
 
-def trained(record: RoundRecord) -> str:
+def trained(record: "RoundRecord") -> str:
     """Returns a line for each model of a training, with its score and its pseudo-labels."""
     lines = [f"Trained on {many(record['labels'], 'label')} ({counts(record['labels_by_class'])})."]
     for number, generation in enumerate(record["generations"]):
@@ -166,7 +168,7 @@ def trained(record: RoundRecord) -> str:
     return "\n".join(lines)
 
 
-def _had_a_pool(generation: Generation) -> bool:
+def _had_a_pool(generation: "Generation") -> bool:
     pseudo = generation["pseudo"]
     return bool(pseudo["pool"] or any(pseudo["accepted"].values()) or generation.get("students"))
 

@@ -1,11 +1,14 @@
 """What became of a round's students, in words."""
 
-from cryloop_platform.store.results import Evidence, Verdict
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # the store would load numpy, which `--help` must not wait for
+    from cryloop_platform.store.results import Evidence, Verdict
 
 _STUDENTS = {"head": "student of the head", "itself": "self-trained student"}
 
 
-def briefly(verdict: Verdict) -> str:
+def briefly(verdict: "Verdict") -> str:
     """Returns whether a student was kept and on whose evidence, as part of a line."""
     outcome = f"{_STUDENTS[verdict['teacher']]} {'kept' if verdict['is_kept'] else 'rejected'}"
     if not verdict["evidence"]:
@@ -13,7 +16,7 @@ def briefly(verdict: Verdict) -> str:
     return f"{outcome} on {_evidence(verdict['evidence'])}"
 
 
-def in_full(verdict: Verdict) -> str:
+def in_full(verdict: "Verdict") -> str:
     """Returns `briefly` as a sentence, with the losses that decided it."""
     sentence = briefly(verdict).capitalize()
     if not verdict["losses"]:
@@ -22,6 +25,6 @@ def in_full(verdict: Verdict) -> str:
     return f"{sentence}: loss {after:.3f} against {before:.3f} before."
 
 
-def _evidence(evidence: Evidence) -> str:
+def _evidence(evidence: "Evidence") -> str:
     kind = "labels" if evidence["source"] == "labels" else "head's guesses"
     return f"the {kind} ({evidence['count']:,}) for validation infants ({evidence['infants']:,})"

@@ -11,7 +11,6 @@ from cryloop_platform.store import Store
 from cryloop_platform.system.files import atomic_write, remove
 from cryloop_platform.system.own_code import read_once
 
-ADAPT_STEPS = 100  # by default: about a minute on two cores
 _HEARD = "heard.json"  # in an encoder's folder: the hashes of the recordings that trained it
 _CHOICE = "choice.json"  # beside those folders
 
