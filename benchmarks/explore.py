@@ -33,7 +33,9 @@ def prepare(folder: Path) -> None:
     sound = folder / "night.wav"
     write_wav(str(sound), synthetic.sound("cry", np.random.default_rng(0), seconds=5 * WINDOWS))
     fill(folder / "ward", CLIPS, sound)
+    hidden = sound.rename(folder / "hidden")  # or the round would find the same sound everywhere
     train(Project(folder / "ward"), self_train=1)
+    hidden.rename(sound)
 
 
 def processor_s() -> float:

@@ -23,7 +23,7 @@ from isolated import isolated, timed
 from shared import print_table
 
 WINDOWS = 100  # clips in a recording
-WIDTH = 15_456  # of the default encoder's vectors
+WIDTH = 12_288  # of the default encoder's vectors
 
 
 def fill(folder: Path, clips: int, sound: Path = Path()) -> None:

@@ -37,7 +37,8 @@ class Explorer:
         self.name = workspace.folder.resolve().name
         self._lock = threading.Lock()
         self._snapshot: Snapshot | None = None
-        self._stamp = ""  # of the store, when the snapshot was last checked against it
+        self._taken_at = ""  # the store's stamp when the snapshot was taken
+        self._stamp = ""  # and when the snapshot was last checked against it
         self.has_news = False
         self.snapshot()
 
@@ -52,10 +53,10 @@ class Explorer:
         """Returns a snapshot that may be shown. With `is_fresh`, it holds all that is new."""
         with self._lock:
             self._check()
-            if is_fresh and self.has_news:
+            if is_fresh and (self.has_news or self._taken_at != self._stamp):
                 self._snapshot = None
             while not self._snapshot:
-                self._stamp = self._store_stamp()
+                self._stamp = self._taken_at = self._store_stamp()
                 with self.opened() as workspace:
                     self._snapshot = Snapshot(workspace, self._round)
                 self.has_news = bool(self._snapshot.unembedded)
