@@ -1,6 +1,5 @@
 """Who was recorded, in words, for the terminal."""
 
-import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,7 +16,7 @@ def summary(rows: Rows) -> list[str]:
     clips = [row["clips"] for row in rows]
     spread = f"{min(clips):,}"
     if min(clips) != max(clips):
-        spread += f" to {max(clips):,} (median {statistics.median_low(clips):,})"
+        spread += f" to {max(clips):,} (median {sorted(clips)[(len(clips) - 1) // 2]:,})"
     tested = sum(row["split"] == "test" for row in rows)
     lines = [f"Infants: {len(rows):,}, of which {tested:,} for testing. Clips for each: {spread}."]
     lines += [f"  {row['infant']}: {', '.join(row['examples'])}" for row in rows[:_EXAMPLES]]

@@ -7,16 +7,23 @@ own handlers. In any other they appear on standard error, which keeps the output
 import functools
 import logging
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+if TYPE_CHECKING:
+    from rich.console import Console
 
 T = TypeVar("T")
 _QUIET_FOR_S = 5  # work that ends sooner logs no progress
 
 logger = logging.getLogger("cryloop")
-console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+
+
+@functools.cache
+def _console() -> "Console":
+    """Loads Rich only when there is something to show, so that `status` does not wait for it."""
+    from rich.console import Console
+
+    return Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
 
 class _LastResort(logging.Handler):
@@ -31,7 +38,7 @@ class _LastResort(logging.Handler):
         reaches_root = logger.propagate and logging.getLogger().hasHandlers()
         has_other_handler = reaches_root or len(logger.handlers) > 1
         if self.prints_all or not has_other_handler:
-            console.print(self.format(record))
+            _console().print(self.format(record))
 
 
 _handler = _LastResort()
@@ -72,6 +79,9 @@ def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
         description: The words before the bar, such as "Embedding".
         total: How many items there are.
     """
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = _console()
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     has_bar = console.is_terminal and logger.isEnabledFor(logging.INFO)
     with Progress(*columns, console=console, transient=True, disable=not has_bar) as progress:
