@@ -2,11 +2,21 @@
 
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 
 from cryloop import Project
 from cryloop_platform.data.levels import rows_of_subjects
 from tests.support.audio import noise
-from tests.support.labelling import annotate, queued
+from tests.support.labelling import (
+    annotate,
+    log_in,
+    new_page,
+    open_queue,
+    press,
+    queue_address,
+    queued,
+    wait_until_sent,
+)
 from tests.support.people import ChosenTasks, choice_result, join, key_of, lead_of, project_id
 from tests.support.projects import write_manifest
 
@@ -144,6 +154,26 @@ def test_a_ruling_after_a_correction_that_ended_the_dispute_overrides_nothing(
     assert settled.labels[task.subject].class_id == 0 and not settled.lacking()
     anna.answer(queue, "unsure", ticket)
     assert ward.sync().labels[task.subject].class_id == 1
+
+
+def test_the_page_tells_an_adjudicator_that_a_dispute_had_ended(ward, server, browser):
+    ward.ask(range(2))
+    (anna,), queue = join(ward.studio, 1), project_id(ward.studio)
+    tickets = {key_of(t): t for t in (anna.answer(queue, "unsure") for _ in range(2))}
+    ward.sync()
+    page = log_in(new_page(browser), server.access.url, server.access.login_file)
+    open_queue(page, queue_address(ward.studio, "adjudication"))
+    dispute = press(page, "2")
+    wait_until_sent(page)
+    expect(page.locator("#notice")).to_have_text("")
+
+    tasks = ward.sync().tasks
+    subject = next(task.subject for task in tasks if task.key == dispute)
+    asked = next(t for t in tasks if t.subject == subject and t.key in tickets)
+    anna.answer(queue, "cry", tickets[asked.key])
+    ward.sync()
+    press(page, "2")
+    expect(page.locator("#notice")).to_contain_text("That dispute had already ended")
 
 
 def test_a_dispute_ends_with_a_correction_or_is_counted_as_unresolved(ward, cli):

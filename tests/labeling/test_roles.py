@@ -16,6 +16,7 @@ from tests.support.labelling import (
     press,
     queue_address,
     queued,
+    screenshot,
     sign_up,
     wait_until_sent,
 )
@@ -202,6 +203,10 @@ def test_invite_members_shows_the_invitation_and_only_a_command_voids_it(
     page = log_in(new_page(browser), server.access.url, server.access.login_file)
     page.goto(server.access.url)
     page.get_by_role("button", name="Invite Members").click()
+    for stock in (page.locator(".lsf-heidy-tip"), page.get_by_text("have full access")):
+        expect(stock).to_be_attached()
+        expect(stock).to_be_hidden()
+    screenshot(page, "invite")
     expect(page.locator("input[readonly]")).to_have_value(invitation)
     expect(page.get_by_text("Reset Link")).to_be_hidden()
     assert ward.studio.client.invitation() == invitation

@@ -16,7 +16,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 from projects.models import Project
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
-from roles import is_lead, queues_for
+from roles import is_adjudication, is_lead, queues_for
 from tasks.models import Annotation, Task
 from users.models import User
 
@@ -28,6 +28,9 @@ from .sounds import clip_span_s, open_sound
 
 _ANSWERS_A_PAGE = 50
 _NOT_YOUR_QUEUE = "This queue is not open to you."
+_STALE_RULING = (
+    "That dispute had already ended. Your answer is kept, and counts only if the dispute returns."
+)
 # Browsers load nothing from elsewhere, and no other site can frame the page to steal key presses.
 _CONTENT_POLICY = (
     "default-src 'self'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
@@ -144,8 +147,11 @@ def answers(request: HttpRequest, project: Project) -> HttpResponse:
         with transaction.atomic():
             task = task_for(answer.ticket, project, request.user)
             task = Task.objects.select_for_update().get(pk=task.pk)  # two tabs may send it at once
+            # The loop closes a dispute that needs no ruling any more.
+            is_stale = is_adjudication(project) and task.is_labeled and not _has_answer(task)
             save_answer(answer, task, request.user, question)
-        return JsonResponse({"saved": True})
+        is_told = is_stale and _has_answer(task)  # a skip is no ruling
+        return JsonResponse({"saved": True} | ({"notice": _STALE_RULING} if is_told else {}))
     offset = HistoryRequest.model_validate(request.GET.dict()).offset
     own = _own_annotations(project, request.user).select_related("task__project")
     listed = [
@@ -166,6 +172,10 @@ def sound(request: HttpRequest, project: Project, ticket: str) -> HttpResponse:
     if span_s:
         response["Clip-Span"] = ",".join(map(str, span_s))
     return response
+
+
+def _has_answer(task: Task) -> bool:
+    return task.annotations.filter(was_cancelled=False).exists()
 
 
 def _own_annotations(project: Project, user: User) -> Any:

@@ -1,5 +1,7 @@
 // Requests to the server, and the outbox that keeps answers until the server has them.
 
+import { say } from "./dom.js";
+
 export const setup = JSON.parse(document.getElementById("setup").textContent);
 
 const GIVE_UP_AFTER_MS = 30_000; // a request that hangs is tried again
@@ -56,7 +58,8 @@ export function unsentAnswers() {
 export async function sendAnswers(onRefusal) {
   for (const { key, text, url, body } of unsentAnswers()) {
     try {
-      await (await request(url, body)).json(); // a proxy's own page is no receipt
+      const { notice } = await (await request(url, body)).json(); // a proxy's page is no receipt
+      if (notice) say(notice);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       onRefusal(error.message, body);
