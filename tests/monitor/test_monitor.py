@@ -65,7 +65,8 @@ def test_a_parent_sees_and_hears_every_state(nursery, browser, tmp_path):
             page.wait_for_function(f"tones.includes({tone})")
         screenshot(page, f"monitor-real-{state}")
 
-    flags = ["--source", microphone.address, "--port", port]
+    # Few windows, so that the encoder keeps up with the fast source even on a busy machine.
+    flags = ["--source", microphone.address, "--port", port, "--set", "clips.hop_s=5"]
     home = os.environ | {"XDG_STATE_HOME": str(tmp_path)}
     with monitoring(folder / "model", *flags, env=home, cwd=folder) as (url, token):
         assert url.startswith("http://127.0.0.1:") and page.goto(url).status == 401

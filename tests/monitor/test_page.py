@@ -44,14 +44,20 @@ def phone(browser):
     assert not made.errors
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")
 def test_too_little_sound_is_amber_and_a_hush_counts_down_and_lasts(room, phone):
     with page_of(room) as address:
         page = phone.open(address)
         phone.shows("starting")
-        room.play(hum(30))
+        room.play(hum(30) * np.repeat(np.float32([1, 3, 2, 5, 2, 1] * 5), 16_000))
         phone.shows("calm")
         assert page.title() == "No crying - Nursery"
         assert page.is_hidden("#look") and page.is_hidden("#talk")
+        room.play(0 * hum(2))
+        phone.shows("silent", 330)
+        room.play(np.nan * hum(1))
+        phone.shows("failed", 330)
+        room.play(hum(2))
         room.play(hum(30), is_scored=False)
         room.listener.score_next()
         phone.shows("late", 330)
