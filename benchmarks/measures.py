@@ -50,7 +50,14 @@ if __name__ == "__main__":
     print(f"Praat {parselmouth.PRAAT_VERSION}")
     by_clip, by_unit = agreement(clips), agreement(units)
     print_table(
-        ["Measure", "Praat's median", "Clips: difference", "Rank r", "Units: difference", "Rank r"],
+        [
+            "Measure",
+            "Praat's median, clips",
+            "Clips: difference",
+            "Rank r",
+            "Units: difference",
+            "Rank r",
+        ],
         (
             [f"{MEASURES[name].title} ({MEASURES[name].unit})", *cells, *by_unit[name][1:]]
             for name, cells in by_clip.items()

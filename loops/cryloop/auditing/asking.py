@@ -25,7 +25,7 @@ def ask_again(
         waiting = {task.subject for task in settled.lacking()}
         closed = _closed(settled) - waiting
         due = [subject for subject in subjects if subject not in closed][:most]
-        earlier = {task.subject: task for task in settled.tasks}
+        earlier = {task.subject: task for task in settled.tasks if task.purpose != "adjudication"}
         tasks = [
             _once_more(settled, subject, earlier.get(subject))
             for subject in due
