@@ -84,7 +84,8 @@ class RowVectors:
         names = ["path", "start", "end"] if {"start", "end"} & arrays.keys() else ["path"]
         for name in names:
             kinds = "U" if name == "path" else "fiu"
-            if np.shape(arrays.get(name)) != (count,) or arrays[name].dtype.kind not in kinds:
+            column = arrays.get(name, np.zeros(0))
+            if column.shape != (count,) or column.dtype.kind not in kinds:
                 what = "texts" if name == "path" else "numbers of seconds"
                 raise UserError(f"{self.name} has {count} vectors, so {name} needs {count} {what}.")
         listed = list(zip(*(arrays[name].tolist() for name in names), strict=True))
@@ -129,7 +130,8 @@ class RowVectors:
 
         The windows of a long row share its vector, but for those that have a row of their own.
         """
-        whole, windows = {}, {}
+        whole: dict[Span, int] = {}
+        windows: dict[Span, int] = {}
         for at in self.by_file[path]:
             span_s = self.rows[at].span_s
             with suppress(UserError):  # a span past the file's end, which is reported as skipped
