@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from pydantic import ValidationError
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
@@ -112,7 +113,11 @@ def settings_of(folder: Path, named: Settings | None = None) -> Settings:
 
     Code in them can run only if the user's own settings, `named`, name it too.
     """
-    saved = Settings.model_validate(read_description(folder)["settings"])
+    try:
+        saved = Settings.model_validate(read_description(folder).get("settings"))
+    except ValidationError as error:
+        key = ".".join(map(str, error.errors()[0]["loc"])) or "settings"
+        raise UnreadableModel(f"{folder / 'model.json'} has a wrong value for {key}.") from error
     settings = as_named(saved, named, is_checked=True)
     if (own := folder.absolute() / "pretrained").is_dir():
         settings.encoder.name = settings.model.checkpoint = str(own)
