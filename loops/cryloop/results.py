@@ -17,6 +17,7 @@ class Result(dict[str, Any]):
 
     Args:
         values: The keys and values of the dictionary.
+        header: The columns of the main table, for when it has no row to show them.
         tables: The rows of each table by name, the main one first.
 
     Example:
@@ -25,8 +26,11 @@ class Result(dict[str, Any]):
         >>> result.to_frame("skipped")
     """
 
-    def __init__(self, values: Mapping[str, Any], /, **tables: Rows) -> None:
+    def __init__(
+        self, values: Mapping[str, Any], header: Sequence[str] = (), /, **tables: Rows
+    ) -> None:
         super().__init__(values)
+        self._header = list(header)
         self._tables = tables
 
     def to_frame(self, name: str | None = None) -> "pd.DataFrame":
@@ -35,9 +39,12 @@ class Result(dict[str, Any]):
 
         lists = {key: value for key, value in self.items() if _is_table(value)}
         tables = lists | self._tables
-        name = name or next(iter(self._tables))
+        main = next(iter(self._tables))
+        name = name or main
         if name not in tables:
             raise unknown("table", str(name), tables)
+        if name == main and not tables[name]:
+            return pd.DataFrame(columns=self._header)
         return pd.DataFrame(list(tables[name]))
 
     def _beside_the_table(self) -> str:

@@ -133,7 +133,7 @@ def audit(
         label_files.write_csv(file, list(record.__annotations__), (list(r.values()) for r in rows))
         note_export(project, file)
     result["files"] = list(map(str, files))
-    return Result(result, suspects=result["suspects"])
+    return Result(result, list(Suspect.__annotations__), suspects=result["suspects"])
 
 
 def _destinations(out: Path) -> list[Path]:

@@ -102,7 +102,7 @@ def select(
     n: Annotated[int, Within(0)] = 20,
     groups: Any = None,
     strategy: str | Strategy = "default",
-    seed: Annotated[int, Within(0)] | None = 0,
+    seed: Annotated[int, Within(0)] | np.random.Generator | None = 0,
     exclude: Any = None,
     proba: Any = None,
 ) -> np.ndarray:

@@ -184,7 +184,7 @@ def run_predictor(
         "skipped": list(map(vars, skipped)),
         "remarks": list(map(vars, remarks)),
     }
-    return Result(result, predictions=rows)
+    return Result(result, EVENT_COLUMNS, predictions=rows)
 
 
 def _brought(

@@ -148,7 +148,7 @@ def segment(
         "skipped": list(map(vars, skipped)),
         "remarks": list(map(vars, remarks)),
     }
-    return Result(result, units=units)
+    return Result(result, label_files.SPAN_COLUMNS, units=units)
 
 
 def _listed(

@@ -49,7 +49,7 @@ def split_at_commas(names: Any) -> Any:
 def assignments(settings: Any) -> Any:
     """Returns a dictionary of settings as key=value texts, and anything else as it is."""
     if not isinstance(settings, Mapping):
-        return () if settings is None else settings
+        return settings
     return [
         f"{key}={json.dumps(value, default=_plain, ensure_ascii=False)}"
         for key, value in settings.items()
@@ -110,7 +110,10 @@ def checked(function: Callable[P, R]) -> Callable[P, R]:
         except TypeError as error:
             raise WrongType(f"{name}: {error}.") from None
         for argument, value in bound.arguments.items():
-            kind = signature.parameters[argument].annotation
+            parameter = signature.parameters[argument]
+            kind = parameter.annotation
+            if value is None and parameter.default == ():  # None for an empty list
+                value = ()
             try:
                 bound.arguments[argument] = _converted(value, kind)
             except _Mismatch:
