@@ -78,6 +78,7 @@ def test_a_parent_sees_and_hears_every_state(nursery, browser, tmp_path):
         page.click("#listen")
         page.wait_for_function("pieces.length > 120")
         assert page.inner_text("#history") == "None yet."
+        page.click("#listen")
         microphone.sound = crying
         shows("crying", 880)
         assert "going on" in page.inner_text("#history")

@@ -187,7 +187,7 @@ class Microphone(threading.Thread):
                 line.sendall(header)
                 at = 0
                 while (sound := self.sound) is not None:
-                    block = sound.take(range(at, at + RATE // 5), mode="wrap")
+                    block = sound[np.arange(at, at + RATE // 5) % len(sound)]
                     at += len(block)
                     line.sendall((block.clip(-1, 1) * 32767).astype(">i2").tobytes())
                     time.sleep(0.2 / self.pace)

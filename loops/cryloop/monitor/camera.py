@@ -188,7 +188,7 @@ class _HeldPackets:
 
     def add(self, packet: av.Packet) -> None:
         """Holds a packet in memory, without decoding it."""
-        context: Any = packet.stream.codec_context
+        context: Any = packet.stream and packet.stream.codec_context
         if not packet.size or context is None:
             return
         setup = {key: getattr(context, key) for key in ("extradata", "width", "height", "pix_fmt")}

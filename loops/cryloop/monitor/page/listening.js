@@ -7,6 +7,7 @@ const SILENT_MS = 5000; // after which the socket is opened again; it also carri
 const LEAD_S = 0.3; // of waiting before a stretch starts, which covers the network's jitter
 const SPARE_S = 1.5; // a queue that never gets shorter than this is a needless delay
 const WATCHED_S = 15; // how long the queue is watched for that, which outlasts any burst
+const LONGEST_QUEUE_S = 25; // only a source that is faster than real time fills this
 const CATCH_UP = 1.04; // the speed at which a needless delay is played off
 
 export class Listening {
@@ -50,6 +51,7 @@ export class Listening {
     const output = this.#volume.context;
     if (!samples.length || output.state !== "running") return;
     const now = output.currentTime;
+    if (this.#playAt - now > LONGEST_QUEUE_S) return;
     if (this.#playAt <= now) this.#playAt = now + LEAD_S;
     if (this.#playAt - now < SPARE_S) this.#wasShortAt = now;
     const playbackRate = now - this.#wasShortAt > WATCHED_S ? CATCH_UP : 1;
