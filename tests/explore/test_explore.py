@@ -12,11 +12,13 @@ from cryloop import Learner, Project
 from cryloop.auditing.run import audit
 from cryloop.demo import synthetic
 from cryloop.explore import explorer, layout
+from cryloop.measures.voice import measure_wave
 from cryloop.models.head.projection import unit
 from cryloop.workspace.embed import unembedded
 from cryloop_platform.embedding.cached import embeddings
 from cryloop_platform.errors import UserError
 from cryloop_platform.ingest.sources import read_source
+from cryloop_platform.io import audio
 from tests.support.projects import training_rows, write_manifest
 
 pytestmark = pytest.mark.slow
@@ -136,12 +138,12 @@ def test_a_wrong_label_is_a_mistake_and_a_suspect_and_can_be_asked_again(tmp_pat
         assert visitor.queue([planted], again=True).json()["queued"] == 1
         assert [task.subject for task in project.store.tasks.all()] == [corpus.subject(planted)]
 
-        cry, _, background = visitor.ask("comparison?by=label")["samples"]
-        voiced = [
-            np.median([measures["voiced_percent"] for measures in sample["measures"]])
-            for sample in (cry, background)
-        ]
-        assert voiced[0] > voiced[1]
+        samples = visitor.ask("comparison?by=label")["samples"]
+        assert [sample["value"] for sample in samples] == [0, 1, 2]
+        for sample in samples:
+            assert sorted(sample["rows"]) == np.flatnonzero(y == sample["value"]).tolist()
+            file = corpus.recording(sample["rows"][-1]).path
+            assert sample["measures"][-1] == measure_wave(audio.load(file))
 
 
 def test_before_any_label_it_shows_and_queues_and_says_what_it_cannot(

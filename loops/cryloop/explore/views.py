@@ -128,7 +128,7 @@ def suspects(snapshot: Snapshot) -> View:
     judged = training[is_judged].counts(len(classes))
 
     def group(name: str, own: np.ndarray, among: int) -> Group:
-        notes = [f"{doubts.score[row]:.0%} wrong; {classes[doubts.suggested[row]]}?" for row in own]
+        notes = [f"doubt {doubts.score[row]:.0%}: {classes[doubts.suggested[row]]}?" for row in own]
         return _group(name, own, f"of {many(among, 'label')}", notes)
 
     groups = [group("All suspects", rows, judged.sum())] + [
@@ -168,7 +168,7 @@ def pseudo_labels(snapshot: Snapshot, guesses: Guesses) -> View:
             if (is_in := sureness >= least).any():
                 groups.append(_group(name, rows[is_in], band))
             rows, sureness = rows[~is_in], sureness[~is_in]
-    about = f"The guesses that taught the model of {title}, by its confidence. Least sure first."
+    about = f"The guesses that taught the model of {title}, by class and confidence."
     return View(about=about, groups=groups)
 
 

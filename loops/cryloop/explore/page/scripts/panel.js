@@ -1,7 +1,7 @@
 // The ready views. Each gives some groups of clips, and choosing a group lists it.
 
 import { byId, element } from "../labelling/dom.js";
-import { chip, colourOfValue, count, offerColumns, painted, rowsByValue, textOf } from "./columns.js";
+import { chip, colourOfValue, count, hasValue, offerColumns, painted, rowsByValue, textOf } from "./columns.js";
 import { showMeasures } from "./measures.js";
 import { ask, clips } from "./server.js";
 import { thumbnail } from "./sounds.js";
@@ -110,7 +110,7 @@ function buttonOf({ name, title = name, remark, rows, notes, colour, hasExamples
     const examples = rows.slice(0, EXAMPLES).map((row) => thumbnail(element("canvas"), row));
     button.append(element("span", { className: "examples" }, ...examples));
   }
-  button.append(mixOf(rows));
+  if (rows.some((row) => hasValue("label", row))) button.append(mixOf(rows));
   button.onclick = () => {
     list(title, arrange?.(rows) ?? rows, notes);
     button.ariaPressed = true;
