@@ -91,6 +91,16 @@ def test_lost_sound_that_was_filled_with_zeros_is_patchy_too(room):
     assert room.play(hum(10))[-1] == "calm"
 
 
+def test_a_new_episode_never_shows_before_its_alarm(room, monkeypatch):
+    room.play(hum(2))
+    while_saving = []
+    monkeypatch.setattr(
+        room.identity.history, "save", lambda: while_saving.append(room.listener.state())
+    )
+    assert room.play(wail(0.5))[-1] == "crying"
+    assert while_saving[0]["state"] == "calm" and not while_saving[0]["events"]
+
+
 def test_a_source_that_never_sends_is_lost(room):
     assert room.wait(6)[-1] == "lost"
 

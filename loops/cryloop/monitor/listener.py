@@ -90,21 +90,22 @@ class Listener:
 
     def state(self) -> dict[str, Any]:
         """Returns all that the page shows."""
+        is_crying, events = self._episodes
         return {
-            "state": self._condition(self.clock()),
+            "state": self._condition(self.clock(), is_crying),
             "is_unfamiliar": self._reason == UNFAMILIAR,
             "probabilities": list(self._probabilities.copy()),
             "threshold": self.threshold,
-            "events": [event._asdict() for event in self.history.events[:LATEST]],
+            "events": [event._asdict() for event in events[:LATEST]],
         }
 
-    def _condition(self, now: float) -> str:
+    def _condition(self, now: float, is_crying: bool) -> str:
         """Returns the state's name. "calm" comes last, so that any doubt rules it out."""
         if self._trouble or self.reception.is_lost(now):
             return self._trouble or "lost"
         if self._is_failing:
             return "failed"
-        if self._is_crying:
+        if is_crying:
             return "crying"
         if self._is_patchy(now):
             return "patchy"
@@ -209,7 +210,9 @@ class Listener:
 
     def _start_anew(self) -> None:
         self._tracker = Tracker(self.threshold)
-        self._is_crying = False  # is set once the history has the episode
+        # Whether one is going on, and all of them. They change together, or the page would take a
+        # new episode for one that it had missed.
+        self._episodes = (False, self.history.events)
         self._has_scored = False
         self._buffer = np.zeros(0, np.float32)
         self._samples = 0  # since the start, or the last long pause
@@ -241,7 +244,7 @@ class Listener:
             self.history.start_event(now - window_s, now, opened.peak)
         elif (episode := self._tracker.open) and episode.end_s == end_s:
             self.history.extend_event(now, episode.peak)
-        self._is_crying = bool(self._tracker.open)
+        self._episodes = (bool(self._tracker.open), self.history.events)
         self._reason = reason
         self._has_scored = True
         if reason == SILENCE:
