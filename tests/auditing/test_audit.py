@@ -70,9 +70,9 @@ def test_a_manifests_wrong_labels_come_first_and_bad_recordings_are_named(
     assert all(row["infant"] >= "infant008" and row["label"] != row["suggested"] for row in rows)
     assert (result["judged"], result["test_labels"], result["is_learnable"]) == (128, 32, True)
     assert paths(result["skipped"]) == [str(tmp_path / "gone.wav")]
-    found = {(row["problem"], row["infant"]) for row in result["recordings"]}
-    assert {(name, name) for name in odd} <= found
-    assert len(found) <= 6
+    found = [(row["problem"], row["infant"]) for row in result["recordings"]]
+    assert found[:3] == [(name, name) for name in odd]
+    assert len(found[3:]) < 0.05 * 128  # the synthetic corpus has a tail of its own
     assert "silent.wav" in (tmp_path / "audit-recordings.csv").read_text()
 
 
