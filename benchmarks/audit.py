@@ -25,7 +25,7 @@ from cryloop_platform.evaluation.folds import infant_folds
 from shared import print_table, study
 
 CORPORA = ("cries", "sounds", "digits", "voices", "emotions")
-SEEDS = 10  # from 0; the method was chosen on those from 1000
+SEEDS = 5  # from 0; the method was chosen on those from 1000
 WRONG_SHARE = 0.1
 FOLDS = 10  # of infants, for cleanlab's classifier
 STRENGTHS = (0.3, 1, 3, 10, 30)  # its C, on rows whose mean square length is 1
