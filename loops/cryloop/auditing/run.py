@@ -127,8 +127,10 @@ def audit(
     else:
         source = study_source(manifest, infant_from, label_from, infants, columns, tiers)
         result = _audit_manifest(source, study_settings(project, preset, overrides), project)
-    tables: tuple[tuple[type, Sequence[Mapping[str, object]]], ...]
-    tables = ((Suspect, result["suspects"]), (FlawedRecording, result["recordings"]))
+    tables: list[tuple[type, Sequence[Mapping[str, object]]]] = [
+        (Suspect, result["suspects"]),
+        (FlawedRecording, result["recordings"]),
+    ]
     for file, (record, rows) in zip(files, tables, strict=False):
         label_files.write_csv(file, list(record.__annotations__), (list(r.values()) for r in rows))
         note_export(project, file)
