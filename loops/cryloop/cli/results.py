@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from cryloop.cli.options import Commands, Common, Only, Target, listed, table
-from cryloop.report import messages
+from cryloop.report import gate_messages, messages
 from cryloop.report.messages import many
 
 app = Commands()
@@ -93,6 +93,8 @@ def model(
     result = common.project().export_model(out, onnx, false_alarms_per_hour, target, round)
     score = messages.in_words(result["score"])
     words = f"Wrote the model of round {result['round']} to {out}: {score}."
+    if result["gate"]:
+        words += f"\n{gate_messages.gated(result['gate'])}"
     if result["detection"]:
         words += f"\n{messages.detected(result['detection'])}"
     common.show(result, words)

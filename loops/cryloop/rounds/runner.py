@@ -47,7 +47,8 @@ _PACKAGES = (
 )
 _CONFIDENCE_BINS = 20  # in the histogram of the pool
 _GENERATIONS = ".partial-generations"  # where those of a training wait for their round's folder
-_SETTINGS_BESIDE_ROUNDS = {"descriptions", "studio", "wandb", "search"}  # no round reads these
+# No round reads these.
+_SETTINGS_BESIDE_ROUNDS = {"descriptions", "export", "studio", "wandb", "search"}
 
 
 def versions() -> dict[str, str]:

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from cryloop.models import serialization
-from cryloop.models.protocol import Model
+from cryloop.models.protocol import probabilities
 from cryloop.report.experiment_runs import publish_model
 from cryloop.report.summary import summary_of
 from cryloop.rounds.experiments import chosen_round, model_folder
 from cryloop.rounds.history import learnt_corrected_labels, rescore
 from cryloop.serving import abstention
+from cryloop.serving.gate import GATE_FILE
+from cryloop.serving.gate_fitting import gate_effect, gate_for
 from cryloop.serving.model_card import model_card
 from cryloop.serving.predictor import DEFAULT_THRESHOLD
 from cryloop.serving.threshold import choose_threshold, held_out_detection
@@ -36,6 +38,7 @@ _EXPORTED = {
     "model.json",
     "weights.safetensors",
     "familiar.safetensors",
+    GATE_FILE,
     "model.onnx",
     "pretrained",
     "README.md",
@@ -50,7 +53,7 @@ def export_model(
     target: str | None,
     reference: str | int | None = None,
 ) -> dict[str, Any]:
-    """Writes a round's model, its threshold and its model card to a folder.
+    """Writes a round's model, its gate, its threshold and its model card to a folder.
 
     Args:
         workspace: The project.
@@ -61,7 +64,8 @@ def export_model(
         reference: The round's number or name. Default: the latest that made a model.
 
     Returns:
-        The folder, the round's number, and the model's `score` and `detection` on test infants.
+        The folder, the round's number, and three results on test infants: the classifier's
+        `score`, what the `gate` changes, and the `detection` by both together.
     """
     record = chosen_round(workspace, reference)
     folder = model_folder(workspace, record)
@@ -76,7 +80,7 @@ def export_model(
     labelled = workspace.labelled(settled)
     summary = summary_of(workspace, settled, labelled)
     training = labelled[~labelled.corpus.is_test]
-    test = labelled[labelled.corpus.is_test & (labelled.y < len(classes))]
+    test = labelled[labelled.corpus.is_test & (labelled.y >= 0) & (labelled.y < len(classes))]
     if is_outdated := learnt_corrected_labels(workspace, record, training):
         warn(
             f"Round {record['round']} learnt from labels that have been changed or withdrawn "
@@ -99,20 +103,27 @@ def export_model(
     }
     if settings.model.kind == "head" and is_brought(settings.encoder.name):
         description["vector_width"] = brought_width(training.corpus, settings.encoder.name)
-    description["detection"] = _detector(
-        model,
-        training[training.y < len(classes)],
-        test,
-        classes,
-        settings,
-        target,
-        false_alarms_per_hour,
+    detection = _detector(
+        training[training.y < len(classes)], classes, settings, target, false_alarms_per_hour
     )
+    gate = gate_for(model, training, classes, workspace.settings)
+    description |= {"gate": None, "detection": detection}
+    if gate or detection:
+        proba = probabilities(model, test.corpus) if len(test) else np.zeros((0, len(classes)))
+    if gate:
+        alone, proba = proba, gate.applied(proba, test.corpus)
+        description["gate"] = gate_effect(gate, test, alone, proba, classes)
+    if detection:
+        class_id = classes.index(detection["target"])
+        threshold = detection["threshold"]
+        detection["on_test_infants"] = held_out_detection(test, proba, class_id, threshold)
     with atomic_write(out.absolute()) as partial:
         partial.mkdir()
         shutil.copyfile(folder / "weights.safetensors", partial / "weights.safetensors")
         _carry_pretrained(settings, description["settings"], partial / "pretrained")
         serialization.write_arrays(partial / "familiar.safetensors", _familiar(training))
+        if gate:
+            serialization.write_arrays(partial / GATE_FILE, gate._asdict())
         if onnx:
             from cryloop.serving.onnx_export import write_onnx
 
@@ -127,20 +138,19 @@ def export_model(
         "out": str(out),
         "round": record["round"],
         "score": description["score"],
-        "detection": description["detection"],
+        "gate": description["gate"],
+        "detection": detection,
     }
 
 
 def _detector(
-    model: Model,
     training: Labelled,
-    test: Labelled,
     classes: list[str],
     settings: Settings,
     target: str | None,
     rate: float | None,
 ) -> dict[str, Any] | None:
-    """Returns the threshold and test figures for detecting `target`, or None for no detector.
+    """Returns the class and the threshold for detecting `target`, or None for no detector.
 
     With no `target`, a model of the clip level detects "cry" if it has that class.
     """
@@ -160,11 +170,7 @@ def _detector(
         chosen = {"threshold": DEFAULT_THRESHOLD}
     else:
         chosen = choose_threshold(training, len(classes), settings, class_id, rate)
-    return {
-        "target": classes[class_id],
-        **chosen,
-        "on_test_infants": held_out_detection(model, test, class_id, chosen["threshold"]),
-    }
+    return {"target": classes[class_id], **chosen}
 
 
 def _carry_pretrained(settings: Settings, written: dict[str, Any], folder: Path) -> None:

@@ -3,6 +3,7 @@
 from cryloop.models import serialization
 from cryloop.rounds.experiments import chosen_round, model_folder
 from cryloop.serving.export import _familiar
+from cryloop.serving.gate_fitting import gate_for
 from cryloop.serving.predictor import Predictor
 from cryloop.workspace.core import Workspace
 from cryloop_platform.data.levels import level_of
@@ -21,5 +22,7 @@ class RoundPredictor(Predictor):
         self.clips = workspace.settings.clips
         self.classes = workspace.classes[: len(self.description["classes"])]
         labelled = workspace.labelled()
-        self.known = _familiar(labelled[~labelled.corpus.is_test])
+        training = labelled[~labelled.corpus.is_test]
+        self.known = _familiar(training)
         self.model = serialization.load_model(folder, workspace.settings)
+        self.gate = gate_for(self.model, training, self.classes, workspace.settings)

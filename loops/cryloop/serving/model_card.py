@@ -6,6 +6,7 @@ from typing import Any
 import jinja2
 import yaml
 
+from cryloop.report.gate_messages import gated
 from cryloop.report.messages import NOT_A_DEVICE, coverage, detected, in_words
 from cryloop.report.shareable import hub_name
 from cryloop_platform.config.settings import Settings
@@ -25,6 +26,7 @@ def model_card(description: dict[str, Any], settings: Settings) -> str:
         in_words=in_words,
         coverage=coverage,
         detected=detected,
+        gated=gated,
         is_code=is_code,
         is_brought=is_brought,
     )

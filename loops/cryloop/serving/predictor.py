@@ -8,6 +8,7 @@ import numpy as np
 
 from cryloop.models import serialization
 from cryloop.serving import abstention
+from cryloop.serving.gate import GATE_FILE, Gate
 from cryloop_platform.config.loading import load_settings
 from cryloop_platform.data.corpus import Clips, Sounds
 from cryloop_platform.data.windowing import windows_of
@@ -45,7 +46,7 @@ class OnnxModel:
 
 
 class Predictor:
-    """An exported model, with its threshold and its test of when to abstain.
+    """An exported model, with its gate, its threshold and its test of when to abstain.
 
     Args:
         folder: What `export model` wrote.
@@ -72,6 +73,9 @@ class Predictor:
             )
         self.classes: list[str] = self.description["classes"]
         self.known = serialization.read_arrays(folder / "familiar.safetensors")
+        self.gate: Gate | None = None
+        if self.description.get("gate"):
+            self.gate = Gate(**serialization.read_arrays(folder / GATE_FILE))
         graph = folder / "model.onnx"
         self.model: Any = (
             OnnxModel(graph) if graph.exists() else serialization.load_model(folder, wanted)
@@ -100,6 +104,8 @@ class Predictor:
         """
         clips = Sounds(waves) if vectors is None else SoundsWithVectors(waves, vectors)
         proba = self.model.predict_proba(clips)
+        if self.gate:
+            proba = self.gate.applied(proba, clips)
         reasons = [abstention.reason_to_abstain(wave, self.known) for wave in waves]
         return proba, reasons
 

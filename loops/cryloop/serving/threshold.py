@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from cryloop.models.protocol import Model, probabilities
 from cryloop.studies import cross_validation
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.labelled import Labelled
@@ -90,20 +89,18 @@ def choose_threshold(
 
 
 def held_out_detection(
-    model: Model, test: Labelled, target: int, threshold: float
+    test: Labelled, proba: np.ndarray, target: int, threshold: float
 ) -> dict[str, Any] | None:
-    """Returns the detection figures on the labelled audio of test infants.
+    """Returns the detection figures on labelled test clips, given their `proba` (clips, classes).
 
     It is None where too few of them have the class `target`, or too few have another.
     """
-    test = test[test.y >= 0]
     infants = [
         len(np.unique(test.corpus.infants[side])) for side in (test.y == target, test.y != target)
     ]
     if min(infants) < MIN_INFANTS:
         return None
-    probability = probabilities(model, test.corpus)[:, target]
-    scored = _by_recording(test, probability, (test.y == target).astype(float))
+    scored = _by_recording(test, proba[:, target], (test.y == target).astype(float))
     return detection(scored, threshold) | {
         "infants_with_target": infants[0],
         "infants_without": infants[1],

@@ -254,6 +254,15 @@ class TeamSettings(Section):
     )
 
 
+class ExportSettings(Section):
+    """What an exported model gets besides its classifier."""
+
+    gate: bool = Field(
+        default=True,
+        description="Keep sounds that are unlike any cry, such as beeps, out of the class cry.",
+    )
+
+
 class StudioSettings(Section):
     """Where Label Studio runs, and how it plays clips."""
 
@@ -319,6 +328,7 @@ class Settings(Section):
     pseudo: PseudoSettings = PseudoSettings()
     selection: SelectionSettings = SelectionSettings()
     team: TeamSettings = TeamSettings()
+    export: ExportSettings = ExportSettings()
     studio: StudioSettings = StudioSettings()
     wandb: WandbSettings = WandbSettings()
     search: dict[str, list[str]] = Field(
