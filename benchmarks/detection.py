@@ -156,7 +156,7 @@ def print_times() -> None:
     """Times untrained networks. Ours is then in doubt, so its gate has to measure each window."""
     model = make_model(settings := load_settings(preset="detector"), 2)
     model.base.network = model.base._build(pretrained=True)
-    ones = np.ones_like(melody(QUIET_ROOM))
+    ones = np.ones_like(melody(QUIET_ROOM).measures)
     gate = Gate(np.array(0), ones, ones, ones, bias=np.array(0), usual_log_odds=np.array(1))
     scorers = ours(model, gate, settings) | theirs(Peer().eval())
     print_table(["", *scorers], [[TIME, *timings(scorers, QUIET_ROOM)]])

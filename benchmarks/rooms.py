@@ -21,8 +21,8 @@ from cryloop_platform.io.audio import RATE
 from rooms_training import FOLDER, PRESETS, trained
 from shared import data, print_table
 
-# The design was chosen on these, and on every other source of baby cries. The rest only report.
-CHOSEN_ON = ("dog_bark", "chainsaw", "clock_tick", "rain", "emotions")
+# The design was chosen on these, and on beeps like those below. The other kinds only report.
+CHOSEN_ON = ("dog_bark", "chainsaw", "clock_tick", "rain", "emotions", "rooster", "baby_cry")
 TIME = np.arange(5 * RATE) / RATE
 
 
@@ -43,26 +43,24 @@ def beeps() -> list[np.ndarray]:
 def kinds() -> Iterator[tuple[str, str, list[np.ndarray]]]:
     """Yields each kind of sound, whether it was chosen on or only reported, and its clips."""
     rows = read_source(data() / "sounds/manifest.csv")[0]
-    sources = sorted({row.infant for row in rows if row.label == "baby_cry"})
     clips = defaultdict(list)
     for row in rows:
-        is_chosen_on = row.label in CHOSEN_ON or (
-            row.label == "baby_cry" and row.infant in sources[::2]
+        clips[row.label, "chose" if row.label in CHOSEN_ON else "report"].append(
+            audio.load(row.path)
         )
-        clips[row.label, "chose" if is_chosen_on else "report"].append(audio.load(row.path))
     for (kind, use), waves in sorted(clips.items()):
         yield kind, use, waves
     for corpus in ("emotions", "digits", "voices"):
         listed = read_source(data() / corpus / "manifest.csv")[0]
         use = "chose" if corpus in CHOSEN_ON else "report"
         yield corpus, use, [audio.load(row.path) for row in listed[:: 1 + len(listed) // 300]]
-    yield "beeps", "report", (beeping := beeps())
-    cries = clips["baby_cry", "chose"] + clips["baby_cry", "report"]
+    yield "beeps", "chose", (beeping := beeps())
+    cries = clips["baby_cry", "chose"]
     mixed = [
         (cry + np.resize(beep, len(cry)) * cry.std() / beep.std() / 2).astype(np.float32)
         for cry, beep in zip(cries, beeping[::-1], strict=False)
     ]
-    yield "baby_cry, with a beep 6 dB below", "report", mixed
+    yield "baby_cry, with a beep 6 dB below", "chose", mixed
 
 
 def exported(name: str) -> Path:

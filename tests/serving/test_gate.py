@@ -28,7 +28,7 @@ def beep(hz, on_s):
 
 def fixed_gate(likeness):
     """A gate for class 0 that finds every sound equally like a cry."""
-    zeros = np.zeros_like(melody(beep(440, 1)))
+    zeros = np.zeros_like(melody(beep(440, 1)).measures)
     return Gate(np.array(0), zeros, zeros + 1, zeros, np.array(likeness), np.array(3.0))
 
 
@@ -49,7 +49,7 @@ def test_only_a_class_for_any_cry_is_guarded(classes, overrides, expected):
 
 def test_the_gate_only_lowers_a_cry_and_asks_more_of_a_doubtful_one():
     proba = np.array([[0.96, 0.03, 0.01], [0.55, 0.15, 0.3], [1, 0, 0], [0.001, 0.999, 0]])
-    clips = Sounds([beep(440, 0.5)] * len(proba))
+    clips = Sounds([synthetic.sound("cry", np.random.default_rng(0))] * len(proba))
     assert (fixed_gate(5).applied(proba[:2], Sounds(clips.samples[:2])) == proba[:2]).all()
     assert fixed_gate(0.4).applied(proba, clips).argmax(1).tolist() == [0, 2, 0, 1]
     shut = fixed_gate(-3).applied(proba, clips)
@@ -57,17 +57,21 @@ def test_the_gate_only_lowers_a_cry_and_asks_more_of_a_doubtful_one():
     np.testing.assert_allclose(shut.sum(1), 1)
 
 
+def test_a_steady_tone_is_no_cry_whatever_was_learnt():
+    assert fixed_gate(5).applied(np.array([[0.999, 0.001]]), Sounds([beep(480, 0.9)]))[0, 0] < 0.01
+
+
 def test_the_measures_hear_pitch_and_not_level():
-    low, high = melody(beep(220, 1)), melody(beep(880, 1))
+    low, high = melody(beep(220, 1)).measures, melody(beep(880, 1)).measures
     assert (low[:20].argmax(), high[:20].argmax()) == (5, 14)  # 20 bins, four octaves from 110 Hz
-    np.testing.assert_allclose(melody(beep(220, 1) / 1000), low, atol=1e-3)
+    np.testing.assert_allclose(melody(beep(220, 1) / 1000).measures, low, atol=1e-3)
 
 
 @pytest.mark.parametrize("wave", [np.zeros(80_000), np.ones(640), beep(440, 1)[:640]])
 def test_silence_and_the_shortest_clip_can_be_measured_and_changed(wave):
     rngs = map(np.random.default_rng, range(6))
     forms = [change(wave, rng) for rng in rngs for change in (cries.elsewhere, cries.distorted)]
-    assert np.isfinite([melody(form) for form in [wave, *forms]]).all()
+    assert np.isfinite([melody(form).measures for form in [wave, *forms]]).all()
 
 
 def test_a_synthetic_sound_depends_on_its_number_alone():
@@ -129,7 +133,7 @@ def test_the_card_gives_the_score_of_status_and_that_of_predict(ward):
 def test_the_gate_holds_no_row_for_a_clip_and_hears_no_test_infant(ward, monkeypatch):
     project, _ = ward
     arrays = read_arrays(project.folder.parent / "model/gate.safetensors")
-    assert {array.shape for array in arrays.values()} == {(), melody(beep(440, 1)).shape}
+    assert {array.shape for array in arrays.values()} == {(), melody(beep(440, 1)).measures.shape}
     heard = []
     monkeypatch.setattr(cries, "elsewhere", lambda wave, rng: heard.append(wave.tobytes()) or wave)
     project.export_model(project.folder.parent / "again")

@@ -121,7 +121,7 @@ def export_model(
         partial.mkdir()
         shutil.copyfile(folder / "weights.safetensors", partial / "weights.safetensors")
         _carry_pretrained(settings, description["settings"], partial / "pretrained")
-        serialization.write_arrays(partial / "familiar.safetensors", _familiar(training))
+        serialization.write_arrays(partial / "familiar.safetensors", familiar_sound(training))
         if gate:
             serialization.write_arrays(partial / GATE_FILE, gate._asdict())
         if onnx:
@@ -194,7 +194,7 @@ def _carry_pretrained(settings: Settings, written: dict[str, Any], folder: Path)
             written[section][name] = Path(place).name if is_folder else without_folder(place)
 
 
-def _familiar(training: Labelled) -> dict[str, np.ndarray]:
+def familiar_sound(training: Labelled) -> dict[str, np.ndarray]:
     corpus = training.corpus[:_PROFILES]
     profiles = {row: abstention.profile(wave) for row, wave in corpus.waves()}
     return abstention.reference(

@@ -16,6 +16,8 @@ GATE_FILE = "gate.safetensors"
 _NO_CRY_BELOW = 0.01  # a probability that needs no lowering, which saves most of a night's work
 _CUT_AT = 6  # deviations, so that one odd measure cannot decide
 _MARGIN = 0.6  # the further likeness that is asked of a sound about which the model is in doubt
+_MOST_STEADY = 0.7  # the steadiness beyond which a sound is a machine's tone
+_STEADINESS_DEVIATION = 0.1  # roughly that of cries
 _STEEPNESS = 6  # log-odds for each unit of likeness; so steep that a plain cry is left as it was
 _TINY = 1e-12  # keeps the log-odds of 0 and 1 finite
 
@@ -43,7 +45,10 @@ class Gate(NamedTuple):
 
     def likeness(self, wave: np.ndarray) -> float:
         """Returns how far a wave lies above the limit, in deviations of the project's cries."""
-        return directions(melody(wave), self.mean, self.deviation) @ self.weights + self.bias
+        measures, steadiness = melody(wave)
+        learnt = directions(measures, self.mean, self.deviation) @ self.weights + self.bias
+        # A long beep at a cry's pitch has a cry's rhythm too, which no weights can make up for.
+        return min(learnt, (_MOST_STEADY - steadiness) / _STEADINESS_DEVIATION)
 
     def applied(self, proba: np.ndarray, clips: Clips) -> np.ndarray:
         """Returns a model's `proba` (clips, classes), lowered for a cry that does not sound so.

@@ -32,11 +32,11 @@ _SYNTHETIC_CLIPS = 60 * len(KINDS)
 _SYNTHETIC_WEIGHT = 1.0
 _DISTORTED_WEIGHT = 1.0
 _OTHER_LABELS_WEIGHT = 0.4
-_PENALTY = 0.45  # of the ridge regression, before it is divided by the number of cries
+_PENALTY = 0.15  # of the ridge regression, before it is divided by the number of cries
 _DEVIATION_FLOOR = 0.1  # of the mean deviation, so that a rare measure is not blown up
 # The gate shuts this many deviations below the mean of held-out cries. Few cries tell their
 # spread poorly, so the second figure, over the root of their number, is added.
-_SHUTS_BELOW = 1.9
+_SHUTS_BELOW = 1.85
 _SHUTS_BELOW_IF_FEW = 6
 _LEAST_SPREAD = 0.4  # so that a project of very like cries does not shut out all others
 _LEAST_LOG_ODDS = 0.1  # that count as a model's usual confidence
@@ -108,7 +108,7 @@ def fit_gate(model: Model, training: Labelled, target: int, seed: int) -> Gate |
     examples = [*_from_cries(training.corpus[rows], seed), _synthetic()]
     others = training.corpus[(training.y >= 0) & (training.y != target)][:_MOST_CLIPS]
     if len(others):
-        measures = {row: melody(wave) for row, wave in others.waves()}
+        measures = {row: melody(wave).measures for row, wave in others.waves()}
         in_order = np.array([measures[row] for row in range(len(others))])
         share = min(len(others) / len(rows), 1)  # a handful of clips must not weigh like hundreds
         examples.append(_Examples(in_order, others.infants, -_OTHER_LABELS_WEIGHT * share))
@@ -154,7 +154,7 @@ def _from_cries(corpus: Corpus, seed: int) -> list[_Examples]:
     for row, wave in corpus.waves():
         rng = np.random.default_rng([seed, corpus.keys[row]])
         forms = (wave, cries.elsewhere(wave, rng), cries.distorted(wave, rng))
-        measures[row] = [melody(form) for form in forms]
+        measures[row] = [melody(form).measures for form in forms]
     plain, elsewhere, distorted = np.stack([measures[row] for row in range(len(corpus))], 1)
     return [
         _Examples(plain, corpus.infants, 1),
@@ -166,7 +166,7 @@ def _from_cries(corpus: Corpus, seed: int) -> list[_Examples]:
 @functools.cache
 def _synthetic() -> _Examples:
     numbers = range(_SYNTHETIC_CLIPS)
-    measures = np.array([melody(other_sound(number)) for number in numbers])
+    measures = np.array([melody(other_sound(number)).measures for number in numbers])
     return _Examples(measures, -1 - np.array(numbers), -_SYNTHETIC_WEIGHT)
 
 

@@ -2,7 +2,7 @@
 
 from cryloop.models import serialization
 from cryloop.rounds.experiments import chosen_round, model_folder
-from cryloop.serving.export import _familiar
+from cryloop.serving.export import familiar_sound
 from cryloop.serving.gate_fitting import gate_for
 from cryloop.serving.predictor import Predictor
 from cryloop.workspace.core import Workspace
@@ -23,6 +23,6 @@ class RoundPredictor(Predictor):
         self.classes = workspace.classes[: len(self.description["classes"])]
         labelled = workspace.labelled()
         training = labelled[~labelled.corpus.is_test]
-        self.known = _familiar(training)
+        self.known = familiar_sound(training)
         self.model = serialization.load_model(folder, workspace.settings)
         self.gate = gate_for(self.model, training, self.classes, workspace.settings)

@@ -19,6 +19,8 @@ _OCTAVES = np.arange(0, 4, 1 / 48)  # the pitches that are tried, above the lowe
 _LOWEST_HZ = 110
 _LAGS = (1, 3, 8, 20)  # frames across which pitch, level and spectrum are compared
 _DOUBLINGS = 6  # a sound's length is measured against 2, 4, ... 64 frames
+_STEADY_LAG = 3  # frames across which a steady spectrum must hold
+_STEADY_COSINE = 0.99  # how alike it must stay
 _TINY = 1e-12
 
 
@@ -47,6 +49,13 @@ def _blur() -> np.ndarray:
 _COSINES, _SINES = _fourier()
 _COMBS = _combs()
 _BLUR = _blur()
+
+
+class Melody(NamedTuple):
+    """How one clip sounds."""
+
+    measures: np.ndarray  # (131,): how pitch, level and spectrum are spread, and how they move
+    steadiness: float  # the share of its power whose spectrum stands still, as no voice's does
 
 
 class _Histogram(NamedTuple):
@@ -95,8 +104,15 @@ def _dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", first, second)
 
 
-def melody(wave: np.ndarray) -> np.ndarray:
-    """Returns a clip's measures: how pitch, level and spectrum are spread, and how they move."""
+def _steadiness(spectra: np.ndarray, power: np.ndarray) -> float:
+    now, later = slice(-_STEADY_LAG), slice(_STEADY_LAG, None)
+    cosines = _dots(spectra[now], spectra[later]) / (np.sqrt(power[now] * power[later]) + _TINY)
+    weights = np.minimum(power[now], power[later])
+    return float(weights[cosines > _STEADY_COSINE].sum() / (weights.sum() + _TINY))
+
+
+def melody(wave: np.ndarray) -> Melody:
+    """Measures a clip of any length."""
     spectra = _spectra(wave)
     total, power = spectra.sum(1), _dots(spectra, spectra)
     level = np.sqrt(power / (power.max() + _TINY))
@@ -130,4 +146,5 @@ def melody(wave: np.ndarray) -> np.ndarray:
             _Histogram(_dots(harmonics[later], harmonics[now]), softer, 0, 1, 5),
         ]
     lasting = _lasting(np.array([level, voiced, level**2]))
-    return np.concatenate([_counted(histograms), lasting], dtype=np.float32)
+    measures = np.concatenate([_counted(histograms), lasting], dtype=np.float32)
+    return Melody(measures, _steadiness(spectra, power))
