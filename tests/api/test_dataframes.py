@@ -152,3 +152,16 @@ def test_studies_give_the_same_for_a_dataframe_as_for_its_file(manifest, frame, 
     )
     units = cryloop.segment(frame[:2], tmp_path / "units.csv").to_frame()
     pd.testing.assert_frame_equal(units, pd.read_csv(tmp_path / "units.csv"))
+
+
+@pytest.mark.slow
+def test_a_dataframe_comes_with_vectors_of_its_own(empty, frame):
+    frame = frame[:40]
+    vectors = np.eye(3)[frame["label"].map(CLASSES.index)]
+    vectors += np.random.default_rng(0).normal(0, 0.05, vectors.shape)
+    empty.ingest(frame, embeddings=vectors, split="train")
+    empty.train()
+    guesses = empty.predict(frame[:6], embeddings=vectors[:6]).filter(like="p_").idxmax(axis=1)
+    assert guesses.tolist() == ("p_" + frame["label"][:6]).tolist()
+    suspects = cryloop.audit(project=empty.folder).to_frame()
+    assert suspects.empty and {"path", "suggested", "score"} <= set(suspects)

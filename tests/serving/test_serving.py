@@ -12,6 +12,7 @@ from cryloop.demo import synthetic
 from cryloop.models import serialization
 from cryloop.models.serialization import load_model
 from cryloop.serving import predict as predicting
+from cryloop.serving.predictor import Predictor
 from cryloop_platform.data.corpus import Sounds
 from cryloop_platform.io import audio
 from cryloop_platform.system.precision import Machine, embedding_precision
@@ -251,9 +252,10 @@ def test_onnx_matches_and_needs_no_torch(labelled_project, preset, tmp_path, man
     rows = json.loads(
         subprocess.check_output([sys.executable, "-c", script, tmp_path / "model", *paths])
     )["predictions"]
-    expected = load_model(project.round_folder(record)).predict_proba(
-        Sounds([audio.load(path) for path in paths])
-    )
+    clips = Sounds([audio.load(path) for path in paths])
+    expected = load_model(project.round_folder(record)).predict_proba(clips)
+    if gate := Predictor(tmp_path / "model").gate:
+        expected = gate.applied(expected, clips)
     assert (
         np.abs([[row[f"p_{name}"] for name in synthetic.CLASSES] for row in rows] - expected).max()
         < 1e-3

@@ -7,6 +7,7 @@ from cryloop.serving.gate_fitting import gate_for
 from cryloop.serving.predictor import Predictor
 from cryloop.workspace.core import Workspace
 from cryloop_platform.data.levels import level_of
+from cryloop_platform.embedding.brought import brought_width, is_brought
 from cryloop_platform.errors import UserError
 
 
@@ -26,3 +27,6 @@ class RoundPredictor(Predictor):
         self.known = familiar_sound(training)
         self.model = serialization.load_model(folder, workspace.settings)
         self.gate = gate_for(self.model, training, self.classes, workspace.settings)
+        settings = serialization.settings_of(folder, workspace.settings)
+        if settings.model.kind == "head" and is_brought(settings.encoder.name):
+            self.description["vector_width"] = brought_width(labelled.corpus, settings.encoder.name)
