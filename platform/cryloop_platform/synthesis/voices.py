@@ -114,7 +114,7 @@ def laughter(rng: Generator) -> np.ndarray:
 
     def bout() -> np.ndarray:
         parts = []
-        for octaves in line(rng.normal([0.2, -0.15], 0.15), rng.integers(3, 10)):
+        for octaves in line(rng.normal([0.2, -0.15], 0.15), int(rng.integers(3, 10))):
             voiced_s = period_s * rng.uniform(0.35, 0.7)
             melody = octaves + rng.normal([0, 0.1, -0.1], 0.08)
             parts.append(faded(_call(rng, voice, voiced_s, melody), 0.015, voiced_s / 2))
