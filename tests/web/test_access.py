@@ -32,6 +32,12 @@ def test_a_wrong_token_is_named_and_a_pasted_space_is_not_wrong():
     assert opened.headers["cache-control"] == "no-store"
 
 
+def test_the_whole_address_may_be_pasted_for_the_token():
+    for token, status in (("right", 200), ("rightly", 401), ("", 401)):
+        pasted = httpx.QueryParams(token=f"Open https://cot:8765/?token={token}\n█▀█")
+        assert visit(httpx.Cookies(), "right", f"http://127.0.0.1/?{pasted}").status_code == status
+
+
 def test_two_pages_in_one_browser_keep_their_own_cookies():
     jar = httpx.Cookies()
     pages = {"one": "http://127.0.0.1:1/", "two": "http://127.0.0.1:2/"}

@@ -2,6 +2,7 @@
 
 import hashlib
 import html
+import re
 import secrets
 from pathlib import Path
 from string import Template
@@ -33,6 +34,11 @@ def read_token(path: Path) -> str:
     if not path.read_text(errors="replace").strip():
         path.write_text(new_token())
     return path.read_text(errors="replace").strip()
+
+
+def _tokens_in(pasted: str) -> list[str]:
+    """Returns what may be the token in text that brought spaces or the whole address along."""
+    return [pasted.strip(), *re.findall(r"[?&]token=([^&#\s]+)", pasted)[:1]]
 
 
 class TokenGate:
@@ -78,8 +84,7 @@ class TokenGate:
         origin = connection.headers.get("origin")
         if origin is not None and urlsplit(origin).netloc != connection.headers.get("host"):
             return False
-        # A pasted token often brings a space along.
-        shown = [given.strip()] if given else connection.cookies.values()
+        shown = _tokens_in(given) if given else connection.cookies.values()
         return any(secrets.compare_digest(one.encode(), self.token.encode()) for one in shown)
 
     def _form(self, was_wrong: bool) -> Response:
