@@ -49,6 +49,13 @@ def test_two_monitors_collect_into_one_project_at_once(empty, monkeypatch):
     assert owners(empty) == ["Ada"] * 6 + ["Ben"] * 6
 
 
+def test_an_infant_whom_the_project_does_not_know_is_pointed_out(empty, capsys):
+    Collector(empty, "Ada")._keep(window(0))
+    assert "Ada is new" in capsys.readouterr().err
+    Collector(empty, "ada")
+    assert "is new" not in capsys.readouterr().err
+
+
 def test_a_failure_a_crash_or_a_repeat_leaves_no_window_that_is_nobodys(empty, monkeypatch):
     collect = Collector(empty, "Ada")
 

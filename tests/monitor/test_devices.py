@@ -196,6 +196,7 @@ def test_beyond_loopback_it_serves_https_at_an_address_that_a_phone_can_use(dete
     [
         ("--infant Ada", "add --collect"),
         ("--collect", "add --infant"),
+        ("--source {detector}/model.json", "Cannot read"),
         ("--speed 2", "is for a file"),
         ("--camera source", "--camera cam"),
         ("--camera missing.mp4", "no video file"),
@@ -207,7 +208,8 @@ def test_beyond_loopback_it_serves_https_at_an_address_that_a_phone_can_use(dete
     ],
 )
 def test_an_option_that_cannot_work_is_refused_at_the_start(cli, detector, tmp_path, flags, advice):
-    assert advice in cli("monitor", detector, "--state", tmp_path, *flags.split(), fails=True)
+    words = [word.format(detector=detector) for word in flags.split()]
+    assert advice in cli("monitor", detector, "--state", tmp_path, *words, fails=True)
     assert not list(tmp_path.iterdir())
 
 

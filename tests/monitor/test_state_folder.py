@@ -47,6 +47,17 @@ def test_a_monitor_is_known_by_its_name_then_its_source_then_its_port(tmp_path):
     assert AudioSource("rtsp://cam/1").key != AudioSource("rtsp://cam/2").key
 
 
+def test_a_name_typed_otherwise_keeps_its_history_or_is_told_where_that_is(tmp_path, capsys):
+    with claim(tmp_path, "Room 1", "a", 1) as identity:
+        cry(identity, 10)
+    assert starts(tmp_path, " room  1", "a", 1) == starts(tmp_path, "Room 1", "a", 1) == [10]
+    assert not capsys.readouterr().err
+    assert starts(tmp_path, "Rom 1", "a", 1) == []
+    assert "name it Room 1" in capsys.readouterr().err
+    with claim(tmp_path, "Zo\udceb", "b", 2) as identity:  # from a terminal in Latin-1
+        assert identity.name == "Zo?"
+
+
 def test_the_first_releases_folder_is_taken_over_and_found_from_anywhere(tmp_path, monkeypatch):
     monkeypatch.setattr(platformdirs, "user_state_path", lambda name: tmp_path / "home" / name)
     monkeypatch.chdir(tmp_path)

@@ -47,7 +47,8 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
         return load_file(path)
     except (OSError, SafetensorError) as error:
         raise UnreadableModel(
-            f"Cannot read {path}: {error}. `cryloop train` makes a new model."
+            f"Cannot read {path}: {error}. Copy an exported model again; "
+            "in a project, `cryloop train` makes a new model."
         ) from error
 
 
@@ -105,7 +106,27 @@ def read_description(folder: Path) -> dict[str, Any]:
         ) from error
     if is_newer:
         raise UserError(f"{folder} was written by a newer cryloop. Upgrade cryloop to use it.")
+    if key := _damaged_key(description):
+        raise _wrong_value(folder, key)
     return description
+
+
+def _damaged_key(description: dict[str, Any]) -> str | None:
+    """Returns the key of a description whose value would make predictions wrong, if any."""
+    classes = description.get("classes")
+    if not (isinstance(classes, list) and classes and all(isinstance(c, str) for c in classes)):
+        return "classes"
+    match description.get("detection"):
+        case None | {"target": str(), "threshold": int() | float()}:
+            return None
+    return "detection"
+
+
+def _wrong_value(folder: Path, key: str) -> UnreadableModel:
+    return UnreadableModel(
+        f"{folder / 'model.json'} has a wrong value for {key}. "
+        "Export the model again, or upgrade cryloop if a newer one wrote it."
+    )
 
 
 def settings_of(folder: Path, named: Settings | None = None) -> Settings:
@@ -117,7 +138,7 @@ def settings_of(folder: Path, named: Settings | None = None) -> Settings:
         saved = Settings.model_validate(read_description(folder).get("settings"))
     except ValidationError as error:
         key = ".".join(map(str, error.errors()[0]["loc"])) or "settings"
-        raise UnreadableModel(f"{folder / 'model.json'} has a wrong value for {key}.") from error
+        raise _wrong_value(folder, key) from error
     settings = as_named(saved, named, is_checked=True)
     if (own := folder.absolute() / "pretrained").is_dir():
         settings.encoder.name = settings.model.checkpoint = str(own)

@@ -36,6 +36,8 @@ class AudioSource:
                 f"There is no file {self.name}. "
                 "A source is a file, a stream's address, mic or mic:DEVICE."
             )
+        if self.is_file:
+            next(audio.blocks(Path(self.name)), None)  # refuses a file that holds no sound
         if self.speed != 1 and not self.is_file:
             raise UserError("--speed is for a file. A microphone or a stream has its own pace.")
 

@@ -15,7 +15,7 @@ from cryloop_platform.errors import UserError
 from cryloop_platform.io.audio import write_wav
 from cryloop_platform.io.tables import write_table
 from cryloop_platform.system.files import atomic_write, file_hash, private_folder
-from cryloop_platform.system.progress import warn
+from cryloop_platform.system.progress import say, warn
 
 UNSURE = (0.15, 0.85)  # a window is kept if its probability lies between these
 AT_MOST_EVERY_S = 30.0  # so that one long sound does not flood the pool
@@ -34,6 +34,11 @@ class Collector:
             )
         if store.forgotten.holds(infant):
             raise UserError(f"{infant} was forgotten, so nothing may be collected.")
+        if not known:
+            say(
+                f"{infant} is new to this project, and will join it as a training infant. "
+                "If the name is mistyped, stop the monitor."
+            )
         self.workspace = workspace
         self.infant = infant
         self.kept_at = -math.inf

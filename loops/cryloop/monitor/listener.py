@@ -191,11 +191,11 @@ class Listener:
                     if self.stopping.is_set():
                         return
                     self.receive(block)
-                trouble = "ended" if self.source.is_file else "lost"
                 cause = "it ended"
             # Whatever it is, the parent must hear of it and the monitor must try again.
             except Exception as error:
-                trouble, cause = "lost", cause_of(error)
+                cause = cause_of(error)
+            trouble = "ended" if self.source.is_file else "lost"
             if trouble != self._trouble and not self.stopping.is_set():
                 next_step = "" if self.source.is_file else " Trying again."
                 warn(f"The source is gone: {cause}.{next_step}")

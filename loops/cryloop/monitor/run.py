@@ -92,7 +92,12 @@ def listen(
         if collector:
             stack.callback(collector.close)
         predictor = Predictor(Path(model), preset, overrides)
-        predictor.detects(target)
+        _, threshold = predictor.detects(target)
+        if not threshold <= 1:  # which is also true of NaN
+            raise UserError(
+                f"No probability reaches the threshold of {model}, so the alarm would never sound. "
+                "Export it again, with more --false-alarms-per-hour."
+            )
         predictor.predict([np.zeros(RATE, np.float32)])  # loads the weights before the first cry
         listening = stack.enter_context(open_port(host, port))
         hosts = network.reachable_hosts(host, listening)

@@ -15,6 +15,7 @@ from cryloop.monitor import history
 from cryloop.monitor.history import History
 from cryloop.web.access import read_token
 from cryloop_platform.errors import UserError
+from cryloop_platform.io.tables import normalize_key
 from cryloop_platform.system.files import private_folder
 from cryloop_platform.system.progress import say, warn
 
@@ -38,6 +39,10 @@ class _Known(NamedTuple):
     name: str
     source: str  # the key of what it last listened to
     port: int  # that it last asked for
+
+    def is_named(self, name: str) -> bool:
+        """Returns whether this is its name, whatever the case and the spaces."""
+        return normalize_key(self.name) == normalize_key(name)
 
 
 def default_folder() -> Path:
@@ -70,11 +75,12 @@ def claim(folder: Path, name: str | None, source: str, port: int) -> Iterator[Id
         port: The port that it asks for.
     """
     database = folder / "events.db"
+    name = (name or "").strip().encode(errors="replace").decode()  # a terminal may not be UTF-8
     with ExitStack() as held:
         try:
             with setting_up(folder):
                 history.prepare(database)
-                known = _register(database, name or "", source, port)
+                known = _register(database, name, source, port)
                 held.enter_context(_lock(folder, known.number))
                 token = read_token(folder / "token")
                 identity = Identity(
@@ -92,20 +98,25 @@ def _register(database: Path, name: str, source: str, port: int) -> _Known:
     with closing(sqlite3.connect(database)) as db, db:
         known = [_Known(*row) for row in db.execute("SELECT * FROM monitors ORDER BY id")]
         stopped = [one for one in known if not _is_running(database.parent, one.number)]
-        if name and any(one.name == name for one in known if one not in stopped):
+        if name and any(one.is_named(name) for one in known if one not in stopped):
             raise UserError(f"A monitor named {name} is running. Give this one another --name.")
         if former := _former_self(stopped, name, source, port):
             monitor = _Known(former.number, name or former.name, source, port)
         else:
             monitor = _Known(known[-1].number + 1 if known else 1, name, source, port)
+            if before := [one.name for one in stopped if one.source == source]:
+                say(
+                    f"{name} starts a new history. "
+                    f"To go on with this source's earlier one, name it {' or '.join(before)}."
+                )
         db.execute("INSERT OR REPLACE INTO monitors VALUES (?, ?, ?, ?)", monitor)
     return monitor
 
 
 def _former_self(stopped: list[_Known], name: str, source: str, port: int) -> _Known | None:
     """Returns the stopped monitor whose history goes on: by name, or else by source or port."""
-    if name and (namesakes := [one for one in stopped if one.name == name]):
-        return namesakes[0]
+    if name and (namesakes := [one for one in stopped if one.is_named(name)]):
+        return min(namesakes, key=lambda one: one.name != name)
     unnamed = [one for one in stopped if not one.name]
     by_source = [one for one in (unnamed if name else stopped) if one.source == source]
     by_port = [one for one in unnamed if one.port == port]

@@ -103,7 +103,7 @@ function showControls(update) {
   $("arm").hidden = alarm.isArmed;
   write($("armed"), alarm.isArmed ? warning || "Alarm on" : "");
   $("armed").classList.toggle("warning", Boolean(warning));
-  press("hush", hushLeft > 0, hushLeft ? `Hushed ${hushLeft} s` : "Hush 1 min");
+  press("hush", hushLeft > 0, hushLeft ? `${hushLeft} s left` : "Hush 1 min");
   press("listen", listening.isOn, listening.isOn ? "Listening" : "Listen in");
   press("look", looking.isOn, looking.isOn ? "Looking" : "Look");
   press("talk", talking.phase !== "off", { off: "Hold to talk", opening: "Wait…", on: "Speak now" }[talking.phase]);
