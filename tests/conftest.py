@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -34,6 +35,7 @@ MARKER_OF_FIXTURE = {
     "server": "studio",
     "postgres": "studio",
     "launch_browser": "browser",
+    "module_browser": "browser",
     "data": "real_data",
     "cluster": "cluster",
     "real_weights": "download",
@@ -66,9 +68,8 @@ def data():
     return Path(os.environ["CRYLOOP_DATA"]).absolute()
 
 
-@pytest.fixture
-def launch_browser():
-    """A function that starts Chromium with further flags."""
+@contextmanager
+def chromium_launcher():
     from playwright.sync_api import sync_playwright
 
     path = (
@@ -84,8 +85,22 @@ def launch_browser():
 
 
 @pytest.fixture
+def launch_browser():
+    """A function that starts Chromium with further flags."""
+    with chromium_launcher() as launch:
+        yield launch
+
+
+@pytest.fixture
 def browser(launch_browser):
     return launch_browser()
+
+
+@pytest.fixture(scope="module")
+def module_browser():
+    """One Chromium for a whole file. That file cannot also use `browser` or `asyncio.run`."""
+    with chromium_launcher() as launch:
+        yield launch()
 
 
 @pytest.fixture(scope="session")

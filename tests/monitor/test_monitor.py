@@ -1,4 +1,4 @@
-"""The real monitor process, on real cries and sounds of groups that its model never heard."""
+"""The real monitor process. The first test plays it real cries and sounds that it never heard."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from cryloop import Project
 from cryloop_platform.ingest.sources import read_source
 from cryloop_platform.io import audio
 from tests.support.labelling import screenshot
-from tests.support.monitor import COUNT_SOUNDS, PHONE, Microphone, monitoring
+from tests.support.monitor import COUNT_SOUNDS, PHONE, Microphone, hum, monitoring, wail
 from tests.support.processes import free_port, wait_for
 from tests.support.projects import write_manifest
 
@@ -52,7 +52,7 @@ def nursery(data, tmp_path_factory):
     return folder, np.concatenate(other[:4]), np.concatenate(crying[:3])
 
 
-def test_a_parent_sees_and_hears_every_state(nursery, browser, tmp_path):
+def test_a_parent_sees_and_hears_every_state(nursery, detector, browser, tmp_path):
     folder, other, crying = nursery
     microphone, port = Microphone(other), free_port()
     page = browser.new_context(**PHONE).new_page()
@@ -91,7 +91,8 @@ def test_a_parent_sees_and_hears_every_state(nursery, browser, tmp_path):
         microphone.sound = other
         shows("calm")
     shows("offline", 330)
-    with monitoring(folder / "model", *flags, env=home, cwd=tmp_path):  # from another folder
+    microphone.sound = hum(2)
+    with monitoring(detector, *flags, env=home, cwd=tmp_path):  # from another folder
         shows("calm")
         assert page.inner_text("#history").endswith(" s")
     state = tmp_path / "cryloop/monitor"
@@ -103,11 +104,11 @@ def test_a_parent_sees_and_hears_every_state(nursery, browser, tmp_path):
     assert kept == {"events.db", "token", "link-1.txt"}  # and no audio
 
 
-def test_a_wrong_token_a_slow_client_and_a_source_that_ends(nursery, tmp_path):
-    folder, other, crying = nursery
-    audio.write_wav(str(tmp_path / "night.wav"), np.concatenate([other, other, other, crying]))
+@pytest.mark.slow
+def test_a_wrong_token_a_slow_client_and_a_source_that_ends(detector, tmp_path):
+    audio.write_wav(str(tmp_path / "night.wav"), np.concatenate([hum(60), wail(20)]))
     with monitoring(
-        folder / "model",
+        detector,
         "--state",
         tmp_path / "state",
         "--source",
@@ -146,28 +147,14 @@ def test_a_wrong_token_a_slow_client_and_a_source_that_ends(nursery, tmp_path):
     ]
 
 
-def test_collecting_from_the_command_line(nursery, tmp_path):
-    folder, other, crying = nursery
-    # From one to the other, so that some window is a toss-up.
-    fading = np.linspace(0, 1, len(other)) ** 4
-    audio.write_wav(
-        str(tmp_path / "mix.wav"), other * (1 - fading) + np.resize(crying, len(other)) * fading
-    )
-    flags = [
-        "--source",
-        tmp_path / "mix.wav",
-        "--speed",
-        20,
-        "--port",
-        0,
-        "--collect",
-        "--infant",
-        "room 4",
-        "-p",
-        folder / "p",
-    ]
-    with monitoring(folder / "model", "--state", tmp_path / "state", *flags):
-        assert wait_for(lambda: Project(folder / "p").status()["pool"], 30) == 1
+@pytest.mark.slow
+def test_collecting_from_the_command_line(detector, tmp_path):
+    project = Project.init(tmp_path / "p", ["cry", "not_cry"])
+    audio.write_wav(str(tmp_path / "unsure.wav"), 6.5 * hum(10))
+    flags = ["--source", tmp_path / "unsure.wav", "--speed", 20, "--port", 0]
+    flags += ["--collect", "--infant", "room 4", "-p", project.folder]
+    with monitoring(detector, "--state", tmp_path / "state", *flags):
+        assert wait_for(lambda: project.status()["pool"], 30) == 1
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the device is made with ALSA")

@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import re
 import time
 
 import numpy as np
@@ -38,9 +39,10 @@ class Phone:
 
 
 @pytest.fixture
-def phone(browser):
-    made = Phone(browser.new_context(**PHONE))
-    yield made
+def phone(module_browser):
+    with module_browser.new_context(**PHONE) as context:
+        made = Phone(context)
+        yield made
     assert not made.errors
 
 
@@ -65,7 +67,7 @@ def test_too_little_sound_is_amber_and_a_hush_counts_down_and_lasts(room, phone)
         room.play(hum(1), pace=0.12)
         phone.shows("patchy", 330)
         page.click("#hush")
-        page.locator("#hush", has_text="Hushed 5").wait_for()
+        page.locator("#hush", has_text=re.compile(r"5\d s left")).wait_for()
         room.play(wail(1))
         phone.shows("crying")
         screenshot(page, "monitor-hushed")
