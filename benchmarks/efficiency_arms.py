@@ -14,15 +14,11 @@ from cryloop_platform.embedding.matrix import Embeddings
 from cryloop_platform.evaluation.classification import balanced_accuracy, by_unit
 from efficiency_tasks import Part, Task, draw, vectors
 
-PARTS = ("halves", "log deviations", "metrics", "pseudo-labels", "selection")
+PARTS = ("halves", "metrics", "pseudo-labels", "selection")
 
 
 def _without(part: str, X: Embeddings) -> Embeddings:
-    if part == "halves":
-        return Embeddings(X, X.views, X.has_deviations)
-    if part == "log deviations":
-        return Embeddings(X, X.views, half_differences=X.half_differences)
-    return X
+    return Embeddings(X, X.views) if part == "halves" else X
 
 
 class Trial:

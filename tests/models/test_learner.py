@@ -151,19 +151,6 @@ def test_what_the_halves_of_a_clip_disagree_on_is_discounted():
     assert scores[0] > 0.9 and scores[0] > scores[1] + 0.1
 
 
-def test_deviations_may_be_zero_or_centred_by_the_user():
-    rng = np.random.default_rng(0)
-    truth = rng.integers(2, size=300)
-    deviations = np.exp(rng.normal(size=(300, 40)) + 1.5 * truth[:, None])
-    deviations[0] = 0
-    X = Embeddings(np.hstack([rng.normal(size=(300, 40)), deviations]), ["layer1"], True)
-    learner = Learner().fit(*with_few_labels(X, truth, 10))
-    assert learner.score(X, truth) > 0.95
-    assert (Learner.from_state(learner.state()).predict(X) == learner.predict(X)).all()
-    centred = X - X.mean(0)
-    assert Learner().fit(*with_few_labels(centred, truth, 10)).score(centred, truth) > 0.8
-
-
 def test_a_saved_head_has_no_row_for_a_clip():
     def state(clips):
         X, truth = make_blobs(clips, 140, random_state=0)

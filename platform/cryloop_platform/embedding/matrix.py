@@ -15,31 +15,26 @@ class Embeddings(np.ndarray):
         values: (clips, columns).
         views: The names of the groups of columns, from left to right, shallowest layer first.
             All have the same width.
-        has_deviations: Whether each view holds means over time, and then as many deviations.
         half_differences: Shaped like `values`: each clip's second half less its first.
     """
 
     views: tuple[str, ...]
-    has_deviations: bool
     half_differences: np.ndarray | None
 
     def __new__(
         cls,
         values: np.ndarray,
         views: Sequence[str],
-        has_deviations: bool = False,
         half_differences: np.ndarray | None = None,
     ) -> "Embeddings":
         embeddings = np.asarray(values, np.float32).view(cls)
         embeddings.views = tuple(views)
-        embeddings.has_deviations = has_deviations
         embeddings.half_differences = half_differences
         return embeddings
 
     def __array_finalize__(self, parent: Any) -> None:
         has_same_columns = self.ndim == 2 and np.shape(parent)[1:] == self.shape[1:]
         self.views = getattr(parent, "views", ()) if has_same_columns else ()
-        self.has_deviations = has_same_columns and getattr(parent, "has_deviations", False)
         is_same_shape = self.shape == np.shape(parent)
         self.half_differences = getattr(parent, "half_differences", None) if is_same_shape else None
 
@@ -52,8 +47,7 @@ class Embeddings(np.ndarray):
     def __reduce__(self) -> tuple[Any, ...]:
         if not self.views:
             return np.asarray(self).__reduce__()  # type: ignore[return-value]
-        attributes = (self.views, self.has_deviations, self.half_differences)
-        return Embeddings, (np.asarray(self), *attributes)
+        return Embeddings, (np.asarray(self), self.views, self.half_differences)
 
     def named(self, view: str) -> np.ndarray:
         """Returns the columns of one view, as a plain matrix."""
@@ -64,6 +58,6 @@ def as_embeddings(rows: np.ndarray, settings: EncoderSettings) -> Embeddings:
     """Names the parts of `rows` (clips, width), which were pooled under `settings`."""
     layers = [f"layer{layer}" for layer in settings.layers]
     if settings.pooling != "loud+halves":
-        return Embeddings(rows, layers, has_deviations=settings.pooling != "mean")
+        return Embeddings(rows, layers)
     values, half_differences = np.hsplit(rows, 2)
-    return Embeddings(values, layers, has_deviations=True, half_differences=half_differences)
+    return Embeddings(values, layers, half_differences)

@@ -108,7 +108,7 @@ class HeadFitter:
 
     def _trust(self) -> float:
         """Returns 0 to 1: less for a teacher with few labels, or poor on held-out infants."""
-        maturity = min(len(self._few.y) * (self.classes - 1) / _MATURE_AT, 1) ** 2
+        maturity = min(len(self._few.y) * (self.classes - 1) / _MATURE_AT, 1)
         return maturity * min(self._inverse_temperature / EXPECTED_INVERSE_TEMPERATURE, 1)
 
     def _head(self, coefficients: np.ndarray) -> Head:

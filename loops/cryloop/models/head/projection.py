@@ -1,8 +1,7 @@
 """From embeddings to short unit vectors, fitted on the pool with no label.
 
-The two halves of a clip have the same label, so what they disagree on is noise. Each layer's
-means are one view, and the logarithms of its deviations another. Each view is standardised, rid of
-that noise and cut to its principal axes. The views are then joined.
+The two halves of a clip have the same label, so what they disagree on is noise. Each view is
+standardised, rid of that noise and cut to its principal axes. The views are then joined.
 """
 
 from dataclasses import dataclass
@@ -19,8 +18,8 @@ DIMENSIONS = 128  # principal axes kept of each view, and of the joined views
 _CUT_AT = 6  # deviations, so that one odd clip cannot own an axis
 _NOISE_SHRINK = 20  # an axis with a share s of the halves' noise shrinks by 1 / sqrt(1 + 20 s)
 _VARIANCE_POWER = 0.07  # stretches the leading axes, along which a class is likelier to lie
-_DEEP_WEIGHT = 0.3  # of the deeper half of the layers, which hear the word more than the voice
-_LOG_OFFSET = 0.1  # of its column's mean, added to a deviation so that 0 has a logarithm
+# From the shallowest kept layer to the deepest, which hears the word more than the voice.
+_LAYER_WEIGHTS = (1, 1, 2, 0.5, 0.2, 0.2)
 _FEW_COLUMNS = 16  # up to here, a plain matrix gives a linear head too little to bend around
 _WAVES = 256  # random Fourier features that such a matrix gets
 _WAVE_FREQUENCY = 2  # their typical frequency, over the length of a standardised row
@@ -35,7 +34,6 @@ class _View(NamedTuple):
     """Maps some columns of the input to a unit vector, times the root of the view's weight."""
 
     columns: np.ndarray  # the first, and the one past the last
-    log_offset: np.ndarray  # added before taking logarithms; empty if none are taken
     mean: np.ndarray
     deviation: np.ndarray
     axes: np.ndarray  # (columns, dimensions)
@@ -43,10 +41,7 @@ class _View(NamedTuple):
     is_periodic: np.ndarray  # whether the axes give the phases of random Fourier features
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        rows = X[:, slice(*self.columns)]
-        if len(self.log_offset):
-            rows = np.log(rows.clip(0) + self.log_offset)
-        rows = _standardised(rows, self.mean, self.deviation) @ self.axes
+        rows = _standardised(X[:, slice(*self.columns)], self.mean, self.deviation) @ self.axes
         if self.is_periodic:
             rows = np.hstack([np.cos(rows), np.sin(rows)])
         return unit(rows) * np.sqrt(self.weight, dtype=np.float32)
@@ -100,17 +95,13 @@ def _joined(views: list[_View], X: np.ndarray) -> np.ndarray:
 
 
 def _layer_views(X: Embeddings) -> list[_View]:
-    kinds = (False, True) if X.has_deviations else (False,)
-    width = X.shape[1] // len(X.views) // len(kinds)
-    views: list[_View] = []
-    for depth in range(len(X.views)):
-        weight = 1 if depth < len(X.views) / 2 else _DEEP_WEIGHT
-        for is_deviation in kinds:
-            columns = width * np.array([len(views), len(views) + 1])
-            # Deviations that were shifted or centred after `embed` have no logarithm.
-            takes_log = is_deviation and bool((X[:, slice(*columns)] >= 0).all())
-            views.append(_fit_view(np.asarray(X), columns, weight, X.half_differences, takes_log))
-    return views
+    width = X.shape[1] // len(X.views)
+    depths = np.linspace(0, 1, len(X.views))
+    weights = np.interp(depths, np.linspace(0, 1, len(_LAYER_WEIGHTS)), _LAYER_WEIGHTS)
+    return [
+        _fit_view(np.asarray(X), width * np.array([layer, layer + 1]), weight, X.half_differences)
+        for layer, weight in enumerate(weights)
+    ]
 
 
 def _plain_views(X: np.ndarray) -> list[_View]:
@@ -132,24 +123,17 @@ def _fit_view(
     columns: np.ndarray,
     weight: float = 1,
     half_differences: np.ndarray | None = None,
-    takes_log: bool = False,
 ) -> _View:
     rows = X[:, slice(*columns)]
-    noise = None if half_differences is None else half_differences[:, slice(*columns)]
-    log_offset = np.zeros(0, np.float32)
-    if takes_log:
-        log_offset = _LOG_OFFSET * _floored(rows.mean(0), 1e-3)
-        noise = None if noise is None else noise / (rows + log_offset)  # the logarithm's slope
-        rows = np.log(rows + log_offset)
     mean = rows.mean(0)
     deviation = _floored(rows.std(0), 1e-3)
     rows = _standardised(rows, mean, deviation)
-    if noise is None:
+    if half_differences is None:
         axes, _ = _principal_axes(unit(rows))
     else:
-        axes = _denoised_axes(rows, unit(noise / deviation))
-    is_periodic = np.array(False)
-    return _View(columns, log_offset, mean, deviation, axes, np.array(float(weight)), is_periodic)
+        noise = unit(half_differences[:, slice(*columns)] / deviation)
+        axes = _denoised_axes(rows, noise)
+    return _View(columns, mean, deviation, axes, np.array(float(weight)), np.array(False))
 
 
 def _denoised_axes(rows: np.ndarray, noise: np.ndarray) -> np.ndarray:
