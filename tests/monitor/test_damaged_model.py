@@ -31,6 +31,13 @@ def test_a_wrong_value_is_named(model, change, key):
         Predictor(model)
 
 
+def test_a_description_without_a_detector_gets_the_default_threshold(model):
+    description = read_description(model)
+    del description["detection"]
+    write_description(model, description)
+    assert Predictor(model).detects() == (0, 0.5)
+
+
 @pytest.mark.parametrize("threshold", [1.0000001, float("nan")])
 def test_a_monitor_that_could_never_sound_does_not_start(model, tmp_path, threshold):
     detection = {"target": "cry", "threshold": threshold}
@@ -40,7 +47,7 @@ def test_a_monitor_that_could_never_sound_does_not_start(model, tmp_path, thresh
         listen(model, "mic:missing", port=0, state=tmp_path, stop=stop)
 
 
-@pytest.mark.parametrize("name", ["model.json", "familiar.safetensors"])
+@pytest.mark.parametrize("name", ["model.json", "model.onnx", "familiar.safetensors"])
 def test_a_half_copied_file_is_refused(model, name):
     (model / name).write_bytes((model / name).read_bytes()[:100])
     with pytest.raises(UserError, match=r"[Ee]xport"):

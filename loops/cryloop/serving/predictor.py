@@ -29,9 +29,14 @@ class OnnxModel:
         # A monitor idles between windows.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.intra_op_num_threads = 1  # one window is too little work to share
-        self.session = onnxruntime.InferenceSession(
-            path, options, providers=["CPUExecutionProvider"]
-        )
+        try:
+            self.session = onnxruntime.InferenceSession(
+                path, options, providers=["CPUExecutionProvider"]
+            )
+        except Exception as error:  # ONNX Runtime's errors share no narrower class
+            raise serialization.UnreadableModel(
+                f"Cannot read {path}: {error} Copy or export the model again."
+            ) from error
         self.samples = self.session.get_inputs()[0].shape[1]
 
     def predict_proba(self, clips: Clips) -> np.ndarray:
@@ -86,7 +91,7 @@ class Predictor:
 
         The class is `target`, or else the one that the model was exported to detect.
         """
-        exported = self.description["detection"] or {}
+        exported = self.description.get("detection") or {}
         names = [normalize_key(name) for name in self.classes]
         name = normalize_key(target or exported.get("target", "cry"))
         if name not in names:
@@ -114,7 +119,7 @@ class Predictor:
 
         It is the likeliest, unless a threshold was chosen on export: that decides for the target.
         """
-        if "asked_per_hour" not in (self.description["detection"] or {}):
+        if "asked_per_hour" not in (self.description.get("detection") or {}):
             return self.classes[int(proba.argmax())]
         target, threshold = self.detects()
         if proba[target] >= threshold:
