@@ -13,6 +13,8 @@ assert head["score"]["balanced_accuracy"] > 0.7 and mine["score"]["balanced_accu
 assert mine["settings"]["model"]["network"] == "__main__:SmallCnn"
 assert comparison["interval"][0] <= comparison["difference"] <= comparison["interval"][1]
 assert len(guesses) == 5
+alone = own.compare("mine", "mine:0")["second"]["score"]
+assert alone["balanced_accuracy"] == mine["generations"][0]["score"]["balanced_accuracy"]
 """
 
 

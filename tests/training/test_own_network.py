@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 
+import numpy as np
 import pytest
 
 from cryloop import Project
@@ -123,6 +124,19 @@ def test_a_lightning_module_trains_by_its_own_step_and_optimizer(labelled_projec
     trained, fresh = model.network.body.module, model._build(True).body.module
     assert trained.pulled.item() > 50  # only its own loss pulls on this, and only its rate so far
     assert trained.layers[0].weight.equal(fresh.layers[0].weight)  # which its optimizer leaves out
+
+
+def test_a_network_trained_in_bfloat16_is_scored_as_it_is_saved(labelled_project, tmp_path):
+    (file := tmp_path / "net.py").write_text(NETWORK.format(ran=str(tmp_path / "ran")))
+    overrides = [f"model.network={file}:Net", *SHORT, "training.precision=bfloat16"]
+    settings, classes = load_settings(overrides=overrides), len(labelled_project.classes)
+    model, loaded = NetworkModel(settings, classes), NetworkModel(settings, classes)
+    rows = training_rows(labelled_project)
+    model.fit(rows.corpus, rows.y, rows.weights)
+    loaded.load_state(model.state())
+    clips = rows.corpus[:8]
+    np.testing.assert_allclose(model.outputs(clips).proba, loaded.outputs(clips).proba, atol=1e-6)
+    assert model.precision == model.network.front.precision == "bfloat16"  # for its student
 
 
 def test_code_in_a_project_moves_with_it_and_a_restored_backup_holds_it_back(tmp_path, ran):

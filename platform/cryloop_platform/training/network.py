@@ -6,8 +6,8 @@ import math
 import os
 import pkgutil
 import tempfile
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -49,6 +49,7 @@ NETWORKS = {
 }
 _SORTED_CLIPS = 128  # predicted in order of length, which saves padding
 _CPU_BATCH = 4  # clips that one core predicts at once
+_SAVED_PRECISION = "float32"  # so that a saved model answers the same on every machine
 
 
 class NetworkModel(Estimator):
@@ -246,13 +247,23 @@ class NetworkModel(Estimator):
             return self.network.embed([clip for _, clip in batch]).float()
 
     def outputs(self, clips: Clips) -> Outputs:
-        inputs: Iterable[tuple[int, Tensor]]
         if clips is self._training_corpus:
             inputs = enumerate(self.inputs.plain(np.arange(len(clips))))
+            logits, embeddings = self._outputs(inputs, len(clips))
         else:
-            inputs = self.network.front.prepare(clips)
-        logits, embeddings = self._outputs(inputs, len(clips))
+            with self._as_saved():
+                logits, embeddings = self._outputs(self.network.front.prepare(clips), len(clips))
         return Outputs(softmax(logits * self.inverse_temperature, axis=1), embeddings)
+
+    @contextmanager
+    def _as_saved(self) -> Iterator[None]:
+        """Computes as a loaded model does, so that a score is that of the model which is kept."""
+        in_training = self.precision
+        self.precision = self.network.front.precision = _SAVED_PRECISION
+        try:
+            yield
+        finally:
+            self.precision = self.network.front.precision = in_training
 
     def calibrated_network(self) -> CalibratedNetwork | None:
         front = self.network.front
@@ -270,7 +281,7 @@ class NetworkModel(Estimator):
         return {**weights, "sharpness": np.array(self.inverse_temperature), "seen": self.seen}
 
     def load_state(self, state: Arrays) -> None:
-        self.precision = "float32"  # so that a saved model answers the same on every machine
+        self.precision = _SAVED_PRECISION
         self.network = self._build(pretrained=False)
         saved = {
             name: torch.from_numpy(state[f"network.{name}"])
