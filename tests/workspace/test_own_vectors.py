@@ -138,7 +138,9 @@ def test_a_torch_module_is_an_encoder_in_evaluation_mode(tmp_path):
 
 def test_brought_vectors_from_ingest_to_prediction(empty, table, rows, tmp_path, cli):
     np.save(file := tmp_path / "vectors.npy", X := telling(rows))
-    assert "20 numbers for 96 clips" in cli("ingest", table, "--embeddings", file, "-p", empty.folder)
+    assert "20 numbers for 96 clips" in cli(
+        "ingest", table, "--embeddings", file, "-p", empty.folder
+    )
     project = Project(shutil.move(empty.folder, tmp_path / "moved"))
     assert holds(project, rows, X)
     project.train()
