@@ -11,7 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from cryloop.results import Result, score_columns, with_score_columns
 from cryloop.workspace.core import CONFIG, Workspace
 from cryloop_labeling.annotator import Annotator
-from cryloop_platform.config.defaults import ADAPT_STEPS
+from cryloop_platform.config.defaults import (
+    ADAPT_STEPS,
+    AUDIT_COUNT,
+    PITCH_CEILING_HZ,
+    PITCH_FLOOR_HZ,
+)
 from cryloop_platform.config.loading import load_settings
 from cryloop_platform.errors import UserError
 from cryloop_platform.io.tables.frames import MemoryTable, as_table
@@ -443,6 +448,43 @@ class Project(Workspace):
         from cryloop.explore.server import ExplorePage
 
         return ExplorePage(self, port, round)
+
+    @checked
+    def audit(
+        self, out: Place | None = None, *, queue: bool = False, count: Count = AUDIT_COUNT
+    ) -> Result:
+        """Finds the project's suspect labels and bad recordings, as the function `audit` does."""
+        from cryloop.auditing.run import audit
+
+        return audit(None, out, queue=queue, count=count, **self._as_arguments())
+
+    @checked
+    def measure(
+        self,
+        out: Place | None = None,
+        *,
+        by: str = "clip",
+        units: bool = False,
+        pitch_floor: float = PITCH_FLOOR_HZ,
+        pitch_ceiling: float = PITCH_CEILING_HZ,
+    ) -> Result:
+        """Measures the project's clips or marked regions, as the function `measure` does."""
+        from cryloop.measures.run import measure
+
+        return measure(
+            None,
+            out,
+            by=by,
+            units=units,
+            pitch_floor=pitch_floor,
+            pitch_ceiling=pitch_ceiling,
+            **self._as_arguments(),
+        )
+
+    def _as_arguments(self) -> dict[str, Any]:
+        """Returns the arguments with which a function opens this project, under its settings."""
+        preset, overrides = self._layers
+        return {"project": self.folder, "preset": preset, "overrides": overrides}
 
     @checked
     def segment(

@@ -137,7 +137,9 @@ def test_queue_changes_no_label_until_someone_answers(ward, old, manifest, cli):
     first = cli("audit", "-p", ward.folder, "--out", out, "--json")["suspects"]
     assert everything(ward) == before
     assert "Queued 3 tasks" in cli("audit", "-p", ward.folder, "--queue", "-n", 3)
-    assert audit(project=ward.folder, queue=True, count=3)["queued"] == 0
+    assert ward.audit(queue=True, count=3)["queued"] == 0
+    with pytest.raises(UserError, match=r"nowhere\.py"):  # the object's own settings count
+        ward.with_settings({"encoder.name": "nowhere.py:encode"}).audit()
     assert (ward.labelled().y == labels).all()
 
     ward.round(waiting := Silent())
@@ -170,4 +172,6 @@ def test_mistakes_are_refused(old, project):
         audit(source, queue=True)
     with pytest.raises(UserError, match="so it stays"):
         audit(source, out=source)
-    assert audit(project=project.folder)["judged"] == 0
+    with pytest.raises(UserError, match=r"Name it audit\.csv"):
+        project.audit(project.folder / "audit.xlsx")
+    assert project.audit()["judged"] == 0

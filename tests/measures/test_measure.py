@@ -79,7 +79,7 @@ def test_a_project_gives_the_same_figures_and_forget_reaches_them(ward):
     project = Project.init(ward.parent / "project", ["healthy", "sick"])
     project.ingest(ward)
     out = project.folder / "measures.csv"
-    own = measure(out=out, units=True, project=project.folder)["measures"]
+    own = project.measure(out, units=True)["measures"]
     for name in ("start", "label", "split", "pitch_mean_hz"):
         assert column(own, name) == column(measure(ward, units=True)["measures"], name)
     project.forget("anna")

@@ -4,7 +4,8 @@ import numpy as np
 import parselmouth
 from parselmouth.praat import call
 
-from cryloop.measures.pitch import PITCH_CEILING_HZ, PITCH_FLOOR_HZ, STEP_S
+from cryloop.measures.pitch import STEP_S
+from cryloop_platform.config.defaults import PITCH_CEILING_HZ, PITCH_FLOOR_HZ
 from cryloop_platform.io.audio import RATE
 
 

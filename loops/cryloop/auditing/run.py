@@ -17,14 +17,13 @@ from cryloop.studies.study import read_study, study_settings, study_source
 from cryloop.workspace import label_files
 from cryloop.workspace.core import Workspace, note_export
 from cryloop.workspace.ingest import Source
+from cryloop_platform.config.defaults import AUDIT_COUNT
 from cryloop_platform.config.settings import Settings
 from cryloop_platform.data.labelled import Labelled
 from cryloop_platform.data.levels import level_of
 from cryloop_platform.errors import UserError
 from cryloop_platform.io.audio import RATE
 from cryloop_platform.system.arguments import Count, Manifest, Overrides, checked
-
-COUNT = 20  # suspects that are shown, and queued
 
 
 class Suspect(TypedDict):
@@ -78,7 +77,7 @@ def audit(
     out: str | Path | None = None,
     *,
     queue: bool = False,
-    count: Count = COUNT,
+    count: Count = AUDIT_COUNT,
     infant_from: str | None = None,
     label_from: str | None = None,
     infants: Manifest | None = None,

@@ -19,6 +19,7 @@ from cryloop.cli.options import (
     table,
 )
 from cryloop.report.messages import counts, many
+from cryloop_platform.config.defaults import AUDIT_COUNT
 
 if TYPE_CHECKING:
     from cryloop.auditing.run import Audit
@@ -46,7 +47,7 @@ def audit(
     ] = False,
     count: Annotated[
         int, typer.Option("--count", "-n", min=1, help="How many to show, and to queue.")
-    ] = 20,
+    ] = AUDIT_COUNT,
     infant_from: InfantFrom = None,
     label_from: LabelFrom = None,
     infants: Infants = None,

@@ -8,6 +8,7 @@ import typer
 from cryloop.cli.options import Column, Commands, Common, InfantFrom, LabelFrom, columns_of, table
 from cryloop.report import messages
 from cryloop.report.messages import many
+from cryloop_platform.config.defaults import PITCH_CEILING_HZ, PITCH_FLOOR_HZ
 
 app = Commands()
 
@@ -27,10 +28,10 @@ def measure(
     ] = False,
     pitch_floor: Annotated[
         float, typer.Option(metavar="HZ", help="The lowest pitch to search for.")
-    ] = 200.0,
+    ] = PITCH_FLOOR_HZ,
     pitch_ceiling: Annotated[
         float, typer.Option(metavar="HZ", help="The highest. The defaults suit newborns.")
-    ] = 2000.0,
+    ] = PITCH_CEILING_HZ,
     infant_from: InfantFrom = None,
     label_from: LabelFrom = None,
     column: Column = None,

@@ -6,13 +6,10 @@ import numpy as np
 import praatfan_rust as praatfan
 from scipy.signal import resample_poly
 
+from cryloop_platform.config.defaults import PITCH_CEILING_HZ, PITCH_FLOOR_HZ
 from cryloop_platform.errors import UserError
 from cryloop_platform.io.audio import RATE
 
-# Most cries lie between 250 and 700 Hz, and hyperphonation goes on to 2,000. Praat's range for
-# adults ends at 600.
-PITCH_FLOOR_HZ = 200.0
-PITCH_CEILING_HZ = 2000.0
 STEP_S = 0.01  # between frames
 _LOWEST_HZ = 50  # of any range
 _HIGHEST_HZ = RATE // 4  # a cycle of fewer samples cannot be matched to the next

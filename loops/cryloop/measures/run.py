@@ -10,11 +10,12 @@ from typing import TypedDict
 
 from cryloop.measures import summaries
 from cryloop.measures.files import File, Method, measure_file
-from cryloop.measures.pitch import PITCH_CEILING_HZ, PITCH_FLOOR_HZ, check_pitch_range
+from cryloop.measures.pitch import check_pitch_range
 from cryloop.results import Result
 from cryloop.studies.study import study_settings
 from cryloop.workspace import label_files
 from cryloop.workspace.core import Workspace, note_export, project_in
+from cryloop_platform.config.defaults import PITCH_CEILING_HZ, PITCH_FLOOR_HZ
 from cryloop_platform.data.levels import level_of
 from cryloop_platform.data.windowing import cut
 from cryloop_platform.errors import UserError, unknown

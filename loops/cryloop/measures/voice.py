@@ -5,13 +5,8 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 
 from cryloop.measures import cycles
-from cryloop.measures.pitch import (
-    PITCH_CEILING_HZ,
-    PITCH_FLOOR_HZ,
-    Contour,
-    harmonicity_db,
-    pitch_contour,
-)
+from cryloop.measures.pitch import Contour, harmonicity_db, pitch_contour
+from cryloop_platform.config.defaults import PITCH_CEILING_HZ, PITCH_FLOOR_HZ
 from cryloop_platform.evaluation import frames as framing
 from cryloop_platform.io.audio import RATE
 

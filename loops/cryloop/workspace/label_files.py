@@ -22,6 +22,7 @@ SPAN_COLUMNS = ("path", "start", "end", "label")
 MANIFEST_COLUMNS = (*SPAN_COLUMNS, "infant", "split")
 
 _LEDGER = ".cryloop-written"
+_WORKBOOKS = (".xlsx", ".xls", ".ods")  # no program would open CSV text under such a name
 
 
 class _Written:
@@ -59,11 +60,13 @@ def is_export(workspace: Workspace, path: Path) -> bool:
 
 
 def check_format(out: Path, format: str) -> None:
-    """Refuses an unknown format, and a file where it needs a folder or the other way round."""
+    """Refuses an unknown format, a workbook's name, and a file for a folder or the reverse."""
     if format != "csv" and format not in annotations.FORMATS:
         raise unknown("format", format, ["csv", *annotations.FORMATS])
     if format == "csv" and out.is_dir():
         raise UserError(f"{out} is a folder. Name a file with --out.")
+    if format == "csv" and out.suffix.lower() in _WORKBOOKS:
+        raise UserError(f"cryloop writes CSV, which a spreadsheet opens. Name it {out.stem}.csv.")
     if format != "csv" and out.is_file():
         raise UserError(f"{out} is a file. Name a folder with --out.")
 
