@@ -1,6 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Two workers, each of which takes whole files, so that a file's fixtures are made once.
+# Their idle threads must sleep, or they take the cores from each other.
+PYTEST := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadfile
 
 .PHONY: install demo test test-fast lint
 
@@ -10,11 +13,11 @@ demo: $(VENV)/installed
 	$(BIN)/cryloop demo
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest
+	$(PYTEST)
 
 # With the hub off and its cache empty, a test that needs weights and does not say so fails here.
 test-fast: $(VENV)/installed-dev
-	HF_HUB_OFFLINE=1 HF_HUB_CACHE=$(VENV)/no-weights $(BIN)/pytest \
+	HF_HUB_OFFLINE=1 HF_HUB_CACHE=$(VENV)/no-weights $(PYTEST) \
 		-m "not (studio or browser or real_data or cluster or download or slow)"
 
 lint: $(VENV)/installed-dev

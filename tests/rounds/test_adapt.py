@@ -104,7 +104,8 @@ def test_its_models_work_after_a_move_and_once_exported(labelled_project, adapte
     path = labelled_project.corpus().recording(0).path
     labelled_project.store.close()
     moved = Project(shutil.move(labelled_project.folder, tmp_path / "moved"))
-    assert len(load_model(moved.round_folder(record)).predict_proba(moved.corpus()[:2])) == 2
+    for folder in (moved.round_folder(record), moved.round_folder(record) / "generation-0"):
+        assert len(load_model(folder).predict_proba(moved.corpus()[:2])) == 2
     moved.export_model(tmp_path / "model")
     shutil.rmtree(moved.folder / "encoders")
     assert len(predict(tmp_path / "model", path)["predictions"]) == 1

@@ -143,9 +143,9 @@ def settings_of(folder: Path, named: Settings | None = None) -> Settings:
     if (own := folder.absolute() / "pretrained").is_dir():
         settings.encoder.name = settings.model.checkpoint = str(own)
     # A round finds its project's adapted encoder wherever the project has moved.
-    adapted = folder.absolute().parent.parent / ENCODERS / Path(settings.encoder.name).name
-    if Path(settings.encoder.name).parent.name == ENCODERS and adapted.is_dir():
-        settings.encoder.name = str(adapted)
+    if (encoder := Path(settings.encoder.name)).parent.name == ENCODERS:
+        places = (above / ENCODERS / encoder.name for above in folder.absolute().parents)
+        settings.encoder.name = str(next(filter(Path.is_dir, places), encoder))
     uses_encoder = settings.model.kind == "head" or level_of(settings).marks_regions
     if uses_encoder and settings.encoder.precision == "bfloat16" and not machine().has_bfloat16:
         say_once(

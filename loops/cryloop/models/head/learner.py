@@ -29,7 +29,8 @@ _FOLDS = 5
 _ENOUGH_TO_CALIBRATE = 1000  # held-out rows, after which no further fold is fitted
 # Standard errors by which held-out guesses must beat chance before half of their confidence stays.
 # Picks lie on the boundary that earlier labels drew, which gives those labels away when held out.
-_NEEDED_OF_PICKS = 2.6
+# So the need grows with the number of labels, which are the keys.
+_NEEDED_OF_PICKS = {50: 2.6, 100: 3.4}
 _NEEDED_OF_ALL = 1.0  # where every row has a label, so that none was picked
 _GRACE_PER_LABEL = 0.115  # what is waived for each label short of _LABELS_TO_SHOW
 _LABELS_TO_SHOW = 50  # fewer often show no sign of a task that can be learnt
@@ -274,8 +275,12 @@ class Learner(ClassifierMixin, BaseEstimator):
             return 1.0
         proba = softmax(logits[scored], axis=1)
         z = agreement_z(Scored(self._y[scored], proba, self._pool.groups[scored]))
-        needed = _NEEDED_OF_PICKS if (self._y < 0).any() else _NEEDED_OF_ALL
-        needed -= _GRACE_PER_LABEL * max(_LABELS_TO_SHOW - (self._y >= 0).sum(), 0)
+        labels = int((self._y >= 0).sum())
+        needed = _NEEDED_OF_ALL
+        if labels < len(self._y):
+            counts, errors = list(_NEEDED_OF_PICKS), list(_NEEDED_OF_PICKS.values())
+            needed = float(np.interp(labels, counts, errors))
+        needed -= _GRACE_PER_LABEL * max(_LABELS_TO_SHOW - labels, 0)
         return max(float(expit(4 * (z - needed))), _LEAST_CREDIT)
 
     def _stands_for(self) -> np.ndarray:
