@@ -35,6 +35,8 @@ def test_every_family_works_without_the_project_and_names_no_infant(
     borrowed = random_backbone("mobilenetv1_100") if family == "mobilenet" else borrowed
     setting = "encoder.name" if family == "default" else "model.checkpoint"
     place = [f"{setting}={shutil.copytree(borrowed, tmp_path / 'weights')}"] if borrowed else []
+    if family == "mobilenet":
+        place.append("pseudo.method=none")  # its students take long, and export as it does
     project = Project(labelled_project.folder, family, [*SHORT, *place])
     record = project.train()
     path = manifest.parent / "audio/infant001/1.wav"

@@ -141,17 +141,22 @@ def test_a_threshold_is_set_without_the_infants_that_it_judges(run, monkeypatch)
 
 
 def test_a_permutation_test_shuffles_whole_infants(run, monkeypatch):
-    labellings, real = set(), cross_validation.out_of_fold
+    scores, real = {}, cross_validation.out_of_fold
 
     def spy(labelled, *args, **options):
         pairs = frozenset(zip(labelled.corpus.infants, labelled.y, strict=True))
         assert len(pairs) == 30 and sum(label for _, label in pairs) == 15
-        labellings.add(pairs)
-        return real(labelled, *args, **options)
+        result = real(labelled, *args, **options)
+        scored = result.scored()
+        scores[pairs] = metrics.balanced_accuracy_score(scored.y, scored.proba.argmax(1))
+        return result
 
     monkeypatch.setattr(cross_validation, "out_of_fold", spy)
     score = run("--repeats", 1, "--permutations", 4, "--json")["infant"]
-    assert len(labellings) == 5 and score["permutation"]["p_value"] == 1 / 5
+    observed, *shuffled = np.round(list(scores.values()), 9)
+    assert len(shuffled) == 4 and score["balanced_accuracy"] == pytest.approx(observed)
+    assert score["permutation"]["p_value"] == (1 + sum(shuffled >= observed)) / 5
+    assert score["permutation"]["shuffled_mean"] == pytest.approx(np.mean(shuffled))
     assert score["permutation"]["shuffled_mean"] < 0.7 < score["balanced_accuracy"]
 
 

@@ -36,6 +36,8 @@ def test_every_preset_trains_predicts_and_loads_again(
         settings.model.checkpoint = str(tiny_encoders[preset.split("-")[0]])
     elif preset in NOT_SERVED:
         settings.model.checkpoint = str(random_backbone(settings.model.checkpoint))
+    if settings.model.network == "backbone" and preset != "resnet50":
+        settings.pseudo.method = "none"  # they all self-train alike, and each takes long
     settings.model.grid = {name: values[-2:] for name, values in settings.model.grid.items()}
     rows = training_rows(labelled_project)
     rows = rows[np.concatenate([np.flatnonzero(rows.y == c)[:2] for c in (-1, 0, 1, 2)])]
