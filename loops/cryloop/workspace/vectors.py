@@ -91,7 +91,7 @@ def _rows_by_key(workspace: Workspace, corpus: Corpus, given: RowVectors) -> dic
             return stored
         return by_hash.get(file_hash(path)) if path.is_file() else None
 
-    rows = {}
+    rows: dict[int, int] = {}
     for path in given.by_file:
         if recording := recording_at(path):
             spans = given.of_clips(path, recording.samples, workspace.settings.clips)
