@@ -70,7 +70,7 @@ def test_labels_reject_the_student_of_a_head_that_is_wrong(labelled_project, tru
     monkeypatch.setattr(HeadModel, "predict_proba", lambda *_: wrong)
     rows = with_a_pool(truth)
     model = fitted(labelled_project, rows, "training.validation_infants=0.3")
-    before = model.predict_proba(rows.corpus)
+    before = model.predict_proba(replace(rows.corpus))
     lesson = distillation.Distillation(model.base, model._head, rows)
     verdict = lesson.learn_from_head()
     assert not verdict["is_kept"] and (lesson.pseudo == -1).all()
